@@ -1,0 +1,91 @@
+"""The machines that tests run on; docs/testing.md describes them."""
+
+import signal
+
+import pytest
+
+pytest.register_assert_rewrite("rig.verdicts")
+
+from rig.host import Host  # noqa: E402
+from rig.pool import PAIR, GuestPool  # noqa: E402
+from rig.specs import KERNELS, SPECS  # noqa: E402
+
+MACHINE_ORDER = ["host", *SPECS, PAIR]
+DEFAULT_MACHINES = {"machine": ("host", *KERNELS), "guest": KERNELS}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--on", action="append", choices=MACHINE_ORDER, default=[],
+                     help="run only the tests for this machine (repeatable)")
+    parser.addoption("--every-kernel", action="store_true",
+                     help="also run a test that is marked for 6.12 on the RT and nohz_full boots")
+
+
+def pytest_configure():
+    # Unwinding ends the tests' processes and guests.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_generate_tests(metafunc):
+    marker = metafunc.definition.get_closest_marker("on")
+    for fixture, default in DEFAULT_MACHINES.items():
+        if fixture in metafunc.fixturenames:
+            names = marker.args if marker else default
+            if metafunc.config.getoption("every_kernel") and "6.12" in names:
+                names = dict.fromkeys([*names, "6.12-rt", "nohz_full"])
+            metafunc.parametrize(fixture, list(names), indirect=True)
+
+
+def machine_of(item):
+    if PAIR in item.fixturenames:
+        return PAIR
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("guest") or parameters.get("machine") or "host"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Groups the tests by machine, so that each guest boots once and only one is up at a time."""
+    chosen = config.getoption("on") or MACHINE_ORDER
+    config.hook.pytest_deselected(items=[item for item in items if machine_of(item) not in chosen])
+    items[:] = sorted((item for item in items if machine_of(item) in chosen),
+                      key=lambda item: MACHINE_ORDER.index(machine_of(item)))
+
+
+@pytest.fixture(scope="session")
+def guest_pool(tmp_path_factory):
+    pool = GuestPool(tmp_path_factory.getbasetemp())
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def host(tmp_path):
+    """This host."""
+    machine = Host(tmp_path)
+    yield machine
+    machine.end_processes()
+
+
+@pytest.fixture
+def guest(request, guest_pool, tmp_path):
+    """Each guest that the `on` marker names; without one, each x86 kernel."""
+    with guest_pool.borrow(request.param, tmp_path) as (borrowed,):
+        yield borrowed
+
+
+@pytest.fixture
+def machine(request, guest_pool, tmp_path):
+    """Each machine that the `on` marker names; without one, this host and each x86 kernel."""
+    if request.param == "host":
+        yield request.getfixturevalue("host")
+    else:
+        with guest_pool.borrow(request.param, tmp_path) as (borrowed,):
+            yield borrowed
+
+
+@pytest.fixture
+def pair(guest_pool, tmp_path):
+    """A client guest and a server guest on one Ethernet link."""
+    with guest_pool.borrow(PAIR, tmp_path) as guests:
+        yield guests

@@ -1,0 +1,1 @@
+"""Runs whylat and its test programs on this host or in throwaway guests."""

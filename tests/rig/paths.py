@@ -1,0 +1,9 @@
+"""Where the checkout, its build and the downloads are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("WHYLAT_BUILD", ROOT / "build")).resolve()
+_USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("WHYLAT_CACHE", _USER_CACHE / "whylat")).resolve()

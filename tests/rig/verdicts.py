@@ -1,0 +1,47 @@
+"""Reads and checks the JSON documents of `whylat run` and `whylat trace`."""
+
+from typing import Any
+
+from .machine import Document
+
+KINDS = {"timer", "irq", "ipi", "nmi", "softirq", "preempt", "throttled", "stopped", "blocked",
+         "fault", "syscall", "transport", "stall", "fabric"}
+
+
+def causes(holder: Document, **wanted: Any) -> list[Document]:
+    """The causes of a result or an outlier whose keys have the wanted values."""
+    return [cause for cause in holder["causes"]
+            if all(cause.get(key) == value for key, value in wanted.items())]
+
+
+def blamed_ns(holder: Document, **wanted: Any) -> int:
+    return sum(cause["ns"] for cause in causes(holder, **wanted))
+
+
+def _check_sum(holder: Document) -> None:
+    for cause in holder["causes"]:
+        assert cause["kind"] in KINDS and cause["side"] in ("local", "remote"), cause
+        assert cause["ns"] >= 0, cause
+    assert holder["unexplained_ns"] >= 0
+    assert blamed_ns(holder) + holder["unexplained_ns"] == holder["excess_ns"]
+
+
+def check_invariants(document: Document) -> None:
+    """What holds for every document, whatever happened during the run."""
+    assert document["schema"] == 1
+    assert document["lost"]["events"] >= 0
+    for result in document["results"]:
+        latency = result["latency"]
+        if latency["count"]:
+            ordered = [latency[key] for key in ("min", "p50", "p99", "p99_9", "max")]
+            assert ordered == sorted(ordered)
+            assert latency["min"] <= latency["mean"] <= latency["max"]
+        _check_sum(result)
+        assert len(result["outliers"]) <= result["outlier_count"] <= latency["count"]
+        durations = [outlier["duration_ns"] for outlier in result["outliers"]]
+        assert durations == sorted(durations, reverse=True)
+        for outlier in result["outliers"]:
+            _check_sum(outlier)
+            assert outlier["excess_ns"] <= outlier["duration_ns"] <= latency["max"]
+            times = [cause["ns"] for cause in outlier["causes"]]
+            assert times == sorted(times, reverse=True)
