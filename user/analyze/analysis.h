@@ -1,0 +1,37 @@
+/*
+ * Turns a stream of events into a report, in bounded memory. It is deterministic: the same stream
+ * gives the same report, live or from a recording. It trusts nothing in the stream.
+ */
+#pragma once
+
+#include "model/report.h"
+
+#define ANALYSIS_DEFAULT_TOP 100
+#define ANALYSIS_MAX_SERIES 4096
+
+struct analysis_options {
+    size_t top; /* outliers to keep in full, per result */
+
+    /* These narrow a report. Zero leaves each open. */
+    uint64_t threshold_ns; /* has an effect only above the series' own */
+    uint64_t from_ns;
+    uint64_t to_ns;
+    uint32_t kinds; /* 1 << kind: outliers in which one of these has a part */
+    bool one_iteration;
+    int64_t iteration;
+
+    /*
+     * Optional: called for every outlier as soon as it is judged, with the median and the usual
+     * costs known by then. The outlier is valid during the call only.
+     */
+    void (*on_outlier)(void *context, const struct series *series, const struct outlier *outlier);
+    void *context;
+};
+
+struct analysis;
+
+struct analysis *analysis_new(struct names *names, const struct analysis_options *options);
+struct sink analysis_sink(struct analysis *analysis);
+/* Judges what is left and fills a report, without advice, for report_free. Call it once. */
+int analysis_finish(struct analysis *analysis, struct report *report);
+void analysis_free(struct analysis *analysis);

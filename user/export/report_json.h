@@ -1,0 +1,11 @@
+/* The JSON document of `run`, `trace` and `watch`. */
+#pragma once
+
+#include <json-c/json.h>
+#include <stdio.h>
+
+#include "model/report.h"
+
+int report_json_write(FILE *out, const struct report *report);
+/* One element of "outliers", for the caller to release. */
+json_object *report_json_outlier(const struct outlier *outlier);

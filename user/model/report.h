@@ -1,0 +1,127 @@
+/* What the analysis concludes, and every output format reads. Instants are on the local clock. */
+#pragma once
+
+#include "base/vector.h"
+#include "model/event.h"
+#include "model/facts.h"
+
+/* Who or what is blamed. The fields are those of struct span. */
+struct culprit {
+    const char *name;
+    const char *detail;
+    const char *source;
+    uint32_t pid;
+    uint16_t cpu;
+    uint8_t kind;
+    uint8_t side;
+    bool self;
+};
+
+struct cause {
+    struct culprit culprit;
+    uint64_t start_ns;  /* when it first cost time */
+    uint64_t ns;        /* its part of the excess */
+    uint64_t traced_ns; /* the part of `ns` that lay between tracepoints */
+    uint64_t address;
+    const char *stack;
+};
+
+/* A span or sample near an outlier, blamed or not. A clock gap has the kind KIND_STALL. */
+struct timeline_span {
+    struct span span;
+    uint8_t side;
+    bool is_gap;
+};
+
+struct outlier {
+    int64_t iteration;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t excess_ns; /* duration minus the median; equals the causes' ns plus unexplained_ns */
+    uint64_t unexplained_ns;
+    uint32_t tid;
+    bool incomplete;
+    VECTOR(struct cause) causes;           /* largest first */
+    VECTOR(struct timeline_span) timeline; /* by start; an enclosing span comes first */
+    VECTOR(struct sample) samples;
+};
+
+struct cause_total {
+    struct culprit culprit; /* pid and cpu are those of its worst occurrence */
+    uint64_t count;         /* outliers that it had a part in */
+    uint64_t ns;
+    uint64_t worst_ns;
+    uint64_t period_ns;   /* 0 unless it recurs regularly */
+    uint64_t burst_count; /* 0 unless it comes in bursts */
+    uint64_t address;
+    const char *stack;
+};
+
+struct latency {
+    uint64_t count, min, p50, mean, stddev, p99, p99_9, max;
+};
+
+/* One sampled address, inside the outliers and in the rest of the run. */
+struct sample_total {
+    struct sample sample;
+    uint64_t in_outliers;
+    uint64_t elsewhere;
+};
+
+struct result {
+    struct series series;
+    struct latency latency;
+    struct histogram *histogram;
+    uint64_t start_ns; /* of the first and last iteration seen */
+    uint64_t end_ns;
+    uint64_t outlier_count;
+    uint64_t incomplete_count;
+    uint64_t excess_ns;
+    uint64_t unexplained_ns;
+    uint64_t unexplained_count;
+    uint64_t unexplained_worst_ns;
+    VECTOR(struct cause_total) causes;   /* over all outliers, largest first */
+    VECTOR(struct outlier) outliers;     /* the worst, worst first */
+    VECTOR(struct sample_total) samples; /* most often in outliers first */
+};
+
+struct advice {
+    const char *text;    /* what is wrong on this host, and what to do */
+    const char *command; /* to paste; may be NULL */
+    uint64_t ns;         /* the lost time that it could win, over all results */
+    uint8_t kind;
+    uint8_t side;
+};
+
+struct counter_total {
+    const char *name;
+    uint64_t increase;
+    uint8_t role;
+    uint8_t side;
+};
+
+struct note {
+    const char *text;
+    uint8_t side;
+};
+
+struct report {
+    struct facts facts[SIDE_COUNT];
+    uint64_t lost_events;
+    VECTOR(struct result) results;
+    VECTOR(struct advice) advice; /* largest win first */
+    VECTOR(struct counter_total) counters;
+    VECTOR(struct note) notes;
+    VECTOR(struct row) rows;
+};
+
+struct latency latency_of(const struct histogram *histogram);
+/* Whether two causes belong in one line of a table: all but pid and cpu agree. */
+bool culprit_same(const struct culprit *a, const struct culprit *b);
+/* An order that depends on the text alone, so that a replay sorts as the live run did. */
+int culprit_compare(const struct culprit *a, const struct culprit *b);
+/* "kworker/5:1 running vmstat_update". Not yet PRINTABLE. */
+char *culprit_describe(const struct culprit *culprit, char *out, size_t size);
+
+void outlier_free(struct outlier *outlier);
+void report_free(struct report *report);
