@@ -1,0 +1,65 @@
+/* What every BPF program needs, and the places where kernels or architectures differ. */
+#pragma once
+
+#include "registers.h"
+#include "task.h"
+#include "types.h"
+
+/* Tells bpf_tracing.h that pt_regs has the kernel's field names. */
+#define __VMLINUX_H__
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define MAX_PID_NAMESPACE_DEPTH 32
+#define MAX_CGROUP_DEPTH 32
+
+/* The number of `pid` in the namespace with this inode, or 0 where it has none. */
+static __always_inline __u32 pid_number_in(struct pid *pid, __u32 namespace_inode)
+{
+    __u32 level = BPF_CORE_READ(pid, level);
+    char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
+
+    for (__u32 up = 0; up <= MAX_PID_NAMESPACE_DEPTH && up <= level; up++) {
+        struct upid *upid =
+            (void *)(numbers + (__u64)(level - up) * bpf_core_type_size(struct upid));
+
+        if (BPF_CORE_READ(upid, ns, ns.inum) == namespace_inode)
+            return BPF_CORE_READ(upid, nr);
+    }
+    return 0;
+}
+
+static __always_inline __u32 task_tid_in(struct task_struct *task, __u32 namespace_inode)
+{
+    return pid_number_in(BPF_CORE_READ(task, thread_pid), namespace_inode);
+}
+
+static __always_inline __u32 task_pid_in(struct task_struct *task, __u32 namespace_inode)
+{
+    return pid_number_in(BPF_CORE_READ(task, group_leader, thread_pid), namespace_inode);
+}
+
+/* Whether the task is in the version 2 cgroup with this id, or below it. */
+static __always_inline bool task_under_cgroup(struct task_struct *task, __u64 cgroup_id)
+{
+    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
+        if (BPF_CORE_READ(cgroup, kn, id) == cgroup_id)
+            return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return false;
+}
+
+/* Whether the task's current syscall uses the 32-bit table. */
+static __always_inline bool task_in_compat_syscall(struct task_struct *task)
+{
+#if defined(__TARGET_ARCH_x86)
+    return task->thread_info.status & 0x2; /* TS_COMPAT */
+#else
+    return task->thread_info.flags & 1UL << 22; /* TIF_32BIT */
+#endif
+}

@@ -1,0 +1,193 @@
+#include "capture/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define TRACEPOINT_PREFIX "btf_trace_"
+
+/* A cache: parsing takes tens of milliseconds. */
+static struct btf *kernel_btf;
+static __u32 first_tracepoint_id;
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return log_is_verbose() && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments) : 0;
+}
+
+void loader_prepare(void)
+{
+    struct rlimit files;
+
+    libbpf_set_print(print_libbpf);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static int need_btf(void)
+{
+    if (!kernel_btf)
+        kernel_btf = btf__parse_raw(KERNEL_BTF);
+    return kernel_btf ? 0 : -ENODATA;
+}
+
+void loader_release_btf(void)
+{
+    btf__free(kernel_btf);
+    kernel_btf = NULL;
+}
+
+static const struct btf_type *find_tracepoint(const char *tracepoint)
+{
+    __u32 count = btf__type_cnt(kernel_btf);
+
+    for (__u32 id = MAX(first_tracepoint_id, 1); id < count; id++) {
+        const struct btf_type *type = btf__type_by_id(kernel_btf, id);
+        const char *name =
+            btf_is_typedef(type) ? btf__name_by_offset(kernel_btf, type->name_off) : NULL;
+
+        if (!text_starts_with(name, TRACEPOINT_PREFIX))
+            continue;
+        if (!first_tracepoint_id)
+            first_tracepoint_id = id;
+        if (strcmp(name + strlen(TRACEPOINT_PREFIX), tracepoint) == 0)
+            return type;
+    }
+    return NULL;
+}
+
+int loader_tracepoint_arguments(const char *tracepoint)
+{
+    if (need_btf())
+        return -ENODATA;
+    const struct btf_type *alias = find_tracepoint(tracepoint);
+    if (!alias)
+        return -ENOENT;
+    const struct btf_type *pointer = btf__type_by_id(kernel_btf, alias->type);
+    return btf_vlen(btf__type_by_id(kernel_btf, pointer->type)) - 1;
+}
+
+int loader_disable_missing(struct bpf_object *object, struct missing_list *missing)
+{
+    struct bpf_program *program = NULL;
+
+    if (need_btf())
+        return -ENODATA;
+    bpf_object__for_each_program (program, object) {
+        const char *section = bpf_program__section_name(program);
+        bool on_tracepoint =
+            text_starts_with(section, "tp_btf/") || text_starts_with(section, "raw_tp/");
+
+        if (!on_tracepoint || !bpf_program__autoload(program))
+            continue;
+        const char *tracepoint = strchr(section, '/') + 1;
+        if (find_tracepoint(tracepoint))
+            continue;
+        bpf_program__set_autoload(program, false);
+        if (missing) {
+            size_t used = strlen(missing->text);
+            snprintf(missing->text + used, sizeof(missing->text) - used, "%s%s", used ? "," : "",
+                     tracepoint);
+        }
+    }
+    return 0;
+}
+
+static bool has_capability(int capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+char *loader_explain(int error, char *out, size_t size)
+{
+    bool privileged =
+        has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+
+    if (!privileged)
+        text_copy(out, size,
+                  "tracing needs root, or CAP_BPF and CAP_PERFMON: run it with sudo, or "
+                  "'setcap cap_bpf,cap_perfmon+ep' on the binary");
+    else if (access(KERNEL_BTF, R_OK))
+        text_copy(out, size,
+                  "the kernel offers no BTF at " KERNEL_BTF ": tracing needs a kernel built "
+                  "with CONFIG_DEBUG_INFO_BTF, and /sys mounted");
+    else if (error == -EPERM)
+        text_copy(out, size,
+                  "the kernel refused BPF despite the capabilities: a user namespace, a seccomp "
+                  "filter or lockdown is in the way; in a container, add CAP_BPF and CAP_PERFMON "
+                  "in the host's user namespace");
+    else if (error == -ENOMEM)
+        text_copy(out, size, "no memory for the BPF maps: ask for smaller rings, or fewer CPUs");
+    else
+        snprintf(out, size,
+                 "the BPF programs did not load (%s): whylat needs Linux 6.1 or later; "
+                 "WHYLAT_DEBUG=1 shows the kernel's reason",
+                 strerror(-error));
+    return out;
+}
+
+uint64_t loader_recursion_misses(const struct bpf_object *object)
+{
+    struct bpf_program *program = NULL;
+    uint64_t misses = 0;
+
+    bpf_object__for_each_program (program, object) {
+        struct bpf_prog_info info = {0};
+        __u32 length = sizeof(info);
+        int fd = bpf_program__fd(program);
+
+        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &length) == 0)
+            misses += info.recursion_misses;
+    }
+    return misses;
+}
+
+uint32_t loader_pid_namespace(void)
+{
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) ? 0 : (uint32_t)status.st_ino;
+}
+
+int loader_cgroup_id(const char *path, uint64_t *id)
+{
+    static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
+        char full[PATH_MAX];
+        struct statfs filesystem;
+        struct stat status;
+
+        snprintf(full, sizeof(full), "%s%s", roots[i], path);
+        if (statfs(full, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC &&
+            stat(full, &status) == 0 && S_ISDIR(status.st_mode)) {
+            *id = status.st_ino;
+            return 0;
+        }
+    }
+    return log_failure(-ENOENT,
+                       "'%s' is not a version 2 cgroup; give a folder under /sys/fs/cgroup, as "
+                       "the line '0::' of /proc/PID/cgroup names it",
+                       path);
+}

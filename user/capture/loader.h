@@ -1,0 +1,38 @@
+/* What loading any of our BPF objects takes: probing the kernel, and explaining a refusal. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct bpf_object;
+struct btf;
+
+/* Joins the names of tracepoints that a kernel lacks, by ','. */
+struct missing_list {
+    char text[1024];
+};
+
+/* Sends libbpf's messages to the debug log and lifts the limit on open files. Call it first. */
+void loader_prepare(void);
+
+/*
+ * Between open and load: turns off each tp_btf and raw_tp program whose tracepoint this kernel
+ * lacks. `missing` may be NULL. Fails where the kernel has no BTF.
+ */
+int loader_disable_missing(struct bpf_object *object, struct missing_list *missing);
+/* The number of arguments of a tracepoint, or a negative errno if the kernel lacks it. */
+int loader_tracepoint_arguments(const char *tracepoint);
+/* Frees the kernel's BTF, several MB, which the two calls above keep. */
+void loader_release_btf(void);
+
+/* The cause and the fix of a failed open, load or attach. */
+char *loader_explain(int error, char *out, size_t size);
+
+/* How often the kernel skipped one of the object's programs because it was already running. */
+uint64_t loader_recursion_misses(const struct bpf_object *object);
+
+/* The inode of the caller's pid namespace, for task_pid_in(). 0 without /proc. */
+uint32_t loader_pid_namespace(void);
+/* The id of a version 2 cgroup, by path or relative to the mount, for task_under_cgroup(). */
+int loader_cgroup_id(const char *path, uint64_t *id);

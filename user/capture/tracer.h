@@ -1,0 +1,68 @@
+/* The span tracer: what took time from chosen threads, paired into spans in the kernel. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/cpu_mask.h"
+#include "model/facts.h"
+
+enum tracer_source {
+    SOURCE_IRQ = 1 << 0,
+    SOURCE_SCHED = 1 << 1,
+    SOURCE_FAULT = 1 << 2,
+    SOURCE_SYSCALL = 1 << 3,
+    SOURCE_ALL = (1 << 4) - 1,
+};
+
+/* Names a stack's frames (innermost first) for span.stack. Without one, user frames stay hex. */
+struct stack_namer {
+    const char *(*name_user_frame)(void *context, uint32_t pid, uint64_t address);
+    void *context;
+};
+
+struct tracer_options {
+    struct cpu_mask cpus; /* get a ring of their own; threads on other CPUs share one more */
+    unsigned sources;     /* SOURCE_SCHED is always on */
+    size_t ring_bytes;    /* 0: chosen from the number of CPUs */
+    size_t max_threads;   /* traced at one time; 0: 64 */
+    uint64_t min_span_ns; /* shorter spans stay in the kernel */
+    bool follow_children; /* of the processes added */
+    bool stacks;
+    struct stack_namer stack_namer;
+};
+
+struct tracer;
+
+/* Why a tracer could not open, with the fix. */
+struct tracer_failure {
+    char text[512];
+};
+
+/*
+ * Loads and attaches; nothing is recorded until a target is added. Logs nothing: the caller
+ * decides whether the failure is fatal.
+ */
+int tracer_open(const struct tracer_options *options, struct tracer **tracer,
+                struct tracer_failure *failure);
+void tracer_close(struct tracer *tracer);
+
+/* Ids are those of the caller's pid namespace. Spans carry the side given here. */
+int tracer_add_thread(struct tracer *tracer, pid_t tid, enum side side);
+/* Every present and future thread. These two see faults on options.cpus only. */
+int tracer_add_process(struct tracer *tracer, pid_t pid);
+int tracer_add_cgroup(struct tracer *tracer, const char *path);
+/* Spans that this process causes are marked SPAN_SELF, as those of the caller are. */
+int tracer_add_own_process(struct tracer *tracer, pid_t pid);
+
+/* Sends FACT_TRACED, FACT_SOURCES and FACT_MISSING for `side`. */
+int tracer_describe(const struct tracer *tracer, const struct feed *feed, enum side side);
+/*
+ * Sends the spans and losses up to now, and no EVENT_SYNC. Returns the number of spans, or a
+ * negative errno. Every call must bring the same names table.
+ */
+long tracer_drain(struct tracer *tracer, const struct feed *feed);
+/* How full the fullest ring was at the last drain, 0 to 100: a guide to when the next is due. */
+unsigned tracer_fill_percent(const struct tracer *tracer);
+/* Stops recording, drains, and sends FACT_GENERATED and FACT_DELIVERED. */
+int tracer_finish(struct tracer *tracer, const struct feed *feed);

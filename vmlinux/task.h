@@ -1,0 +1,94 @@
+/* Tasks, their ids and their cgroups. Other fields can be declared in a task_struct___NAME. */
+#pragma once
+
+#include "types.h"
+
+#define TASK_COMM_LEN 16
+#define TASK_STOPPED_BIT 0x4
+#define TASK_TRACED_BIT 0x8
+#define TASK_DEAD 0x80
+#define TASK_FROZEN 0x8000
+#define PF_EXITING 0x4
+#define PF_WQ_WORKER 0x20
+#define PF_KTHREAD 0x00200000
+
+struct ns_common {
+    unsigned int inum;
+} KERNEL_TYPE;
+
+struct pid_namespace {
+    struct ns_common ns;
+} KERNEL_TYPE;
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+} KERNEL_TYPE;
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} KERNEL_TYPE;
+
+struct kernfs_node {
+    const char *name;
+    __u64 id;
+} KERNEL_TYPE;
+
+struct cgroup;
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+} KERNEL_TYPE;
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    int level;
+    struct kernfs_node *kn;
+} KERNEL_TYPE;
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+} KERNEL_TYPE;
+
+struct task_group {
+    struct cgroup_subsys_state css;
+} KERNEL_TYPE;
+
+struct cfs_rq {
+    int throttle_count;
+} KERNEL_TYPE;
+
+struct sched_entity {
+    struct cfs_rq *cfs_rq;
+} KERNEL_TYPE;
+
+struct thread_info {
+    unsigned long flags;
+    __u32 status;
+    __u32 cpu;
+} KERNEL_TYPE;
+
+struct mm_struct;
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    unsigned int flags;
+    int prio;
+    struct sched_entity se;
+    struct task_group *sched_task_group;
+    bool throttled;
+    struct mm_struct *mm;
+    unsigned long jobctl;
+    int pid;
+    int tgid;
+    struct task_struct *real_parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    void *worker_private;
+    __u64 start_time;
+    char comm[TASK_COMM_LEN];
+    struct css_set *cgroups;
+} KERNEL_TYPE;
