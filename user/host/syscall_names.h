@@ -1,0 +1,14 @@
+/* Names of system calls on the architecture that whylat was built for. */
+#ifndef WHYLAT_HOST_SYSCALL_NAMES_H
+#define WHYLAT_HOST_SYSCALL_NAMES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define SYSCALL_NAME_SIZE 48
+
+/* Writes the name, or "syscall_N" for an unknown number, to `buffer` and returns `buffer`.
+ * `compat` selects the 32-bit table: i386 on x86-64, arm on arm64. */
+const char *syscall_name(int number, bool compat, char *buffer, size_t size);
+
+#endif
