@@ -3,7 +3,7 @@ PYTHON := /usr/bin/python3
 RIG := PYTHONPATH=$(CURDIR)/tests WHYLAT_BUILD=$(abspath $(BUILD)) $(PYTHON)
 FUZZ_RUNS ?= 20000
 
-.PHONY: deps check demo lint format unit sanitize fuzz live guest programs rig arm64 run-fuzzers
+.PHONY: deps check demo unit sanitize fuzz live guest programs rig arm64 run-fuzzers
 
 deps:
 	@scripts/install-packages $(or $(FOR),build)
@@ -33,7 +33,7 @@ SANITIZED := --no-print-directory BUILD=$(BUILD)/sanitized CC=$(CLANG) TEST_LAUN
 	-fno-sanitize-recover=all'
 
 sanitize:
-	@CK_TIMEOUT_MULTIPLIER=4 $(MAKE) $(SANITIZED) unit
+	@$(MAKE) $(SANITIZED) unit
 
 # Fuzzers. fuzz_NAME.c starts from the files in tests/fuzz/seeds/NAME/, if there are any.
 FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
@@ -86,5 +86,6 @@ arm64:
 		CC="aarch64-linux-gnu-gcc --sysroot=$$sysroot" \
 		CXX="aarch64-linux-gnu-g++ --sysroot=$$sysroot" rig
 
+guest: $(if $(TESTS),,arm64)
 live guest: rig
 	@$(RIG) -m pytest $(or $(TESTS),tests/$@) $(PYTEST_FLAGS)

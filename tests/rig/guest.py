@@ -1,5 +1,6 @@
 """A throwaway QEMU guest with a Soft-RoCE device, run under software emulation."""
 
+import shlex
 import shutil
 import signal
 import socket
@@ -16,8 +17,12 @@ from .specs import SPECS, GuestSpec
 
 BOOT_TIMEOUT = 180.0
 _KERNEL_ARGUMENTS = "quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog dummy.numdummies=0"
-# An emulated guest can lose its CPUs at any time, which the kernel takes for broken timers.
-_X86_ARGUMENTS = "console=ttyS0 tsc=reliable no_timer_check"
+_PLATFORMS = {
+    # An emulated guest can lose its CPUs at any time, which the kernel takes for broken timers.
+    "amd64": ("qemu-system-x86_64 -M q35,sata=off -cpu max,la57=off",
+              "console=ttyS0 tsc=reliable no_timer_check"),
+    "arm64": ("qemu-system-aarch64 -M virt -cpu cortex-a57", "console=ttyAMA0"),
+}
 
 
 class Guest(Machine):
@@ -36,6 +41,7 @@ class Guest(Machine):
         self.spec = spec
         self.address = f"192.0.2.{number}"
         self._has_wire = wire is not None
+        self._deferred: list[str] = []
         agent = spec.build / "guest-agent"
         if not agent.exists():
             raise RigError(f"{agent} is missing: run 'make {'arm64' if spec.is_arm64 else 'rig'}'")
@@ -56,10 +62,7 @@ class Guest(Machine):
 
     def _platform(self) -> list[str]:
         spec = self.spec
-        if spec.is_arm64:
-            machine, console = "qemu-system-aarch64 -M virt -cpu cortex-a57", "console=ttyAMA0"
-        else:
-            machine, console = "qemu-system-x86_64 -M q35,sata=off -cpu max,la57=off", _X86_ARGUMENTS
+        machine, console = _PLATFORMS[spec.architecture]
         return [*machine.split(), *(spec.qemu_arguments or "-accel tcg,thread=multi").split(),
                 "-smp", str(spec.cpus), "-m", "1536", "-nodefaults", "-no-user-config",
                 "-no-reboot", "-display", "none", "-serial", "file:/dev/stdout",
@@ -87,7 +90,7 @@ class Guest(Machine):
         try:
             self._channel.wait_until_ready(BOOT_TIMEOUT)
             self.sh(f"""
-                hostname {self.name}
+                echo {self.name} >/proc/sys/kernel/hostname
                 {'' if self._has_wire else f'ip link add {self.link} type dummy'}
                 printf '%s\\n' 'link set lo up' 'address add {self.address}/24 dev {self.link}' \\
                     'link set {self.link} up' | ip -batch -
@@ -117,6 +120,21 @@ class Guest(Machine):
     def write(self, path: Argument, text: Argument) -> None:
         """Writes a line to a file, such as a setting in /sys."""
         self.run("/busybox", "sh", "-c", 'printf "%s\\n" "$1" >"$0"', path, text)
+
+    def override(self, path: Argument, text: Argument) -> None:
+        """Changes a setting until the next clean_up()."""
+        previous = self.read(path).strip()
+        self.write(path, text)
+        self.defer(f"echo {shlex.quote(previous)} >{shlex.quote(str(path))}")
+
+    def defer(self, script: str) -> None:
+        """Has clean_up() run a script, after those that are deferred later."""
+        self._deferred.append(script)
+
+    def clean_up(self) -> None:
+        self.end_processes()
+        while self._deferred:
+            self.sh(self._deferred.pop())
 
 
 def joined_guests(shared: Path) -> tuple[Guest, Guest]:

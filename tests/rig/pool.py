@@ -37,7 +37,7 @@ class GuestPool:
         finally:
             try:
                 for guest in self._guests:
-                    guest.end_processes()
+                    guest.clean_up()
             except RigError:
                 self.close()
                 raise

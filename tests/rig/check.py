@@ -1,0 +1,91 @@
+"""Runs every stage of `make check`, even after one fails, and adds up their results."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from typing import Callable
+
+from .paths import ROOT
+
+Tally = tuple[int, int]
+
+
+def _count_unit_tests(output: str) -> Tally:
+    match = re.search(r"Checks: (\d+), Failures: (\d+), Errors: (\d+)", output)
+    total, failures, errors = map(int, match.groups()) if match else (0, 0, 0)
+    return total - failures - errors, failures + errors
+
+
+def _count_fuzzers(output: str) -> Tally:
+    outcomes = re.findall(r"^fuzz \w+: (passed|failed)$", output, re.MULTILINE)
+    return outcomes.count("passed"), outcomes.count("failed")
+
+
+def _count_pytest(output: str) -> Tally:
+    """A skipped test counts as failed: everything that the tests need is installed."""
+    summaries = re.findall(r"^(\d+ \w+.*) in [\d.]+s", output, re.MULTILINE) or [""]
+    counts = {word: int(number) for number, word in re.findall(r"(\d+) (\w+)", summaries[-1])}
+    failed = sum(counts.get(word, 0) for word in ("failed", "error", "errors", "skipped"))
+    return counts.get("passed", 0), failed
+
+
+def _count_nothing(_: str) -> Tally:
+    return 0, 0
+
+
+@dataclass(frozen=True)
+class Stage:
+    targets: str
+    count: Callable[[str], Tally] = _count_nothing
+
+
+STAGES = (
+    Stage("rig"),
+    Stage("lint"),
+    Stage("unit", _count_unit_tests),
+    Stage("sanitize", _count_unit_tests),
+    Stage("fuzz", _count_fuzzers),
+    Stage("live", _count_pytest),
+    Stage("arm64"),
+    Stage("guest", _count_pytest),
+)
+
+
+def _run(stage: Stage) -> Tally:
+    argv = ["make", "--no-print-directory", "--keep-going", f"-j{len(os.sched_getaffinity(0))}",
+            *stage.targets.split()]
+    lines = []
+    with subprocess.Popen(argv, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace") as make:
+        assert make.stdout
+        for line in make.stdout:
+            if not re.fullmatch(r"  [A-Z]+ +\S+\n", line):  # Leave out "  CC    build/x.o".
+                print(line, end="", flush=True)
+                lines.append(line)
+    passed, failed = stage.count("".join(lines))
+    broke = make.returncode != 0 or (stage.count is not _count_nothing and not passed)
+    return passed, max(failed, int(broke))
+
+
+def main() -> int:
+    if os.geteuid() != 0:
+        sys.exit("The live tests load BPF programs: run 'sudo make check'.")
+    passed = failed = 0
+    summary = []
+    for stage in STAGES:
+        print(f"== make {stage.targets}", flush=True)
+        start = time.monotonic()
+        stage_passed, stage_failed = _run(stage)
+        passed, failed = passed + stage_passed, failed + stage_failed
+        outcome = f"FAILED ({stage_failed})" if stage_failed else "ok"
+        summary.append(f"{stage.targets:<10}{outcome:<14}{stage_passed or '':>6}"
+                       f"{time.monotonic() - start:>6.0f} s")
+    print("", *summary, f"{passed} passed, {failed} failed", sep="\n")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
