@@ -17,8 +17,8 @@
 #include <unistd.h>
 
 enum frame_type {
-    FRAME_SPAWN,  /* the folder, `value` variables and the arguments, each ending in a NUL */
-    FRAME_KILL,   /* signal `value` for `pid`, which is negative for a group */
+    FRAME_SPAWN, /* the folder, `value` variables and the arguments, each ending in a NUL */
+    FRAME_KILL,  /* signal `value` for `pid`, which is negative for a group */
     FRAME_READY,
     FRAME_STARTED,
     FRAME_OUTPUT, /* bytes that `pid` wrote to descriptor `value` */

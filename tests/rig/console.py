@@ -1,7 +1,6 @@
 """Runs one command in a fresh guest and shows its output as it comes."""
 
 import argparse
-import contextlib
 import dataclasses
 import signal
 import sys
@@ -52,24 +51,31 @@ def _start(guest: Guest, script: str) -> Process:
     return guest.spawn("sh", "-c", f'PATH="$0:$0/programs:$PATH"\n{script}', guest.build)
 
 
+def _run_on_pair(arguments: argparse.Namespace, shared: Path) -> int:
+    client, server = joined_guests(shared)
+    with client, server:
+        serving = _start(server, arguments.server)
+        serving.poll(2)
+        status = relay(_start(client, arguments.script))
+        serving.poll(1)
+        print(f"--- {server.name}\n{serving.stderr}{serving.stdout}", end="", file=sys.stderr)
+        return status
+
+
+def _run_on_one(arguments: argparse.Namespace, shared: Path) -> int:
+    spec = SPECS[arguments.on]
+    spec = dataclasses.replace(spec, cpus=arguments.cpus or spec.cpus,
+                               kernel_arguments=f"{spec.kernel_arguments} {arguments.append}")
+    with Guest(spec, shared) as guest:
+        return relay(_start(guest, arguments.script))
+
+
 def main() -> int:
     arguments = _parse_arguments()
-    with contextlib.ExitStack() as stack:
-        shared = arguments.share or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        shared = shared.resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        shared = Path(arguments.share or scratch).resolve()
         shared.mkdir(parents=True, exist_ok=True)
-        if arguments.server:
-            client, server = map(stack.enter_context, joined_guests(shared))
-            serving = _start(server, arguments.server)
-            serving.poll(2)
-            status = relay(_start(client, arguments.script))
-            serving.poll(1)
-            print(f"--- {server.name}\n{serving.stderr}{serving.stdout}", end="", file=sys.stderr)
-            return status
-        spec = SPECS[arguments.on]
-        spec = dataclasses.replace(spec, cpus=arguments.cpus or spec.cpus,
-                                   kernel_arguments=f"{spec.kernel_arguments} {arguments.append}")
-        return relay(_start(stack.enter_context(Guest(spec, shared)), arguments.script))
+        return (_run_on_pair if arguments.server else _run_on_one)(arguments, shared)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 set -e
 /busybox mkdir -p /tools /root
 /busybox --install -s /tools
-PATH=/tools
+export PATH="/tools:$PATH"
 
 for module in /modules/*; do
     insmod "$module"
