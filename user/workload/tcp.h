@@ -1,0 +1,38 @@
+/*
+ * TCP with deadlines, for control connections. Deadlines are instants of clock_now_ns(). Calls
+ * return a negative errno on failure, and -EINTR when a handled signal arrives while they wait
+ * for a connection.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#define TCP_NO_DEADLINE UINT64_MAX
+
+/* The cause and the fix. */
+struct tcp_failure {
+    char text[512];
+};
+
+/* "192.0.2.1"; an IPv4 address mapped into IPv6 reads as IPv4. */
+struct tcp_name {
+    char text[64];
+};
+
+/* These return a descriptor. Tries each address of `host`; `server` names what should listen. */
+int tcp_connect(const char *host, uint16_t port, uint64_t deadline_ns, const char *server,
+                struct tcp_failure *failure);
+/* A NULL `address` is all of them, IPv4 and IPv6; port 0 is any free one. */
+int tcp_listen(const char *address, uint16_t port, struct tcp_failure *failure);
+int tcp_accept(int listener, uint64_t deadline_ns);
+
+/* All of it, or -ETIMEDOUT, or -ECONNRESET if the peer has closed. Any stream socket will do. */
+int tcp_send(int fd, const void *bytes, size_t length, uint64_t deadline_ns);
+int tcp_receive(int fd, void *bytes, size_t length, uint64_t deadline_ns);
+
+/* Mapped IPv4 addresses come back as AF_INET. Either pointer may be NULL. */
+int tcp_addresses(int fd, struct sockaddr_storage *local, struct sockaddr_storage *peer);
+struct tcp_name tcp_name_of(const struct sockaddr_storage *address);
+uint16_t tcp_port_of(const struct sockaddr_storage *address);
