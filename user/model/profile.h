@@ -1,0 +1,194 @@
+/*
+ * The result of `profile`, with every name resolved. It travels as rows: each struct below is one
+ * table, its texts first and then its numbers, in the order of the fields. Recordings hold that
+ * order, so only append to either group.
+ */
+#pragma once
+
+#include "model/report.h"
+
+#define PROFILE_MAX_EVENTS 8
+
+#define FACT_PROFILE_TARGET "profile.target" /* the command line, "pid 12" or "cpu 0-3" */
+#define FACT_PROFILE_DURATION "profile.duration_ns"
+
+/* Where a load found its data. */
+enum memory_level {
+    LEVEL_L1,
+    LEVEL_FILL_BUFFER, /* missed L1, and joined a miss that was already under way */
+    LEVEL_L2,
+    LEVEL_L3,
+    LEVEL_RAM,
+    LEVEL_REMOTE, /* another socket's cache or memory */
+    LEVEL_OTHER,  /* I/O, uncached, persistent or CXL memory, or not reported */
+    LEVEL_COUNT
+};
+
+struct tally {
+    uint64_t count;  /* samples */
+    uint64_t weight; /* the events that they stand for; shares go by this */
+    uint64_t levels[LEVEL_COUNT];
+    uint64_t latency_count; /* samples that came with a latency */
+    uint64_t latency_sum;   /* in core cycles */
+    uint64_t latency_max;
+};
+
+enum profile_event_flag {
+    PROFILE_FIXED_PERIOD = 1 << 0,
+    PROFILE_MEMORY = 1 << 1,         /* its samples have levels */
+    PROFILE_AT_INSTRUCTION = 1 << 2, /* a trap reports the very instruction */
+    PROFILE_NANOSECONDS = 1 << 3,    /* its period and weights are times */
+};
+
+struct profile_event {
+    const char *name;
+    const char *mechanism; /* "PEBS", "IBS" or "none" */
+    uint64_t precise;      /* the precise_ip obtained, 0 to 3 */
+    uint64_t flags;
+    uint64_t period; /* 0 if the kernel steered it to `frequency` */
+    uint64_t frequency;
+    uint64_t exact_samples; /* for which the CPU vouched for the address */
+    uint64_t lost;          /* to a full ring */
+    uint64_t throttles;
+    uint64_t counted; /* events, as the counter read in the end */
+    uint64_t enabled_ns;
+    uint64_t running_ns; /* less than enabled_ns when multiplexed */
+    struct tally tally;
+};
+
+enum profile_address_flag {
+    ADDRESS_KERNEL = 1 << 0,
+    ADDRESS_SPIN = 1 << 1, /* in a short loop around PAUSE (arm64: YIELD, WFE or ISB) */
+};
+
+/* One instruction. Processes that map the same file share it. */
+struct profile_address {
+    const char *symbol; /* NULL if unknown */
+    const char *object; /* "libc.so.6", "[kernel]" */
+    const char *path;
+    const char *file; /* of the source; may be NULL */
+    uint64_t event;
+    uint64_t ip;     /* in the first process that was sampled there */
+    uint64_t offset; /* into `symbol`, or the address in `object` where that is NULL */
+    uint64_t object_address;
+    uint64_t line;
+    uint64_t flags;
+    struct tally tally;
+};
+
+struct profile_process {
+    const char *comm;
+    uint64_t event;
+    uint64_t pid;
+    struct tally tally;
+};
+
+/* A node of the call tree. The roots are process names. */
+struct profile_frame {
+    const char *name;
+    uint64_t event;
+    uint64_t parent; /* 1 + the index of an earlier frame; 0 for a root */
+    uint64_t count;  /* samples whose stack ends here */
+    uint64_t weight;
+};
+
+/* A data address that samples touched; or, in `regions`, a whole variable or mapping. */
+struct profile_data {
+    const char *symbol; /* may be NULL */
+    const char *region; /* the object, "[heap]", "[stack]", "[anon]" */
+    uint64_t event;
+    uint64_t pid;
+    uint64_t address;
+    uint64_t offset; /* into `symbol`, or else into `region` */
+    struct tally tally;
+};
+
+enum profile_instruction_flag {
+    LISTING_FUNCTION_START = 1 << 0,
+    LISTING_BLOCK_START = 1 << 1,
+    LISTING_SPIN = 1 << 2,
+};
+
+/* A line of --annotate. */
+struct profile_instruction {
+    const char *symbol;
+    const char *object;
+    const char *text;
+    const char *file;
+    uint64_t event;
+    uint64_t object_address;
+    uint64_t offset;
+    uint64_t line;
+    uint64_t flags;
+    uint64_t count;
+};
+
+/* A basic block whose instructions run equally often but were not sampled so. */
+struct profile_uneven {
+    const char *symbol;
+    const char *object;
+    const char *reason; /* "aliasing", "skid" or "shadow" */
+    const char *explanation;
+    uint64_t event;
+    uint64_t offset;       /* of the block */
+    uint64_t instructions; /* that can cause the event */
+    uint64_t samples;
+    uint64_t fewest;
+    uint64_t most;
+};
+
+/* Counted beside the sampling: "cycles", "ref-cycles", "topdown-fe-bound", ... */
+struct profile_counter {
+    const char *name;
+    uint64_t value; /* scaled up to enabled_ns */
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+};
+
+/* `event` is always an index into `events`. Lists of tallies are by event, then heaviest first. */
+struct profile {
+    VECTOR(struct profile_event) events;
+    VECTOR(struct profile_address) addresses;
+    VECTOR(struct profile_process) processes;
+    VECTOR(struct profile_frame) frames;
+    VECTOR(struct profile_data) data;
+    VECTOR(struct profile_data) regions;
+    VECTOR(struct profile_instruction) listing;
+    VECTOR(struct profile_uneven) uneven;
+    VECTOR(struct profile_counter) counters;
+};
+
+int profile_send(const struct profile *profile, const struct feed *feed);
+/* Leaves out rows that refer to no event or frame. The strings stay the report's. */
+int profile_from_report(const struct report *report, struct profile *profile);
+void profile_free(struct profile *profile);
+
+enum profile_view {
+    VIEW_ADDRESS,
+    VIEW_FUNCTION,
+    VIEW_OBJECT,
+    VIEW_LINE,
+    VIEW_PROCESS,
+    VIEW_DATA,
+    VIEW_COUNT
+};
+
+struct profile_groups {
+    VECTOR(struct profile_address) list;
+};
+
+/*
+ * Sums an event's addresses for one of the first four views, heaviest first. A group has the
+ * names of its heaviest address. Code without a symbol or line makes one group per object.
+ */
+int profile_group(const struct profile *profile, uint64_t event, enum profile_view view,
+                  struct profile_groups *groups);
+/* "spin+0x1c<libwork.so>", "spin<libwork.so>", "work.c:12", ... Not yet PRINTABLE. */
+char *profile_describe(const struct profile_address *address, enum profile_view view, char *out,
+                       size_t size);
+
+void tally_add(struct tally *into, const struct tally *from);
+/* Heaviest first. */
+int tally_compare(const struct tally *a, const struct tally *b);
+/* "l1", "fill_buffer", ... */
+const char *memory_level_name(enum memory_level level);
