@@ -10,6 +10,7 @@ struct host_facts_options {
     const char *root;     /* NULL: this host; see topology_read */
     struct cpu_mask cpus; /* the measured ones; empty: those that `pid` may run on */
     pid_t pid;            /* the measured process or thread; 0: the caller; -1: none */
+    bool thorough;        /* read every IRQ line and CPU of a large host, however long it takes */
 };
 
 /*

@@ -20,6 +20,8 @@ struct topology {
  * pinning the thread. Logs a failure.
  */
 int topology_read(const char *root, struct topology *topology);
+/* The same from sysfs alone, as if every online CPU were allowed. Logs nothing. */
+int topology_read_lists(const char *root, struct topology *topology);
 
 /* The hardware threads of the core of `cpu`, itself included. */
 void topology_siblings(const struct topology *topology, int cpu, struct cpu_mask *siblings);
@@ -39,7 +41,7 @@ int topology_choose_measured(const struct topology *topology, const struct cpu_m
                              int node);
 
 /*
- * A CPU for the collector: outside `measured`; if possible on another core, neither isolated nor
- * nohz_full, and on the same node. -1 if there is none to spare.
+ * A CPU for the collector: outside `measured`; if possible neither isolated nor nohz_full, on
+ * another core, and on the same node. -1 if there is none to spare.
  */
 int topology_choose_collector(const struct topology *topology, const struct cpu_mask *measured);

@@ -1,0 +1,28 @@
+/* One offline page for the report of any command, or for the reports of several hosts. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/report.h"
+
+/* The page plots every outlier that it is shown, up to this many, and then the worst of them. */
+#define HTML_MAX_POINTS 200000
+/* What analysis_options.top should be at least: these get a timeline. */
+#define HTML_TOP 300
+
+/* The outliers of one report in brief: about 80 bytes each, where the report keeps a few in full. */
+struct html_points;
+
+struct html_points *html_points_new(void);
+void html_points_free(struct html_points *points);
+/* For analysis_options.on_outlier, with the points as its context. */
+void html_points_add(void *points, const struct series *series, const struct outlier *outlier);
+
+struct html_source {
+    const struct report *report;
+    const struct html_points *points; /* may be NULL: the report's own outliers are plotted */
+    const char *label;                /* the recording's name; may be NULL */
+};
+
+/* Returns 0 or a negative errno. */
+int report_html_write(FILE *out, const struct html_source *sources, size_t count);
