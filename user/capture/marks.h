@@ -11,7 +11,7 @@
 
 struct marks_options {
     uint64_t reference_period_ns; /* 0: 2 ms */
-    uint64_t search_period_ns;    /* 0: 250 ms; stretched so that searching takes under 0.1% */
+    uint64_t search_period_ns;    /* 0: 250 ms; stretched where a search is costly */
     size_t max_tracks;            /* names times threads, 9 KiB each; 0: 32768 */
     bool whole_host;              /* search every process, not just those added */
 
@@ -33,7 +33,8 @@ void marks_close(struct marks *marks);
 
 /* "NAME=value": a command that has it in its environment is measured from its first mark. */
 char *marks_variable(struct marks *marks);
-/* The process and its descendants, present and future. Fails if it may not be inspected. */
+/* The process and its descendants, present and future. Logs nothing; -EACCES without ptrace rights.
+ */
 int marks_add_process(struct marks *marks, pid_t pid);
 
 /* Call it at least once a second: programs take 5 s of silence for the reader's death. */

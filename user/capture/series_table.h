@@ -45,8 +45,7 @@ struct histogram *tally_histogram(struct tally *tally);
 bool series_table_wants_histogram(const struct series_table *table, const struct tally *tally);
 
 /* An iteration that is a reference or may be slow; one whose thread is unknown has tid 0. */
-int series_table_offer(struct series_table *table, struct tally *tally,
-                       const struct iteration *iteration);
+int tally_offer(struct tally *tally, const struct iteration *iteration);
 /* An iteration is under way, so the kernel's spans from then on are still needed. */
 void series_table_note_open(struct series_table *table, uint64_t start_ns);
 /* Iterations that may have been slow were lost in this round. */

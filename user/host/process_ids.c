@@ -1,0 +1,85 @@
+#include "host/process_ids.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "host/small_file.h"
+
+int process_ids_read(pid_t pid, struct process_ids *ids)
+{
+    char path[64];
+    char *line = NULL;
+    size_t size = 0;
+    int error = -ESRCH;
+
+    snprintf(path, sizeof(path), "/proc/%d/status", pid);
+    FILE *status = fopen(path, "re");
+    if (!status)
+        return -errno;
+    *ids = (struct process_ids){.inner = pid};
+    while (getline(&line, &size, status) > 0) {
+        const char *last_field = strrchr(line, '\t');
+
+        if (last_field && text_starts_with(line, "PPid:")) {
+            ids->parent = (pid_t)strtol(last_field, NULL, 10);
+            error = 0;
+        } else if (last_field && text_starts_with(line, "NSpid:")) {
+            ids->inner = (pid_t)strtol(last_field, NULL, 10);
+            ids->is_nested = last_field != strchr(line, '\t');
+            break;
+        }
+    }
+    free(line);
+    fclose(status);
+    return error;
+}
+
+static int read_monotonic_offset(pid_t pid, uint64_t *offset_ns)
+{
+    static const char label[] = "monotonic";
+    char text[256];
+    char *rest = NULL;
+    int error = small_file_text(text, sizeof(text), "/proc/%d/timens_offsets", pid);
+
+    if (error || !text_starts_with(text, label))
+        return error ?: -ESRCH;
+    *offset_ns = (uint64_t)strtoll(text + strlen(label), &rest, 10) * NS_PER_SECOND;
+    *offset_ns += strtoull(rest, NULL, 10);
+    return 0;
+}
+
+int64_t process_clock_offset_ns(pid_t pid)
+{
+    uint64_t theirs = 0;
+    uint64_t ours = 0;
+
+    if (read_monotonic_offset(pid, &theirs) || read_monotonic_offset(getpid(), &ours))
+        return 0;
+    return (int64_t)(theirs - ours);
+}
+
+int process_each_number(const char *path, int (*visit)(void *context, int folder, int number),
+                        void *context)
+{
+    DIR *folder = opendir(path);
+    int error = 0;
+
+    if (!folder)
+        return -errno;
+    for (const struct dirent *entry; !error && (entry = readdir(folder));) {
+        uint64_t number = 0;
+
+        if (!parse_unsigned(entry->d_name, &number) && number <= INT_MAX)
+            error = visit(context, dirfd(folder), (int)number);
+    }
+    closedir(folder);
+    return error;
+}
