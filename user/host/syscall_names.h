@@ -1,6 +1,5 @@
 /* Names of system calls on the architecture that whylat was built for. */
-#ifndef WHYLAT_HOST_SYSCALL_NAMES_H
-#define WHYLAT_HOST_SYSCALL_NAMES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,5 +9,3 @@
 /* Writes the name, or "syscall_N" for an unknown number, to `buffer` and returns `buffer`.
  * `compat` selects the 32-bit table: i386 on x86-64, arm on arm64. */
 const char *syscall_name(int number, bool compat, char *buffer, size_t size);
-
-#endif
