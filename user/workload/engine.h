@@ -28,6 +28,8 @@
 #define ENGINE_MAX_FACTS 16
 /* The longest that a poll may block, in an engine with SERIES_SLEEPS. */
 #define ENGINE_MAX_SLEEP_MS 50
+/* From begin: a passive perftest server has seen its client through. */
+#define ENGINE_NOTHING_TO_TIME 1
 
 enum role {
     ROLE_INITIATOR,

@@ -43,7 +43,7 @@ struct run_settings {
     /* Of each series, whichever comes first. 0 is no limit. */
     uint64_t iterations;
     uint64_t duration_ns;
-    uint64_t interval_ns;  /* from one post to the next, asleep in between; 0: back to back */
+    uint64_t interval_ns;  /* from one post to the next; 0: back to back */
     uint64_t threshold_ns; /* 0: chosen from the warm-up */
     uint64_t timeout_ns;   /* a peer that is silent for this long has failed */
     int cpu;
