@@ -28,6 +28,7 @@ struct tracer_options {
     size_t max_threads;   /* traced at one time; 0: 64 */
     uint64_t min_span_ns; /* shorter spans stay in the kernel */
     bool follow_children; /* of the processes added */
+    bool skip_sleeps;     /* no KIND_BLOCKED spans; the wait after a wake-up still shows */
     bool stacks;
     struct stack_namer stack_namer;
 };
@@ -52,6 +53,10 @@ int tracer_add_thread(struct tracer *tracer, pid_t tid, enum side side);
 /* Every present and future thread. These two see faults on options.cpus only. */
 int tracer_add_process(struct tracer *tracer, pid_t pid);
 int tracer_add_cgroup(struct tracer *tracer, const char *path);
+/* Every user thread of another process, while it runs or is queued on options.cpus. */
+int tracer_add_cpus(struct tracer *tracer);
+/* Opens the fault events again after CPUs have come online: a perf event dies with its CPU. */
+int tracer_refresh_cpus(struct tracer *tracer);
 /* Spans that this process causes are marked SPAN_SELF, as those of the caller are. */
 int tracer_add_own_process(struct tracer *tracer, pid_t pid);
 
@@ -59,9 +64,10 @@ int tracer_add_own_process(struct tracer *tracer, pid_t pid);
 int tracer_describe(const struct tracer *tracer, const struct feed *feed, enum side side);
 /*
  * Sends the spans and losses up to now, and no EVENT_SYNC. Returns the number of spans, or a
- * negative errno. Every call must bring the same names table.
+ * negative errno. Every call must bring the same names table, until tracer_forget_names.
  */
 long tracer_drain(struct tracer *tracer, const struct feed *feed);
+void tracer_forget_names(struct tracer *tracer);
 /* How full the fullest ring was at the last drain, 0 to 100: a guide to when the next is due. */
 unsigned tracer_fill_percent(const struct tracer *tracer);
 /* Stops recording, drains, and sends FACT_GENERATED and FACT_DELIVERED. */

@@ -26,6 +26,7 @@ enum series_flag {
     SERIES_SHARED_CLOCK = 1 << 2,   /* both ends read the same clock */
     SERIES_SLEEPS = 1 << 3,         /* the ends wait for completion events instead of polling */
     SERIES_PEER_REPORTS = 1 << 4,   /* the remote side sends its iterations, gaps and spans */
+    SERIES_INTERRUPTIONS = 1 << 5,  /* iterations are interruptions: all their time is excess */
 };
 
 /*

@@ -1,0 +1,98 @@
+/* Writing records: no wake-ups, and every failure counted. */
+#pragma once
+
+#include "spans/state.bpf.h"
+
+static __always_inline void count_loss(__u8 side, __u64 now_ns)
+{
+    struct span_loss *loss = &losses[side & 1];
+
+    if (!loss->first_ns)
+        loss->first_ns = now_ns;
+    loss->last_ns = now_ns;
+    __sync_fetch_and_add(&loss->count, 1);
+}
+
+static __always_inline void count_untraced_thread(__u8 side)
+{
+    __sync_fetch_and_add(&losses[side & 1].untraced_threads, 1);
+    count_loss(side, bpf_ktime_get_ns());
+}
+
+/* A record that concerns both sides counts once, and leaves both incomplete. */
+static __always_inline void count_lost_record(const struct record_head *head)
+{
+    __u8 side = head->tid ? head->side : !(head->queued_sides & 1);
+    struct span_loss *other = &losses[!side];
+
+    count_loss(side, head->end_ns);
+    if (head->queued_sides & 1 << !side) {
+        if (!other->first_ns)
+            other->first_ns = head->end_ns;
+        other->last_ns = head->end_ns;
+    }
+}
+
+static __always_inline bool worth_recording(__u64 start_ns, __u64 end_ns)
+{
+    return end_ns - start_ns >= settings.min_span_ns && !targets.stopped;
+}
+
+/* `size` covers the head alone or a whole record. */
+static __always_inline void emit(struct cpu_state *here, struct record_head *head, __u64 size)
+{
+    __u32 index = head->cpu;
+    void *ring = bpf_map_lookup_elem(&rings, &index);
+
+    if (!ring) {
+        index = settings.shared_ring;
+        ring = bpf_map_lookup_elem(&rings, &index);
+    }
+    __sync_fetch_and_add(&here->generated, 1);
+    if (!ring || bpf_ringbuf_output(ring, head, size, BPF_RB_NO_WAKEUP))
+        count_lost_record(head);
+}
+
+static __always_inline void emit_record(struct cpu_state *here, struct record *record)
+{
+    if (worth_recording(record->head.start_ns, record->head.end_ns))
+        emit(here, &record->head, sizeof(*record));
+}
+
+/* The head of a span that ends now, on this CPU, in whatever runs on it. */
+static __always_inline void fill_head(struct record_head *head, const struct cpu_state *here,
+                                      enum record_type type, __u64 start_ns, __u64 end_ns)
+{
+    head->start_ns = start_ns;
+    head->end_ns = end_ns;
+    head->type = type;
+    head->tid = here->running.tid;
+    head->side = here->running.side;
+    head->cpu = bpf_get_smp_processor_id();
+}
+
+static __always_inline __u32 visible_pid(struct task_struct *task)
+{
+    return settings.in_root_namespace ? (__u32)BPF_CORE_READ(task, tgid)
+                                      : task_pid_in(task, settings.pid_namespace);
+}
+
+static __always_inline void describe_task(struct record_task *out, struct task_struct *task)
+{
+    bpf_core_read_str(out->comm, sizeof(out->comm), &task->comm);
+    out->pid = visible_pid(task);
+}
+
+static __always_inline void take_stack(void *context, struct record_stack *out)
+{
+    if (!settings.stacks)
+        return;
+    out->kernel_id = (__s32)bpf_get_stackid(context, &stacks, 0);
+    out->user_id = (__s32)bpf_get_stackid(context, &stacks, BPF_F_USER_STACK);
+    out->pid = visible_pid(bpf_get_current_task_btf());
+}
+
+static __always_inline void forget_stack(struct record_stack *out)
+{
+    out->kernel_id = out->user_id = SPAN_NO_STACK;
+}

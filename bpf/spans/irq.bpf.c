@@ -1,0 +1,176 @@
+/* Device interrupts, the CPU's own vectors, NMIs and softirqs, with the callbacks inside them. */
+#include "spans/interrupt.bpf.h"
+
+static __always_inline int close_hard(void *context)
+{
+    struct cpu_state *here = this_cpu();
+
+    if (here)
+        interrupt_close(context, here, &here->hard);
+    return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int BPF_PROG(device_entry, int line, struct irqaction *action)
+{
+    struct cpu_state *here = current_cpu();
+
+    if (here) {
+        interrupt_open(here, &here->hard, RECORD_DEVICE_IRQ, line);
+        here->hard.name = action->name;
+    }
+    return 0;
+}
+
+SEC("raw_tp/irq_handler_exit")
+int device_exit(void *context)
+{
+    return close_hard(context);
+}
+
+static __always_inline void take_sender(struct interrupt *interrupt, struct ipi_sender *sender)
+{
+    if (!sender->known)
+        return;
+    interrupt->source = sender->task;
+    interrupt->stack = sender->stack;
+    sender->known = false;
+}
+
+#if defined(__TARGET_ARCH_x86)
+static __always_inline int open_vector(enum vector vector)
+{
+    struct cpu_state *here = current_cpu();
+
+    if (!here)
+        return 0;
+    interrupt_open(here, &here->hard, RECORD_VECTOR, vector);
+    if (vector == VECTOR_RESCHEDULE)
+        take_sender(&here->hard, &here->reschedule_sender);
+    if (vector == VECTOR_CALL_FUNCTION || vector == VECTOR_CALL_FUNCTION_SINGLE)
+        take_sender(&here->hard, &here->call_sender);
+    return 0;
+}
+
+#define TRACE_VECTOR(tracepoint, vector)                                                           \
+    SEC("raw_tp/" #tracepoint "_entry")                                                            \
+    int tracepoint##_entry(void *context)                                                          \
+    {                                                                                              \
+        return open_vector(vector);                                                                \
+    }                                                                                              \
+    SEC("raw_tp/" #tracepoint "_exit")                                                             \
+    int tracepoint##_exit(void *context)                                                           \
+    {                                                                                              \
+        return close_hard(context);                                                                \
+    }
+
+TRACE_VECTOR(local_timer, VECTOR_LOCAL_TIMER)
+TRACE_VECTOR(reschedule, VECTOR_RESCHEDULE)
+TRACE_VECTOR(call_function, VECTOR_CALL_FUNCTION)
+TRACE_VECTOR(call_function_single, VECTOR_CALL_FUNCTION_SINGLE)
+TRACE_VECTOR(irq_work, VECTOR_IRQ_WORK)
+TRACE_VECTOR(x86_platform_ipi, VECTOR_PLATFORM_IPI)
+TRACE_VECTOR(spurious_apic, VECTOR_SPURIOUS)
+TRACE_VECTOR(error_apic, VECTOR_APIC_ERROR)
+TRACE_VECTOR(thermal_apic, VECTOR_THERMAL)
+TRACE_VECTOR(threshold_apic, VECTOR_THRESHOLD)
+TRACE_VECTOR(deferred_error_apic, VECTOR_DEFERRED_ERROR)
+
+/* Fires after each handler, with the time that it took. */
+SEC("raw_tp/nmi_handler")
+int BPF_PROG(nmi_handled, void *handler, __s64 duration_ns)
+{
+    struct cpu_state *here = this_cpu();
+
+    if (!here || !cpu_matters(here))
+        return 0;
+    __u64 now_ns = bpf_ktime_get_ns();
+    struct record record = {.function = (__u64)handler};
+    fill_head(&record.head, here, RECORD_NMI, now_ns - duration_ns, now_ns);
+    record.head.queued_sides = queued_sides(here);
+    take_stack(ctx, &record.stack);
+    emit_record(here, &record);
+    return 0;
+}
+#else
+/* An arm64 IPI arrives as a device interrupt; this tracepoint inside it gives the reason. */
+SEC("raw_tp/ipi_entry")
+int BPF_PROG(ipi_reason, const char *reason)
+{
+    struct cpu_state *here = this_cpu();
+    char initial = 0;
+
+    if (!here || !here->hard.active)
+        return 0;
+    here->hard.type = RECORD_VECTOR;
+    here->hard.number = VECTOR_ARM_IPI;
+    here->hard.name = reason;
+    bpf_probe_read_kernel(&initial, 1, reason);
+    if (initial == 'R') /* "Rescheduling interrupts" */
+        take_sender(&here->hard, &here->reschedule_sender);
+    if (initial == 'F') /* "Function call interrupts" */
+        take_sender(&here->hard, &here->call_sender);
+    return 0;
+}
+#endif
+
+SEC("raw_tp/softirq_entry")
+int BPF_PROG(softirq_entry, unsigned int number)
+{
+    struct cpu_state *here = current_cpu();
+
+    if (here)
+        interrupt_open(here, &here->soft, RECORD_SOFTIRQ, (int)number);
+    return 0;
+}
+
+SEC("raw_tp/softirq_exit")
+int softirq_exit(void *context)
+{
+    struct cpu_state *here = this_cpu();
+
+    if (here)
+        interrupt_close(context, here, &here->soft);
+    return 0;
+}
+
+static __always_inline int switch_callback(void *next)
+{
+    struct cpu_state *here = this_cpu();
+    struct interrupt *interrupt = here ? innermost_interrupt(here) : NULL;
+
+    if (interrupt && interrupt->start_ns)
+        interrupt_switch_callback(interrupt, (__u64)next, bpf_ktime_get_ns());
+    return 0;
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(hrtimer_entry, struct hrtimer *timer)
+{
+    return switch_callback(BPF_CORE_READ(timer, function));
+}
+
+/* Without this, the last timer would be charged for programming the next interrupt. */
+SEC("raw_tp/hrtimer_expire_exit")
+int hrtimer_exit(void *context)
+{
+    return switch_callback(NULL);
+}
+
+SEC("raw_tp/timer_expire_entry")
+int BPF_PROG(timer_entry, struct timer_list *timer)
+{
+    return switch_callback(BPF_CORE_READ(timer, function));
+}
+
+SEC("raw_tp/tasklet_entry")
+int BPF_PROG(tasklet_entry, void *tasklet, void *function)
+{
+    return switch_callback(function);
+}
+
+SEC("raw_tp/csd_function_entry")
+int BPF_PROG(cross_call_entry, void *function)
+{
+    return switch_callback(function);
+}

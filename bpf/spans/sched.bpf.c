@@ -1,0 +1,337 @@
+/* The time that a traced thread spends off its CPU, why, and who ran there instead. */
+#include "spans/interrupt.bpf.h"
+
+#define SIGSTOP 19
+#define SIGTTOU 22
+
+/* Who last sent each process a stop signal. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1024);
+    __type(key, int);
+    __type(value, struct record_task);
+} stoppers SEC(".maps");
+
+static __always_inline __u64 work_function_of(struct task_struct *task)
+{
+    if (!(BPF_CORE_READ(task, flags) & PF_WQ_WORKER))
+        return 0;
+    struct kthread *kthread = BPF_CORE_READ(task, worker_private);
+    struct worker *worker = BPF_CORE_READ(kthread, data);
+    return (__u64)BPF_CORE_READ(worker, current_func);
+}
+
+/* Records who has held a CPU since the last call, while traced threads were queued there. */
+__noinline int flush_occupant(__u32 cpu, __u64 now_ns)
+{
+    struct cpu_state *here = this_cpu();
+    struct cpu_state *there = other_cpu(cpu);
+
+    if (!here || !there)
+        return 0;
+    struct task_struct *task = there->occupant;
+    struct record record = {
+        .head = {.start_ns = there->occupant_since_ns, .end_ns = now_ns, .type = RECORD_OCCUPANT},
+        .function = there->work_function ? there->work_function : work_function_of(task),
+    };
+    record.head.cpu = cpu;
+    record.head.queued_sides = queued_sides(there);
+    there->occupant_since_ns = now_ns;
+    if (!record.head.queued_sides || !task || record.head.start_ns >= now_ns)
+        return 0;
+
+    describe_task(&record.task, task);
+    forget_stack(&record.stack);
+    if (!BPF_CORE_READ(task, pid)) {
+        record.head.flags = RECORD_IDLE;
+    } else if (BPF_CORE_READ(task, flags) & PF_KTHREAD) {
+        struct kthread *kthread = BPF_CORE_READ(task, worker_private);
+
+        record.head.flags = RECORD_KERNEL_THREAD;
+        bpf_probe_read_kernel_str(record.name, sizeof(record.name),
+                                  BPF_CORE_READ(kthread, full_name));
+    }
+    emit_record(here, &record);
+    return 0;
+}
+
+static __always_inline bool cgroup_throttles(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->throttled))
+        return task->throttled;
+    if (!bpf_core_field_exists(task->se.cfs_rq->throttle_count))
+        return false;
+    return task->prio >= MAX_RT_PRIO && BPF_CORE_READ(task, se.cfs_rq, throttle_count) > 0;
+}
+
+static __always_inline void begin_queued(struct thread *thread, __u32 cpu, __u16 flags,
+                                         __u64 now_ns)
+{
+    struct cpu_state *there = other_cpu(cpu);
+
+    thread->phase = THREAD_QUEUED;
+    thread->type = RECORD_WAIT;
+    thread->flags = flags;
+    thread->cpu = cpu;
+    thread->since_ns = now_ns;
+    if (!there)
+        return;
+    if (!queued_sides(there)) {
+        there->occupant_since_ns = now_ns;
+        there->work_function = 0;
+    }
+    __sync_fetch_and_add(&there->queued[thread->activity.side & 1], 1);
+}
+
+static __always_inline void begin_throttled(struct thread *thread, bool by_cgroup, __u64 now_ns)
+{
+    thread->phase = THREAD_THROTTLED;
+    thread->type = RECORD_THROTTLED;
+    thread->number = by_cgroup;
+    thread->flags = 0;
+    thread->since_ns = now_ns;
+}
+
+static __always_inline int syscall_in_progress(struct task_struct *task)
+{
+    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+    int number = -1;
+
+#if defined(__TARGET_ARCH_x86)
+    bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_ax);
+#else
+    bpf_probe_read_kernel(&number, sizeof(number), &registers->syscallno);
+#endif
+    return number;
+}
+
+static __always_inline void begin_asleep(struct thread *thread, struct task_struct *task,
+                                         __u64 now_ns)
+{
+    thread->phase = THREAD_ASLEEP;
+    thread->type = RECORD_STOPPED;
+    thread->flags = 0;
+    thread->since_ns = now_ns;
+    if (task->__state & TASK_TRACED_BIT) {
+        thread->number = STOP_PTRACE;
+    } else if (task->__state & TASK_STOPPED_BIT) {
+        thread->number = (int)(task->jobctl & JOBCTL_STOP_SIGMASK);
+    } else if (task->__state & TASK_FROZEN || task->jobctl & JOBCTL_TRAP_FREEZE) {
+        thread->number = STOP_FREEZER;
+    } else {
+        thread->type = RECORD_BLOCKED;
+        thread->number = syscall_in_progress(task);
+        thread->flags = (task_in_compat_syscall(task) ? RECORD_COMPAT : 0) |
+                        (thread->activity.fault_start_ns ? RECORD_IN_FAULT : 0);
+    }
+}
+
+static __always_inline void name_cause(struct record *record, const struct thread *thread,
+                                       struct task_struct *task)
+{
+    if (thread->type == RECORD_THROTTLED && thread->number &&
+        bpf_core_field_exists(task->sched_task_group)) {
+        bpf_probe_read_kernel_str(record->name, sizeof(record->name),
+                                  BPF_CORE_READ(task, sched_task_group, css.cgroup, kn, name));
+    } else if (thread->type == RECORD_STOPPED && thread->number > 0) {
+        struct record_task *stopper = bpf_map_lookup_elem(&stoppers, &(int){task->tgid});
+
+        if (stopper)
+            record->task = *stopper;
+    } else if (thread->phase == THREAD_ASLEEP) {
+        record->task = thread->waker;
+    }
+}
+
+static __always_inline void end_phase(struct cpu_state *here, struct thread *thread,
+                                      struct task_struct *task, __u64 now_ns)
+{
+    struct record record = {
+        .head = {.start_ns = thread->since_ns,
+                 .end_ns = now_ns,
+                 .tid = thread->activity.tid,
+                 .number = thread->number,
+                 .cpu = thread->cpu,
+                 .flags = thread->flags,
+                 .type = thread->type,
+                 .side = thread->activity.side},
+        .address = thread->flags & RECORD_IN_FAULT ? thread->activity.fault_address : 0,
+        .stack = thread->stack,
+    };
+
+    if (thread->phase == THREAD_RUNNING)
+        return;
+    if (thread->phase == THREAD_QUEUED) {
+        struct cpu_state *there = other_cpu(thread->cpu);
+
+        if (there)
+            __sync_fetch_and_add(&there->queued[thread->activity.side & 1], -1);
+    }
+    name_cause(&record, thread, task);
+    thread->phase = THREAD_RUNNING;
+    thread->waker = (struct record_task){0};
+    if (now_ns > record.head.start_ns && !(settings.skip_sleeps && thread->type == RECORD_BLOCKED))
+        emit_record(here, &record);
+}
+
+static __always_inline struct thread *need_thread(struct task_struct *task, __u8 side)
+{
+    struct thread *thread = find_thread(task);
+
+    if (thread)
+        return thread;
+    if (bpf_map_update_elem(&threads, &task, &(struct thread){0}, BPF_NOEXIST))
+        count_untraced_thread(side);
+    return find_thread(task);
+}
+
+static __always_inline void switch_out(void *context, struct cpu_state *here, bool preempted,
+                                       struct task_struct *task, struct task_struct *next,
+                                       __u64 now_ns)
+{
+    if (task->__state & TASK_DEAD) {
+        bpf_map_delete_elem(&threads, &task);
+        return;
+    }
+    struct thread *thread = need_thread(task, here->running.side);
+    if (!thread)
+        return;
+    thread->activity = here->running;
+    thread->cpu = bpf_get_smp_processor_id();
+    take_stack(context, &thread->stack);
+    if (!preempted && task->__state)
+        begin_asleep(thread, task, now_ns);
+    else if (cgroup_throttles(task))
+        begin_throttled(thread, true, now_ns);
+    else if (task->prio < MAX_RT_PRIO && next->prio >= MAX_RT_PRIO)
+        begin_throttled(thread, false, now_ns);
+    else
+        begin_queued(thread, thread->cpu, 0, now_ns);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct task_struct *next)
+{
+    struct cpu_state *here = current_cpu();
+
+    if (!here)
+        return 0;
+    struct thread *incoming = next->pid ? find_thread(next) : NULL;
+    __u64 now_ns = incoming || cpu_matters(here) ? bpf_ktime_get_ns() : 0;
+
+    /* PREEMPT_RT preempts softirqs; the rest of one goes to the task that carries it. */
+    if (here->soft.active)
+        interrupt_close(ctx, here, &here->soft);
+    if (queued_sides(here))
+        flush_occupant(bpf_get_smp_processor_id(), now_ns);
+    if (here->running.tid)
+        switch_out(ctx, here, preempted, previous, next, now_ns);
+
+    here->running = (struct activity){0};
+    if (incoming) {
+        end_phase(here, incoming, next, now_ns);
+        here->running = incoming->activity;
+    }
+    identify_running(here, next);
+    if (incoming && !here->running.tid)
+        bpf_map_delete_elem(&threads, &next);
+    here->work_function = queued_sides(here) ? work_function_of(next) : 0;
+    here->call_sender.known = here->reschedule_sender.known = false;
+    return 0;
+}
+
+static __always_inline void name_interrupt(struct record_task *out,
+                                           const struct interrupt *interrupt)
+{
+    if (interrupt->type == RECORD_DEVICE_IRQ)
+        bpf_probe_read_kernel_str(out->comm, sizeof(out->comm), interrupt->name);
+    else if (interrupt->type == RECORD_SOFTIRQ)
+        *out = (struct record_task){.comm = "a softirq"};
+    else if (interrupt->number == VECTOR_LOCAL_TIMER)
+        *out = (struct record_task){.comm = "a timer"};
+    else
+        *out = (struct record_task){.comm = "an interrupt"};
+    out->pid = 0;
+}
+
+/* Runs in the waker's context, which sched_wakeup may not. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(task_waking, struct task_struct *task)
+{
+    struct cpu_state *here = this_cpu();
+    struct thread *thread = find_thread(task);
+
+    if (!here)
+        return 0;
+    /* A timer belongs to the task that it wakes. */
+    if (here->hard.start_ns && here->hard.callback && !here->hard.source.comm[0])
+        describe_task(&here->hard.source, task);
+    if (!thread)
+        return 0;
+    struct interrupt *interrupt = innermost_interrupt(here);
+    if (interrupt)
+        name_interrupt(&thread->waker, interrupt);
+    else
+        describe_task(&thread->waker, bpf_get_current_task_btf());
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(task_woken, struct task_struct *task)
+{
+    struct cpu_state *here = this_cpu();
+    struct thread *thread = find_thread(task);
+
+    if (!here || !thread || thread->phase != THREAD_ASLEEP)
+        return 0;
+    __u64 now_ns = bpf_ktime_get_ns();
+    end_phase(here, thread, task, now_ns);
+    if (cgroup_throttles(task))
+        begin_throttled(thread, true, now_ns);
+    else
+        begin_queued(thread, task->thread_info.cpu, RECORD_WOKEN, now_ns);
+    return 0;
+}
+
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(task_migrated, struct task_struct *task, int destination)
+{
+    struct cpu_state *here = this_cpu();
+    struct thread *thread = find_thread(task);
+
+    if (!here || !thread || thread->phase != THREAD_QUEUED)
+        return 0;
+    __u64 now_ns = bpf_ktime_get_ns();
+    flush_occupant(thread->cpu, now_ns);
+    end_phase(here, thread, task, now_ns);
+    begin_queued(thread, destination, RECORD_MIGRATED, now_ns);
+    return 0;
+}
+
+SEC("tp_btf/workqueue_execute_start")
+int BPF_PROG(work_started, struct work_struct *work)
+{
+    struct cpu_state *here = this_cpu();
+
+    if (!here || !queued_sides(here))
+        return 0;
+    __u64 function = (__u64)BPF_CORE_READ(work, func);
+    if (here->work_function && here->work_function != function)
+        flush_occupant(bpf_get_smp_processor_id(), bpf_ktime_get_ns());
+    here->work_function = function;
+    return 0;
+}
+
+SEC("tp_btf/signal_generate")
+int BPF_PROG(signal_sent, int signal, void *information, struct task_struct *task)
+{
+    struct cpu_state *here = this_cpu();
+    struct record_task sender = {0};
+
+    if (!here || signal < SIGSTOP || signal > SIGTTOU)
+        return 0;
+    if (!innermost_interrupt(here))
+        describe_task(&sender, bpf_get_current_task_btf());
+    bpf_map_update_elem(&stoppers, &(int){task->tgid}, &sender, BPF_ANY);
+    return 0;
+}

@@ -1,0 +1,153 @@
+/* The state that the span tracer's programs share. The linker merges the weak maps. */
+#pragma once
+
+#include "compat.bpf.h"
+
+#include "span_record.h"
+#include "span_types.h"
+
+/* Follows a traced thread: in the CPU's state while it runs, in its own while it does not. */
+struct activity {
+    __u64 syscall_start_ns;
+    __u64 fault_start_ns;
+    __u64 fault_address;
+    __u64 reclaim_start_ns;
+    __s32 syscall;
+    __u32 tid; /* 0: not traced */
+    __u16 syscall_flags;
+    __u8 side;
+};
+
+enum thread_phase {
+    THREAD_RUNNING,
+    THREAD_ASLEEP,
+    THREAD_QUEUED,
+    THREAD_THROTTLED,
+};
+
+struct thread {
+    struct activity activity;
+    struct record_task waker;
+    struct record_stack stack;
+    __u64 since_ns; /* when the phase began */
+    __s32 number;   /* these three describe the phase's record */
+    __u16 flags;
+    __u8 type;
+    __u8 phase;
+    __u32 cpu;
+};
+
+/* One context level: a hard interrupt can arrive during a softirq. */
+struct interrupt {
+    __u64 start_ns; /* 0 unless it is being recorded */
+    __u64 callback; /* the one in progress, and how long it has run in a row */
+    __u64 callback_start_ns;
+    __u64 streak_callback;
+    __u64 streak_ns;
+    __u64 longest_callback;
+    __u64 longest_ns;
+    const char *name;
+    struct record_task source;
+    struct record_stack stack;
+    __s32 number;
+    __u8 type;
+    bool active;
+};
+
+struct ipi_sender {
+    struct record_task task;
+    struct record_stack stack;
+    bool known;
+};
+
+struct cpu_state {
+    __u64 generated; /* first, for user space to sum */
+    __u32 generation;
+    __u32 queued[SPAN_SIDES];
+    struct activity running;
+    struct interrupt hard;
+    struct interrupt soft;
+    struct task_struct *occupant;
+    __u64 occupant_since_ns;
+    __u64 work_function;
+    struct ipi_sender call_sender;
+    struct ipi_sender reschedule_sender;
+};
+
+struct ring_template {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 16); /* a whole number of pages of any size */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(values, struct ring_template);
+} rings __weak SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cpu_state);
+} cpus __weak SEC(".maps");
+
+/* By the task's address, which neither exec nor pid reuse changes. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, __u64);
+    __type(value, struct thread);
+} threads __weak SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct target_key);
+    __type(value, __u32);
+} target_sides __weak SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_STACK_TRACE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, SPAN_STACK_DEPTH * sizeof(__u64));
+} stacks __weak SEC(".maps");
+
+extern const volatile struct span_settings settings;
+extern volatile struct span_targets targets;
+extern struct span_loss losses[SPAN_SIDES];
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+    return bpf_map_lookup_elem(&cpus, &(__u32){0});
+}
+
+static __always_inline struct cpu_state *other_cpu(__u32 cpu)
+{
+    return bpf_map_lookup_percpu_elem(&cpus, &(__u32){0}, cpu);
+}
+
+static __always_inline struct thread *find_thread(struct task_struct *task)
+{
+    return bpf_map_lookup_elem(&threads, &task);
+}
+
+static __always_inline __u8 queued_sides(const struct cpu_state *cpu)
+{
+    return (cpu->queued[0] != 0) | (cpu->queued[1] != 0) << 1;
+}
+
+/* Whether what happens on this CPU now costs a traced thread time. */
+static __always_inline bool cpu_matters(const struct cpu_state *cpu)
+{
+    return cpu->running.tid || cpu->queued[0] || cpu->queued[1];
+}
+
+static __always_inline struct interrupt *innermost_interrupt(struct cpu_state *cpu)
+{
+    if (cpu->hard.active)
+        return &cpu->hard;
+    return cpu->soft.active ? &cpu->soft : NULL;
+}

@@ -1,0 +1,53 @@
+/* Keeps the set of targets true as tasks come and go. */
+#include "spans/target.bpf.h"
+
+__noinline int under_target_cgroup(__u64 task)
+{
+    struct cgroup *cgroup = BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp);
+
+    for (int depth = 0; depth < SPAN_MAX_CGROUP_DEPTH && cgroup; depth++) {
+        __u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+        if (bpf_map_lookup_elem(&target_sides, &(struct target_key){(__u32)id, TARGET_CGROUP}))
+            return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return false;
+}
+
+__noinline int refresh_running(void)
+{
+    struct cpu_state *here = this_cpu();
+
+    if (here)
+        identify_running(here, bpf_get_current_task_btf());
+    return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(follow_child, struct task_struct *parent, struct task_struct *child)
+{
+    if (!targets.has_processes || child->pid != child->tgid)
+        return 0;
+    struct target_key key = {visible_pid(parent), TARGET_PROCESS};
+    __u32 *side = bpf_map_lookup_elem(&target_sides, &key);
+    if (!side)
+        return 0;
+    key.id = visible_pid(child);
+    if (bpf_map_update_elem(&target_sides, &key, side, BPF_ANY))
+        count_untraced_thread(*side);
+    return 0;
+}
+
+/* An id that is freed may come back as a stranger's. */
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(forget_target, struct task_struct *task)
+{
+    struct task_struct___family *family = (void *)task;
+
+    if (targets.has_threads)
+        bpf_map_delete_elem(&target_sides, &(struct target_key){visible_tid(task), TARGET_THREAD});
+    if (targets.has_processes && BPF_CORE_READ(family, signal, live.counter) == 0)
+        bpf_map_delete_elem(&target_sides, &(struct target_key){visible_pid(task), TARGET_PROCESS});
+    return 0;
+}

@@ -1,0 +1,66 @@
+/* Deciding which threads are traced. */
+#pragma once
+
+#include "spans/emit.bpf.h"
+
+#define NOT_A_TARGET (-1)
+
+static __always_inline __u32 visible_tid(struct task_struct *task)
+{
+    return settings.in_root_namespace ? (__u32)task->pid
+                                      : task_tid_in(task, settings.pid_namespace);
+}
+
+/* Global, so that the verifier walks its loops once and not once per caller's state. */
+int under_target_cgroup(__u64 task);
+
+static __always_inline int target_side(struct task_struct *task)
+{
+    __u32 *side = NULL;
+    __u64 address = 0;
+
+    if (targets.has_threads)
+        side = bpf_map_lookup_elem(&target_sides,
+                                   &(struct target_key){visible_tid(task), TARGET_THREAD});
+    if (!side && targets.has_processes)
+        side = bpf_map_lookup_elem(&target_sides,
+                                   &(struct target_key){visible_pid(task), TARGET_PROCESS});
+    if (!side && targets.has_cpus && !(task->flags & PF_KTHREAD) &&
+        visible_pid(task) != settings.own_pid)
+        side = bpf_map_lookup_elem(&target_sides,
+                                   &(struct target_key){bpf_get_smp_processor_id(), TARGET_CPU});
+    if (side)
+        return *side & 1;
+    if (!targets.has_cgroups)
+        return NOT_A_TARGET;
+    /* A global function takes plain numbers; the copy drops the pointer's type. */
+    bpf_probe_read_kernel(&address, sizeof(address), &task);
+    return under_target_cgroup(address) ? 0 : NOT_A_TARGET;
+}
+
+/* Sets who runs on this CPU, and keeps what a traced thread was in the middle of. */
+static __always_inline void identify_running(struct cpu_state *here, struct task_struct *task)
+{
+    int side = target_side(task);
+
+    here->generation = targets.generation;
+    here->occupant = task;
+    if (side == NOT_A_TARGET) {
+        here->running = (struct activity){0};
+        return;
+    }
+    here->running.tid = visible_tid(task);
+    here->running.side = side;
+}
+
+/* As this_cpu(), for programs that ask who is running: a target may have been added meanwhile. */
+int refresh_running(void);
+
+static __always_inline struct cpu_state *current_cpu(void)
+{
+    struct cpu_state *here = this_cpu();
+
+    if (here && here->generation != targets.generation)
+        refresh_running();
+    return here;
+}

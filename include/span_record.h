@@ -1,0 +1,157 @@
+/* What the span tracer's BPF programs and user space share. Include __u64 and its kin first. */
+#pragma once
+
+#define SPAN_SIDES 2
+#define SPAN_MAX_CGROUP_DEPTH 16
+#define SPAN_STACK_DEPTH 48
+#define SPAN_NO_STACK (-1)
+
+enum record_type {
+    RECORD_SYSCALL,    /* number: the syscall. Only a head, unless stacks are on. */
+    RECORD_DEVICE_IRQ, /* number: the line; name: the handler's */
+    RECORD_VECTOR,     /* number: enum vector; on arm64, name is the IPI's reason */
+    RECORD_NMI,
+    RECORD_SOFTIRQ,   /* number: which */
+    RECORD_OCCUPANT,  /* name and task.pid: who ran; function: its work item */
+    RECORD_WAIT,      /* runnable, and queued on `cpu` */
+    RECORD_BLOCKED,   /* number: the syscall, or -1; task: the waker */
+    RECORD_STOPPED,   /* number: the signal, or enum stop_reason; task: who did it */
+    RECORD_THROTTLED, /* name: the cgroup; empty for real-time throttling */
+    RECORD_FAULT,     /* number: enum mapping; name: the file */
+    RECORD_RECLAIM,   /* number: enum reclaim */
+};
+
+enum record_flag {
+    RECORD_COMPAT = 1 << 0, /* the syscall's number is from the 32-bit table */
+    RECORD_WOKEN = 1 << 1,
+    RECORD_MIGRATED = 1 << 2,
+    RECORD_IDLE = 1 << 3,
+    RECORD_KERNEL_THREAD = 1 << 4,
+    RECORD_MAJOR = 1 << 5,
+    RECORD_IN_FAULT = 1 << 6,
+};
+
+enum vector {
+    VECTOR_LOCAL_TIMER,
+    VECTOR_RESCHEDULE,
+    VECTOR_CALL_FUNCTION,
+    VECTOR_CALL_FUNCTION_SINGLE,
+    VECTOR_IRQ_WORK,
+    VECTOR_PLATFORM_IPI,
+    VECTOR_SPURIOUS,
+    VECTOR_APIC_ERROR,
+    VECTOR_THERMAL,
+    VECTOR_THRESHOLD,
+    VECTOR_DEFERRED_ERROR,
+    VECTOR_ARM_IPI,
+    VECTOR_COUNT
+};
+
+enum stop_reason {
+    STOP_PTRACE = -1,
+    STOP_FREEZER = -2,
+};
+
+enum mapping {
+    MAPPING_UNKNOWN,
+    MAPPING_FILE,
+    MAPPING_ANONYMOUS,
+    MAPPING_HEAP,
+    MAPPING_STACK,
+    MAPPING_COUNT
+};
+
+enum reclaim {
+    RECLAIM_DIRECT,
+    RECLAIM_CGROUP,
+    RECLAIM_COMPACTION,
+    RECLAIM_COUNT
+};
+
+/* Stands in `function` where the kernel reports a TLB flush but not the function called. */
+#define FUNCTION_TLB_FLUSH 1
+
+struct record_head {
+    __u64 start_ns;
+    __u64 end_ns;
+    __u32 tid; /* of the traced thread, or 0 */
+    __s32 number;
+    __u16 cpu;
+    __u16 flags;
+    __u8 type;
+    __u8 side;         /* of `tid` */
+    __u8 queued_sides; /* a bit for each side with a thread queued on this CPU */
+    __u8 unused;
+};
+
+struct record_task {
+    char comm[16];
+    __u32 pid;
+    __u32 unused;
+};
+
+struct record_stack {
+    __s32 kernel_id;
+    __s32 user_id;
+    __u32 pid;
+    __u32 unused;
+};
+
+struct record {
+    struct record_head head;
+    __u64 function;
+    __u64 address;
+    char name[32];
+    struct record_task task;
+    struct record_stack stack;
+};
+
+enum target_type {
+    TARGET_THREAD,
+    TARGET_PROCESS,
+    TARGET_CGROUP,
+    TARGET_CPU,
+};
+
+struct target_key {
+    __u32 id;
+    __u32 type;
+};
+
+/* Fixed before loading. */
+struct span_settings {
+    __u64 min_span_ns;
+    __u32 pid_namespace;
+    __u32 shared_ring; /* the index of the ring for CPUs without their own */
+    __u32 own_pid;
+    __u8 in_root_namespace;
+    __u8 skip_sleeps;
+    __u8 stacks;
+    __u8 unused;
+};
+
+/* Changed by user space while the programs run; `generation` makes each CPU look again. */
+struct span_targets {
+    __u32 generation;
+    __u8 has_threads;
+    __u8 has_processes;
+    __u8 has_cgroups;
+    __u8 has_cpus;
+    __u8 stopped;
+    __u8 unused[7];
+};
+
+/* User space zeroes `first_ns` when it has reported a stretch. */
+struct span_loss {
+    __u64 count;
+    __u64 first_ns;
+    __u64 last_ns;
+    __u64 untraced_threads; /* times that a table had no room for one; part of `count` */
+};
+
+/* The mailbox of the program that user space runs by hand. */
+struct span_query {
+    __u64 address;
+    __u64 now_ns;
+    char symbol[128];
+};

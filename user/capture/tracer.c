@@ -1,0 +1,260 @@
+#include "capture/tracer.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/tracer_internal.h"
+#include "host/small_file.h"
+
+#define ROOT_PID_NAMESPACE 0xeffffffcU
+#define DEFAULT_MAX_THREADS 64
+#define STACK_TABLE_SIZE 8192
+
+static unsigned source_of(const struct bpf_program *program)
+{
+    const char *section = bpf_program__section_name(program);
+
+    if (strstr(section, "/sys_e"))
+        return SOURCE_SYSCALL;
+    if (strstr(section, "/mm_") || strcmp(section, "perf_event") == 0)
+        return SOURCE_FAULT;
+    if (strstr(section, "/sched_") || strstr(section, "/workqueue_") ||
+        strstr(section, "/signal_") || !strchr(section, '/'))
+        return SOURCE_SCHED;
+    return SOURCE_IRQ;
+}
+
+static int choose_programs(struct tracer *tracer)
+{
+    struct spans_bpf *skeleton = tracer->skeleton;
+    struct bpf_program *program = NULL;
+    bool knows_cross_calls = loader_tracepoint_arguments("csd_queue_cpu") > 0;
+
+    bpf_object__for_each_program (program, skeleton->obj) {
+        /* That one fires at every context switch, and newer kernels tell more without it. */
+        bool superseded = knows_cross_calls && strstr(bpf_program__section_name(program), "/tlb_");
+
+        if (superseded || !(source_of(program) & tracer->options.sources))
+            bpf_program__set_autoload(program, false);
+    }
+    if (!tracer->options.follow_children)
+        bpf_program__set_autoload(skeleton->progs.follow_child, false);
+    int error = loader_disable_missing(skeleton->obj, &tracer->missing);
+    loader_release_btf();
+    return error;
+}
+
+static void configure(struct tracer *tracer, uint32_t possible_cpus)
+{
+    const struct tracer_options *options = &tracer->options;
+    struct spans_bpf *skeleton = tracer->skeleton;
+    uint32_t threads = options->max_threads ? (uint32_t)options->max_threads : DEFAULT_MAX_THREADS;
+    uint32_t pid_namespace = loader_pid_namespace();
+
+    skeleton->rodata->settings = (struct span_settings){
+        .min_span_ns = options->min_span_ns,
+        .pid_namespace = pid_namespace,
+        .shared_ring = possible_cpus,
+        .in_root_namespace = pid_namespace == ROOT_PID_NAMESPACE || !pid_namespace,
+        .own_pid = (uint32_t)getpid(),
+        .skip_sleeps = options->skip_sleeps,
+        .stacks = options->stacks,
+    };
+    bpf_map__set_max_entries(skeleton->maps.rings, possible_cpus + 1);
+    bpf_map__set_max_entries(skeleton->maps.threads, threads);
+    bpf_map__set_max_entries(skeleton->maps.target_sides, threads + possible_cpus);
+    bpf_map__set_max_entries(skeleton->maps.stacks, options->stacks ? STACK_TABLE_SIZE : 1);
+}
+
+static int open_rings(struct tracer *tracer, uint32_t possible_cpus)
+{
+    VECTOR(uint32_t) indices = {0};
+    int error = vector_push(&indices, possible_cpus);
+
+    cpu_mask_for_each (cpu, &tracer->options.cpus)
+        if (!error && (uint32_t)cpu < possible_cpus)
+            error = vector_push(&indices, (uint32_t)cpu);
+    tracer->rings = rings_new(bpf_map__fd(tracer->skeleton->maps.rings));
+    if (!error && tracer->rings) {
+        size_t asked = tracer->options.ring_bytes;
+        size_t bytes = asked ? asked : rings_default_bytes(indices.count);
+
+        error = rings_add(tracer->rings, indices.items, indices.count, bytes);
+    }
+    vector_free(&indices);
+    return tracer->rings ? error : -ENOMEM;
+}
+
+static int64_t time_namespace_offset(void)
+{
+    char text[256];
+    char *rest = NULL;
+
+    if (small_file_text(text, sizeof(text), "/proc/self/timens_offsets") ||
+        !text_starts_with(text, "monotonic"))
+        return 0;
+    int64_t seconds = strtoll(text + strlen("monotonic"), &rest, 10);
+    return seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
+}
+
+/* Spans are matched to iterations by time, so the kernel's clock must be ours. */
+static bool clocks_agree(struct tracer *tracer)
+{
+    tracer->clock_offset_ns = time_namespace_offset();
+    uint64_t before = clock_now_ns();
+    int error = span_query_run(tracer->skeleton, 0);
+    uint64_t after = clock_now_ns();
+    uint64_t kernel_ns = tracer->skeleton->bss->query.now_ns + (uint64_t)tracer->clock_offset_ns;
+
+    return !error && before <= kernel_ns && kernel_ns <= after;
+}
+
+static int start(struct tracer *tracer)
+{
+    int possible_cpus = libbpf_num_possible_cpus();
+
+    if (possible_cpus < 0)
+        return possible_cpus;
+    tracer->skeleton = spans_bpf__open();
+    if (!tracer->skeleton)
+        return -errno;
+    span_decoder_init(&tracer->decoder, tracer->skeleton, &tracer->options);
+    configure(tracer, (uint32_t)possible_cpus);
+    int error = choose_programs(tracer);
+    if (!error)
+        error = spans_bpf__load(tracer->skeleton);
+    if (!error)
+        error = open_rings(tracer, (uint32_t)possible_cpus);
+    if (!error)
+        error = spans_bpf__attach(tracer->skeleton);
+    return error ? error : tracer_add_own_process(tracer, getpid());
+}
+
+int tracer_open(const struct tracer_options *options, struct tracer **opened,
+                struct tracer_failure *failure)
+{
+    struct tracer *tracer = calloc(1, sizeof(*tracer));
+    int error = -ENOMEM;
+
+    loader_prepare();
+    if (tracer) {
+        tracer->options = *options;
+        tracer->options.sources |= SOURCE_SCHED;
+        error = start(tracer);
+    }
+    if (error) {
+        loader_explain(error, failure->text, sizeof(failure->text));
+    } else if (!clocks_agree(tracer)) {
+        error = -ETIME;
+        text_copy(failure->text, sizeof(failure->text),
+                  "the kernel's CLOCK_MONOTONIC differs from this process's: run whylat without "
+                  "a faked clock, and with /proc mounted");
+    }
+    if (error) {
+        tracer_close(tracer);
+        tracer = NULL;
+    } else {
+        tracer->last_drain_ns = clock_now_ns();
+    }
+    *opened = tracer;
+    return error;
+}
+
+void tracer_close(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    fault_events_close(&tracer->thread_faults);
+    fault_events_close(&tracer->cpu_faults);
+    rings_free(tracer->rings);
+    span_decoder_free(&tracer->decoder);
+    spans_bpf__destroy(tracer->skeleton);
+    free(tracer);
+}
+
+/* Without fault events the rest still works; the next drain says what is missing. */
+static void add_fault_events(struct tracer *tracer, struct fault_events *events, pid_t tid, int cpu)
+{
+    if (!(tracer->options.sources & SOURCE_FAULT))
+        return;
+    int error = fault_events_add(events, tracer->skeleton, tid, cpu);
+    bool gone = error == -ENODEV || error == -ESRCH;
+    if (error && !gone)
+        tracer->fault_error = error;
+}
+
+int tracer_refresh_cpus(struct tracer *tracer)
+{
+    const struct span_targets *targets = &tracer->skeleton->bss->targets;
+    struct fault_events stale = tracer->cpu_faults;
+
+    if (!targets->has_processes && !targets->has_cgroups && !targets->has_cpus)
+        return 0;
+    tracer->cpu_faults = (struct fault_events){0};
+    cpu_mask_for_each (cpu, &tracer->options.cpus)
+        add_fault_events(tracer, &tracer->cpu_faults, -1, cpu);
+    fault_events_close(&stale);
+    return 0;
+}
+
+static int add_target(struct tracer *tracer, struct target_key key, uint32_t side)
+{
+    struct span_targets *targets = &tracer->skeleton->bss->targets;
+    int error =
+        bpf_map_update_elem(bpf_map__fd(tracer->skeleton->maps.target_sides), &key, &side, BPF_ANY);
+
+    if (error)
+        return log_failure(error, "cannot trace one more target: %s",
+                           error == -E2BIG ? "the table is full; name fewer" : strerror(-error));
+    tracer->has_side[side] = true;
+    targets->has_threads |= key.type == TARGET_THREAD;
+    targets->has_processes |= key.type == TARGET_PROCESS;
+    targets->has_cgroups |= key.type == TARGET_CGROUP;
+    targets->has_cpus |= key.type == TARGET_CPU;
+    __atomic_add_fetch(&targets->generation, 1, __ATOMIC_RELEASE);
+    if (key.type == TARGET_THREAD)
+        add_fault_events(tracer, &tracer->thread_faults, (pid_t)key.id, -1);
+    else if (!tracer->cpu_faults.fds.count)
+        return tracer_refresh_cpus(tracer);
+    return 0;
+}
+
+int tracer_add_thread(struct tracer *tracer, pid_t tid, enum side side)
+{
+    return add_target(tracer, (struct target_key){(uint32_t)tid, TARGET_THREAD}, side);
+}
+
+int tracer_add_process(struct tracer *tracer, pid_t pid)
+{
+    return add_target(tracer, (struct target_key){(uint32_t)pid, TARGET_PROCESS}, SIDE_LOCAL);
+}
+
+int tracer_add_cgroup(struct tracer *tracer, const char *path)
+{
+    uint64_t id = 0;
+    int error = loader_cgroup_id(path, &id);
+
+    return error ? error
+                 : add_target(tracer, (struct target_key){(uint32_t)id, TARGET_CGROUP}, SIDE_LOCAL);
+}
+
+int tracer_add_cpus(struct tracer *tracer)
+{
+    int error = 0;
+
+    cpu_mask_for_each (cpu, &tracer->options.cpus)
+        if (!error)
+            error = add_target(tracer, (struct target_key){(uint32_t)cpu, TARGET_CPU}, SIDE_LOCAL);
+    return error;
+}
+
+int tracer_add_own_process(struct tracer *tracer, pid_t pid)
+{
+    return vector_push(&tracer->decoder.own_pids, (uint32_t)pid);
+}

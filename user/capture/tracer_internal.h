@@ -1,0 +1,29 @@
+/* Shared by tracer.c, which sets a tracer up, and tracer_drain.c, which empties it. */
+#pragma once
+
+#include "capture/fault_events.h"
+#include "capture/loader.h"
+#include "capture/rings.h"
+#include "capture/span_decoder.h"
+#include "spans.skel.h"
+
+struct tracer {
+    struct tracer_options options;
+    struct spans_bpf *skeleton;
+    struct rings *rings;
+    struct span_decoder decoder;
+    struct missing_list missing;
+    struct fault_events thread_faults;
+    struct fault_events cpu_faults;
+    int fault_error;
+    int64_t clock_offset_ns; /* our time namespace's */
+    bool has_side[SIDE_COUNT];
+
+    const struct feed *feed; /* of the drain in progress */
+    uint64_t last_drain_ns;
+    uint64_t delivered;
+    uint64_t reported_losses[SIDE_COUNT];
+    uint64_t reported_misses;
+    bool reported_fault_error;
+    bool reported_full_table;
+};

@@ -1,0 +1,80 @@
+/* Kernel types that only the span tracer reads. */
+#pragma once
+
+#include "task.h"
+
+#define MAX_RT_PRIO 100
+#define JOBCTL_STOP_SIGMASK 0xffff
+#define JOBCTL_TRAP_FREEZE (1UL << 23)
+#define TLB_REMOTE_SHOOTDOWN 1
+#define TLB_REMOTE_SEND_IPI 4
+
+struct irqaction {
+    const char *name;
+} KERNEL_TYPE;
+
+struct hrtimer {
+    void *function;
+} KERNEL_TYPE;
+
+struct timer_list {
+    void *function;
+} KERNEL_TYPE;
+
+struct work_struct {
+    void *func;
+} KERNEL_TYPE;
+
+struct kthread {
+    void *data;
+    char *full_name;
+} KERNEL_TYPE;
+
+struct worker {
+    void *current_func;
+} KERNEL_TYPE;
+
+struct qstr {
+    const unsigned char *name;
+} KERNEL_TYPE;
+
+struct dentry {
+    struct qstr d_name;
+} KERNEL_TYPE;
+
+struct path {
+    struct dentry *dentry;
+} KERNEL_TYPE;
+
+struct file {
+    struct path f_path;
+} KERNEL_TYPE;
+
+struct maple_tree {
+    void *ma_root;
+} KERNEL_TYPE;
+
+struct mm_struct {
+    struct maple_tree mm_mt;
+    unsigned long start_brk;
+    unsigned long brk;
+    unsigned long start_stack;
+} KERNEL_TYPE;
+
+struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_end;
+    struct mm_struct *vm_mm;
+    struct file *vm_file;
+} KERNEL_TYPE;
+
+struct signal_struct {
+    struct {
+        int counter;
+    } live;
+} KERNEL_TYPE;
+
+struct task_struct___family {
+    struct task_struct *parent;
+    struct signal_struct *signal;
+} KERNEL_TYPE;
