@@ -10,9 +10,11 @@
 
 /* For `run` and `trace`: --json, --csv, --html, --overwrite, --record, and the latency flags. */
 extern const struct argp output_argp_latency;
-/* For `count` and `profile`: --json, --csv, --html, --overwrite and --record. */
+/* For `count`: --json, --csv, --html, --overwrite and --record. */
 extern const struct argp output_argp_tables;
-/* For `report`: as output_argp_latency, without --record. */
+/* For `profile`: those and --folded. */
+extern const struct argp output_argp_profile;
+/* For `report`: all but --record. */
 extern const struct argp output_argp_replay;
 /* The latency flags are --perfetto, --top, --all-causes and --fail-above. */
 

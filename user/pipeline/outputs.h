@@ -13,21 +13,21 @@
 
 #include "analyze/analysis.h"
 #include "analyze/budget.h"
+#include "pipeline/output_set.h"
 
 #define OUTPUTS_OVER_BUDGET 1
+#define OUTPUTS_MAX_TOP 10000000
 
-enum output_format {
-    OUTPUT_RECORDING,
-    OUTPUT_JSON,
-    OUTPUT_CSV,
-    OUTPUT_HTML,
-    OUTPUT_PERFETTO,
-    OUTPUT_FORMAT_COUNT
-};
+#define FACT_TOP "top"         /* a replay keeps as many outliers as the live run did */
+#define FACT_VERSION "version" /* of the whylat that measured */
+#define FACT_DATE "date"       /* when it began, in UTC */
+
+struct recording;
 
 struct outputs_options {
     /* Sent as FACT_COMMAND, with the host's name, the kernel and the date. NULL for a replay. */
     const char *command;
+    struct recording *replayed;             /* what a replay reads; --perfetto goes over it again */
     const char *paths[OUTPUT_FORMAT_COUNT]; /* NULL if not wanted; "-" for stdout */
     bool overwrite;
     struct analysis_options analysis; /* a `top` of 0 means the default */
@@ -37,9 +37,12 @@ struct outputs_options {
     bool text_to_stderr;
     bool no_text;
     bool all_causes;
+    bool timelines; /* the text is each kept outlier's timeline */
     /* Optional: a table that takes the text's place on stdout, unless a format goes there. */
     void (*write_table)(void *context, FILE *out, const struct report *report);
     void *table_context;
+    /* Optional: refuses the finished report, with a logged error, before anything is written. */
+    int (*check)(const struct outputs_options *options, const struct report *report);
 };
 
 struct outputs;
@@ -47,8 +50,12 @@ struct outputs;
 /* Opens every file, and changes none that exists. Logs its failures. */
 int outputs_open(const struct outputs_options *options, struct outputs **outputs);
 const struct feed *outputs_feed(struct outputs *outputs);
+
 /* Whether a format goes to stdout, so that nothing else may. */
-bool outputs_take_stdout(const struct outputs_options *options);
+static inline bool outputs_take_stdout(const struct outputs_options *options)
+{
+    return output_paths_take_stdout(options->paths);
+}
 
 /*
  * Finishes the analysis, adds advice and writes every format; one that fails does not stop the

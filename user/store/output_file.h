@@ -24,8 +24,12 @@ struct output_file {
 
 /* Under sudo, a new file belongs to the user who ran sudo. */
 int output_file_open(struct output_file *file, const struct output_file_options *options);
+/* A file without a name in $TMPDIR, open for reading too. */
+int output_file_open_temporary(struct output_file *file);
 bool output_file_same(const struct output_file *a, const struct output_file *b);
 /* Empties the file. Call it before writing to `stream`. */
 int output_file_begin(struct output_file *file);
+/* Fails if any write to stdout did, since the last call. */
+int output_flush_stdout(void);
 /* Fails if any write did. A file that was created but never begun is removed. */
 int output_file_close(struct output_file *file);

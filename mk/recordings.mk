@@ -1,0 +1,2 @@
+# Chunk checksums.
+PACKAGES += zlib

@@ -1,0 +1,9 @@
+/* The outliers of `run`, `trace` and `watch` as a table. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/report.h"
+
+/* One row for each cause of each kept outlier, and one for its unexplained time. */
+int report_csv_write(FILE *out, const struct report *report);

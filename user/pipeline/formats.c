@@ -1,0 +1,20 @@
+#include "pipeline/formats.h"
+
+#include "base/text.h"
+#include "export/report_csv.h"
+#include "export/report_json.h"
+
+/* The first serves every command without a row of its own. */
+static const struct report_writers writers[] = {
+    {"run", report_text_write, report_json_write, report_csv_write, NULL},
+};
+
+const struct report_writers *formats_writers(const struct report *report)
+{
+    const char *command = facts_get(&report->facts[SIDE_LOCAL], FACT_COMMAND);
+
+    for (size_t i = 0; i < ARRAY_SIZE(writers); i++)
+        if (text_equal(command, writers[i].command))
+            return &writers[i];
+    return writers;
+}
