@@ -64,7 +64,7 @@ def host(tmp_path):
     """This host."""
     machine = Host(tmp_path)
     yield machine
-    machine.end_processes()
+    machine.clean_up()
 
 
 @pytest.fixture

@@ -132,14 +132,15 @@ class Guest(Machine):
         self._deferred.append(script)
 
     def clean_up(self) -> None:
-        self.end_processes()
+        super().clean_up()
         while self._deferred:
             self.sh(self._deferred.pop())
 
 
-def joined_guests(shared: Path) -> tuple[Guest, Guest]:
+def joined_guests(shared: Path,
+                  ends: Optional[tuple[socket.socket, socket.socket]] = None) -> tuple[Guest, Guest]:
     """A client and a server with different kernels, on the two ends of one Ethernet link."""
-    one_end, other_end = socket.socketpair()
+    one_end, other_end = ends or socket.socketpair()
     with one_end, other_end:
         return (Guest(SPECS["6.12"], shared, "node1", 1, one_end),
                 Guest(SPECS["6.1"], shared, "node2", 2, other_end))

@@ -88,11 +88,12 @@ class Process(ABC):
         self.signal(number)
         return self.wait(timeout, status)
 
-    def wait_for(self, pattern: str, timeout: float = TIMEOUT) -> re.Match[str]:
+    def wait_for(self, pattern: str, timeout: float = TIMEOUT,
+                 interval: float = 0.02) -> re.Match[str]:
         """Waits until stdout or stderr matches a regular expression."""
         deadline = time.monotonic() + timeout
         while True:
-            ended = self.poll(0.02) is not None
+            ended = self.poll(interval) is not None
             for text in (self.stdout, self.stderr):
                 if match := re.search(pattern, text, re.MULTILINE):
                     return match
@@ -165,7 +166,7 @@ class Machine(ABC):
 
         wait_until(listens, f"a listener on port {port} of {self.name}")
 
-    def end_processes(self) -> None:
+    def clean_up(self) -> None:
         """Kills whatever is left of the commands that were started here."""
         processes, self._processes = self._processes, []
         for process in processes:
