@@ -124,7 +124,6 @@ WHYLAT_RARE void whylat_write_record(struct whylat_track *track, uint64_t start_
     record->tid = track->tid;
     record->session = track->session;
     record->cpu = is_slow ? (uint16_t)whylat_sched_getcpu() : 0; /* can be a syscall */
-    ;
     record->flags = is_reference ? WHYLAT_RECORD_REFERENCE : 0;
     WHYLAT_RELEASE(ring->head, ring->head + 1);
 }

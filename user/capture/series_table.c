@@ -14,8 +14,6 @@
 #define SETTLING_NS (200 * NS_PER_MS)
 /* A thread can be preempted between reading the clock and saying that a span is open. */
 #define OPEN_MARGIN_NS (200 * NS_PER_MS)
-/* A span that is never ended must not hold the kernel's spans for ever. */
-#define LONGEST_HOLD_NS (60 * NS_PER_SECOND)
 
 struct tally {
     struct histogram histogram;
@@ -117,7 +115,7 @@ int tally_offer(struct tally *tally, const struct iteration *iteration)
 
 void series_table_note_open(struct series_table *table, uint64_t start_ns)
 {
-    if (start_ns >= SATURATING_SUB(table->round_ns, LONGEST_HOLD_NS))
+    if (start_ns >= SATURATING_SUB(table->round_ns, SERIES_LONGEST_HOLD_NS))
         table->oldest_open_ns = MIN(table->oldest_open_ns, start_ns);
 }
 

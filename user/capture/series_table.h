@@ -3,7 +3,7 @@
  * It takes each threshold from the data, and holds a name's first iterations until it has one.
  *
  * One round of a collector:
- *     marks_read(marks);  function_probes_read(probes);
+ *     marks_read(marks);  timed_functions_read(functions);
  *     series_table_flush(table);
  *     tracer_drain(tracer, feed);
  *     series_table_sync(table);
@@ -11,7 +11,11 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "model/facts.h"
+
+/* An iteration that never ends must not hold on to the kernel's spans for ever. */
+#define SERIES_LONGEST_HOLD_NS (60 * NS_PER_SECOND)
 
 struct series_table_options {
     struct feed feed;

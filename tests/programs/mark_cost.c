@@ -1,0 +1,81 @@
+/* Prints what a pair of marks, and two bare clock reads, add to an empty loop, in ns. */
+#include <stdio.h>
+#include <time.h>
+
+#include "whylat/mark.h"
+
+#define PAIRS 20000
+#define ROUNDS 301
+#define BARRIER() __asm__ volatile("" ::: "memory")
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+__attribute__((noinline)) static void empty_loop(void)
+{
+    for (int i = 0; i < PAIRS; i++)
+        BARRIER();
+}
+
+__attribute__((noinline)) static void clock_loop(void)
+{
+    struct timespec now;
+
+    for (int i = 0; i < PAIRS; i++) {
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        BARRIER();
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    }
+}
+
+__attribute__((noinline)) static void mark_loop(void)
+{
+    for (int i = 0; i < PAIRS; i++) {
+        struct whylat_span span = whylat_begin("handle order");
+
+        BARRIER();
+        whylat_end(&span);
+    }
+}
+
+static int compare(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double time_loop(void (*loop)(void))
+{
+    uint64_t start_ns = now_ns();
+
+    loop();
+    return (double)(now_ns() - start_ns) / PAIRS;
+}
+
+static double median(double *values)
+{
+    qsort(values, ROUNDS, sizeof(*values), compare);
+    return values[ROUNDS / 2];
+}
+
+int main(void)
+{
+    double clocks[ROUNDS];
+    double marks[ROUNDS];
+    double beyond[ROUNDS];
+
+    for (int round = 0; round < ROUNDS; round++) {
+        double empty = time_loop(empty_loop);
+
+        clocks[round] = time_loop(clock_loop) - empty;
+        marks[round] = time_loop(mark_loop) - empty;
+        beyond[round] = marks[round] - clocks[round];
+    }
+    printf("{\"marks\": %.2f, \"clocks\": %.2f, \"beyond_clocks\": %.2f}\n", median(marks),
+           median(clocks), median(beyond));
+    return 0;
+}
