@@ -3,13 +3,14 @@ PYTHON := /usr/bin/python3
 RIG := PYTHONPATH=$(CURDIR)/tests WHYLAT_BUILD=$(abspath $(BUILD)) $(PYTHON)
 FUZZ_RUNS ?= 20000
 
-.PHONY: deps check demo unit sanitize fuzz live guest programs rig arm64 run-fuzzers
+.PHONY: deps check demo unit sanitize fuzz live guest programs rig arm64 run-fuzzers \
+	sanitized-build test-binaries guest-images
 
 deps:
 	@scripts/install-packages $(or $(FOR),build)
 
 check:
-	@scripts/install-packages test
+	@scripts/install-packages demo
 	@$(RIG) -m rig.check
 
 demo:
@@ -29,8 +30,8 @@ unit: $(BUILD)/unit
 # One instrumented build serves both the unit tests and the fuzzers. The runtime of clang 14 cannot
 # place its shadow memory under the 32-bit address randomisation of newer kernels, hence setarch.
 SANITIZED := --no-print-directory BUILD=$(BUILD)/sanitized CC=$(CLANG) TEST_LAUNCHER='setarch -R' \
-	CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,fuzzer-no-link \
-	-fno-sanitize-recover=all'
+	CFLAGS='-O1 -gline-tables-only -fno-omit-frame-pointer \
+	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
 
 sanitize:
 	@$(MAKE) $(SANITIZED) unit
@@ -51,6 +52,11 @@ run-fuzzers: $(FUZZERS:%=run-fuzzer-%)
 
 fuzz:
 	@$(MAKE) $(SANITIZED) run-fuzzers
+
+test-binaries: $(BUILD)/unit $(FUZZERS:%=$(BUILD)/fuzz_%)
+
+sanitized-build:
+	@$(MAKE) $(SANITIZED) test-binaries
 
 # Programs that the tests measure: NAME.c and NAME.cc give NAME, libNAME.c gives libNAME.so.
 # Another makefile adds flags with "$(BUILD)/programs/NAME: PROGRAM_FLAGS += ...".
@@ -78,11 +84,14 @@ $(BUILD)/guest-agent: tests/rig/agent.c
 
 rig: all programs $(BUILD)/guest-agent
 
+guest-images:
+	@$(RIG) -m rig.initramfs
+
 arm64:
 	@sysroot=$$($(RIG) -m rig.debian) && \
 	PKG_CONFIG_SYSROOT_DIR=$$sysroot \
 	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$$sysroot/usr/share/pkgconfig \
-	$(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 AR=aarch64-linux-gnu-ar \
+	$(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 CFLAGS=-O1 AR=aarch64-linux-gnu-ar \
 		CC="aarch64-linux-gnu-gcc --sysroot=$$sysroot" \
 		CXX="aarch64-linux-gnu-g++ --sysroot=$$sysroot" rig
 

@@ -1,5 +1,6 @@
 """The machines that tests run on; docs/testing.md describes them."""
 
+import contextlib
 import signal
 
 import pytest
@@ -12,6 +13,8 @@ from rig.specs import KERNELS, SPECS  # noqa: E402
 
 MACHINE_ORDER = ["host", *SPECS, PAIR]
 DEFAULT_MACHINES = {"machine": ("host", *KERNELS), "guest": KERNELS}
+TEST_SECONDS = 120
+FIXTURE_SECONDS = 300  # A guest's first boot downloads its kernel.
 
 
 def pytest_addoption(parser):
@@ -24,6 +27,33 @@ def pytest_addoption(parser):
 def pytest_configure():
     # Unwinding ends the tests' processes and guests.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@contextlib.contextmanager
+def time_limit(seconds):
+    previous = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"cut off after {seconds} s"))
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    marker = item.get_closest_marker("timeout")
+    with time_limit(marker.args[0] if marker else TEST_SECONDS):
+        yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_setup():
+    with time_limit(FIXTURE_SECONDS):
+        yield
+
+
+pytest_runtest_teardown = pytest_runtest_setup
 
 
 def pytest_generate_tests(metafunc):
@@ -69,14 +99,14 @@ def host(tmp_path):
 
 @pytest.fixture
 def guest(request, guest_pool, tmp_path):
-    """Each guest that the `on` marker names; without one, each x86 kernel."""
+    """Each guest that the `on` marker names; without one, 6.1 and 6.12."""
     with guest_pool.borrow(request.param, tmp_path) as (borrowed,):
         yield borrowed
 
 
 @pytest.fixture
 def machine(request, guest_pool, tmp_path):
-    """Each machine that the `on` marker names; without one, this host and each x86 kernel."""
+    """Each machine that the `on` marker names; without one, this host, 6.1 and 6.12."""
     if request.param == "host":
         yield request.getfixturevalue("host")
     else:

@@ -29,6 +29,7 @@ def test_a_wrong_status_and_a_hang_are_errors(machine):
     assert sleeper.stop().returncode == -signal.SIGINT
 
 
+@pytest.mark.on("6.1", "6.12", "6.12-rt", "nohz_full")
 def test_a_guest_runs_the_kernel_of_its_name(guest):
     expected = {"6.1": r"version 6\.1\.", "6.12-rt": r"version 6\.12\..*PREEMPT_RT"}
     assert re.search(expected.get(guest.name, r"version 6\.12\."), guest.read("/proc/version"))

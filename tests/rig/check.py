@@ -1,16 +1,20 @@
 """Runs every stage of `make check`, even after one fails, and adds up their results."""
 
+import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from typing import Callable
+from pathlib import Path
+from typing import Callable, Iterator
 
 from .paths import ROOT
 
 Tally = tuple[int, int]
+STAGE_SECONDS = 900
 
 
 def _count_unit_tests(output: str) -> Tally:
@@ -40,26 +44,50 @@ def _count_nothing(_: str) -> Tally:
 class Stage:
     targets: str
     count: Callable[[str], Tally] = _count_nothing
+    # Made silently in the CPU time that the stage leaves idle. A later stage reports on them.
+    meanwhile: str = ""
 
 
 STAGES = (
+    Stage("deps FOR=test", meanwhile="guest-images"),
     Stage("rig"),
-    Stage("lint"),
     Stage("unit", _count_unit_tests),
-    Stage("sanitize", _count_unit_tests),
-    Stage("fuzz", _count_fuzzers),
     Stage("live", _count_pytest),
     Stage("arm64"),
-    Stage("guest", _count_pytest),
+    Stage("guest", _count_pytest, meanwhile="lint-tidy sanitized-build"),
+    Stage("lint"),
+    Stage("sanitize", _count_unit_tests),
+    Stage("fuzz", _count_fuzzers),
 )
 
 
+def _yield_to_everything() -> None:
+    """With autogroups, sessions share the CPUs equally whatever their tasks' policies are."""
+    os.setsid()
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    with contextlib.suppress(OSError):
+        Path("/proc/self/autogroup").write_text("19")
+
+
+@contextlib.contextmanager
+def _make(targets: str, in_background: bool = False) -> Iterator["subprocess.Popen[str]"]:
+    argv = ["timeout", "--verbose", "--kill-after=10", str(STAGE_SECONDS), "make",
+            "--no-print-directory", "--keep-going", f"-j{len(os.sched_getaffinity(0))}"]
+    with subprocess.Popen(argv + targets.split(), cwd=ROOT, stdin=subprocess.DEVNULL,
+                          stdout=subprocess.DEVNULL if in_background else subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace",
+                          preexec_fn=_yield_to_everything if in_background else None) as make:
+        try:
+            yield make
+        except BaseException:
+            make.terminate()
+            raise
+
+
 def _run(stage: Stage) -> Tally:
-    argv = ["make", "--no-print-directory", "--keep-going", f"-j{len(os.sched_getaffinity(0))}",
-            *stage.targets.split()]
     lines = []
-    with subprocess.Popen(argv, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, text=True, errors="replace") as make:
+    background = _make(stage.meanwhile, True) if stage.meanwhile else contextlib.nullcontext()
+    with background, _make(stage.targets) as make:
         assert make.stdout
         for line in make.stdout:
             if not re.fullmatch(r"  [A-Z]+ +\S+\n", line):  # Leave out "  CC    build/x.o".
@@ -73,6 +101,7 @@ def _run(stage: Stage) -> Tally:
 def main() -> int:
     if os.geteuid() != 0:
         sys.exit("The live tests load BPF programs: run 'sudo make check'.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     passed = failed = 0
     summary = []
     for stage in STAGES:
@@ -81,7 +110,7 @@ def main() -> int:
         stage_passed, stage_failed = _run(stage)
         passed, failed = passed + stage_passed, failed + stage_failed
         outcome = f"FAILED ({stage_failed})" if stage_failed else "ok"
-        summary.append(f"{stage.targets:<10}{outcome:<14}{stage_passed or '':>6}"
+        summary.append(f"{stage.targets:<16}{outcome:<14}{stage_passed or '':>6}"
                        f"{time.monotonic() - start:>6.0f} s")
     print("", *summary, f"{passed} passed, {failed} failed", sep="\n")
     return 1 if failed else 0

@@ -137,8 +137,8 @@ class Guest(Machine):
             self.sh(self._deferred.pop())
 
 
-def joined_guests(shared: Path,
-                  ends: Optional[tuple[socket.socket, socket.socket]] = None) -> tuple[Guest, Guest]:
+def joined_guests(shared: Path, ends: Optional[tuple[socket.socket, socket.socket]] = None
+                  ) -> tuple[Guest, Guest]:
     """A client and a server with different kernels, on the two ends of one Ethernet link."""
     one_end, other_end = ends or socket.socketpair()
     with one_end, other_end:

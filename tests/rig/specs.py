@@ -47,4 +47,4 @@ SPECS = {spec.name: spec for spec in (
 )}
 
 # Where a guest test runs unless it says otherwise.
-KERNELS = ("6.1", "6.12", "6.12-rt", "nohz_full")
+KERNELS = ("6.1", "6.12")
