@@ -1,0 +1,25 @@
+# Scores the verdicts against injected causes; docs/accuracy.md describes it.
+INJECT := tests/accuracy/inject
+INJECT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %.bpf.c,$(wildcard $(INJECT)/*.c)))
+
+.PHONY: accuracy
+
+accuracy:
+	@scripts/install-packages test
+	@$(MAKE) --no-print-directory -j$$(nproc) rig
+	@$(RIG) -m accuracy $(SCENARIOS)
+
+programs: $(BUILD)/programs/inject
+
+$(BUILD)/programs/inject: $(INJECT_OBJECTS)
+	$(call announce,LINK) $(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libbpf)
+
+$(BUILD)/$(INJECT)/slow_send.o $(BUILD)/lint/$(INJECT)/slow_send.c.tidy: \
+	$(BUILD)/generated/slow_send.skel.h
+
+$(BUILD)/generated/slow_send.skel.h: $(BUILD)/$(INJECT)/slow_send.bpf.o
+	$(call announce,SKEL) $(BPFTOOL) gen skeleton $< name slow_send_bpf > $@
+
+$(BUILD)/programs/troubled_loop $(BUILD)/programs/liblate_receive.so: PROGRAM_FLAGS += -Iuser
+
+-include $(wildcard $(BUILD)/$(INJECT)/*.d)

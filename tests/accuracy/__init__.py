@@ -1,0 +1,1 @@
+"""Injects causes at known times and scores the verdicts of whylat against them."""

@@ -1,0 +1,97 @@
+/* Injectors that keep the victim off its CPU. */
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "inject.h"
+
+/* Longer than an interrupt takes, even under emulation. */
+#define WITNESS_GAP_NS (3 * NS_PER_MS)
+
+static struct window hog(const struct settings *settings, uint64_t instant_ns)
+{
+    uint64_t start_ns = sleep_until(instant_ns);
+    return (struct window){start_ns, spin_until(start_ns + settings->length_ns)};
+}
+
+static struct window stop(const struct settings *settings, uint64_t instant_ns)
+{
+    uint64_t start_ns = sleep_until(instant_ns);
+    must(kill((pid_t)settings->victim, SIGSTOP), "SIGSTOP");
+    sleep_until(start_ns + settings->length_ns);
+    must(kill((pid_t)settings->victim, SIGCONT), "SIGCONT");
+    return (struct window){start_ns, clock_now_ns()};
+}
+
+/* `path` is the cgroup.freeze file of the victim's cgroup. */
+static struct window freeze(const struct settings *settings, uint64_t instant_ns)
+{
+    uint64_t start_ns = sleep_until(instant_ns);
+    write_text(settings->path, "1");
+    sleep_until(start_ns + settings->length_ns);
+    write_text(settings->path, "0");
+    return (struct window){start_ns, clock_now_ns()};
+}
+
+/* Moves the victim from victim_cpu to the injector's CPU, and unscored back again. */
+static struct window migrate(const struct settings *settings, uint64_t instant_ns)
+{
+    uint64_t start_ns = sleep_until(instant_ns);
+    pin((pid_t)settings->victim, settings->cpu);
+    struct window window = {start_ns, clock_now_ns()};
+    sleep_until(window.end_ns + settings->period_ns / 4);
+    pin((pid_t)settings->victim, settings->victim_cpu);
+    return window;
+}
+
+static void become_idle_task(const struct settings *settings)
+{
+    (void)settings;
+    must(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}), "SCHED_IDLE");
+}
+
+static long switch_count(void)
+{
+    struct rusage usage;
+    must(getrusage(RUSAGE_THREAD, &usage), "getrusage");
+    return usage.ru_nivcsw;
+}
+
+/*
+ * Disturbs nothing: on the victim's CPU at the lowest priority, it runs for `length` or more only
+ * while the kernel withholds that CPU from the victim. It tells a switch from a stall by the
+ * switch count.
+ */
+static struct window witness(const struct settings *settings, uint64_t instant_ns)
+{
+    (void)instant_ns;
+    for (;;) {
+        long switches = switch_count();
+        struct window window = {clock_now_ns(), 0};
+        window.end_ns = window.start_ns;
+        for (;;) {
+            uint64_t now = clock_now_ns();
+            if (now - window.end_ns > WITNESS_GAP_NS && switch_count() != switches)
+                break;
+            window.end_ns = now;
+        }
+        if (window.end_ns - window.start_ns >= settings->length_ns)
+            return window;
+    }
+}
+
+/* For the files of /proc that make the kernel do something on every CPU. */
+static struct window write_file(const struct settings *settings, uint64_t instant_ns)
+{
+    uint64_t start_ns = sleep_until(instant_ns);
+    write_text(settings->path, settings->text);
+    return (struct window){start_ns, clock_now_ns()};
+}
+
+const struct injector inject_hog = {"hog", NULL, hog};
+const struct injector inject_stop = {"stop", NULL, stop};
+const struct injector inject_freeze = {"freeze", NULL, freeze};
+const struct injector inject_migration = {"migration", NULL, migrate};
+const struct injector inject_witness = {"witness", become_idle_task, witness};
+const struct injector inject_write = {"write", NULL, write_file};

@@ -1,0 +1,98 @@
+"""Starts and stops the measurements that get disturbed."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Optional, Sequence
+
+from rig.machine import Argument, Document, Environment, Process
+from rig.verdicts import check_invariants
+
+from .stage import LOOP_CPU, OTHER_CPU, Stage
+
+PORT = 18600
+ALL_OUTLIERS = 1_000_000
+MEASURING = r"measuring"
+_TOKEN = {"WHYLAT_TOKEN": "0123456789abcdef0123456789abcdef"}
+
+
+@dataclass
+class Measurement:
+    """A whylat command whose loop is past its warm-up."""
+
+    stage: Stage
+    process: Process
+    output: Path
+    server: Optional[Process] = None
+    marked_pid: int = 0
+
+    def loop_thread(self, side: str) -> int:
+        if self.marked_pid:
+            return self.marked_pid
+        root = self.server.pid if side == "remote" and self.server else self.process.pid
+        name = "whylat-loop" if side == "local" else "whylat-peer"
+        listing = self.stage.machine(side).run("ps", "-L", "-o", "tid=,comm=", "--sid", root)
+        (thread,) = (line.split()[0] for line in listing.stdout.splitlines() if name in line)
+        return int(thread)
+
+    def finish(self, interrupt: bool = True) -> Document:
+        if interrupt:
+            self.process.stop(timeout=120)
+        else:
+            self.process.wait(timeout=120)
+        if self.server:
+            self.server.stop()
+        document: Document = json.loads(self.output.read_bytes())
+        check_invariants(document)
+        return document
+
+
+def _start(stage: Stage, command: str, threshold_ns: int,
+           arguments: Sequence[Argument]) -> Measurement:
+    output = stage.local.directory / f"{stage.title}.json"
+    output.unlink(missing_ok=True)
+    if stage.records:
+        arguments = ["--record", stage.recording, *arguments]
+    process = stage.local.spawn_whylat(command, "--json", output, "--top", ALL_OUTLIERS,
+                                       "--threshold", f"{threshold_ns}ns", *arguments, env=_TOKEN)
+    return Measurement(stage, process, output)
+
+
+@dataclass(frozen=True)
+class Run:
+    """`whylat run`, against `whylat serve` if the stage has two machines."""
+
+    transport: str
+    threshold_ns: int
+    arguments: Sequence[Argument] = field(default=())
+
+    def start(self, stage: Stage, server_env: Environment = None) -> Measurement:
+        arguments = ["--verbose", "--transport", self.transport, "-D", 3600, "--cpu", LOOP_CPU,
+                     *self.arguments]
+        server = None
+        if stage.remote is not stage.local:
+            server = stage.remote.spawn_whylat("serve", "-p", PORT, "--cpu", LOOP_CPU,
+                                               env={**_TOKEN, **(server_env or {})})
+            stage.remote.wait_for_listener(PORT)
+            arguments += ["-p", PORT, stage.guest("remote").address]
+        elif self.transport != "spin":
+            arguments += ["--peer-cpu", OTHER_CPU]
+        measurement = _start(stage, "run", self.threshold_ns, [str(word) for word in arguments])
+        measurement.server = server
+        measurement.process.wait_for(MEASURING)
+        return measurement
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`whylat trace` on tests/programs/troubled_loop.c."""
+
+    threshold_ns: int
+
+    def start(self, stage: Stage, trouble: str = "none", count: int = 3600,
+              period_ns: int = 10**9, size: int = 0) -> Measurement:
+        program = stage.local.program("troubled_loop")
+        measurement = _start(stage, "trace", self.threshold_ns,
+                             ["--", program, trouble, count, period_ns, size])
+        measurement.marked_pid = int(measurement.process.wait_for(r"looping in (\d+)\n")[1])
+        return measurement

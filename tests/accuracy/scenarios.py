@@ -1,0 +1,180 @@
+"""What is injected where, and the verdict that it deserves."""
+
+from dataclasses import dataclass
+from typing import Optional
+
+from rig.pool import PAIR
+
+from .injections import (CGROUP, FromOutside, Injected, Injection, Injector, LateReceives,
+                         Troubled, disturb_wire, join_cgroup, limit_by_quota, limit_real_time,
+                         pause_guest, steer_serial_irq)
+from .loops import Run, Trace
+from .scoring import Expected, Score, find_spikes
+from .stage import MS, US, Stage
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    place: str
+    injection: Injection
+    expected: Optional[Expected] = None
+    decoy: Optional[Expected] = None
+    timed: bool = True  # False where the window only encloses the cause
+    decoy_share: float = 0.0  # of the excess that may go to `decoy`
+
+    def play(self, stage: Stage, count: int) -> Score:
+        period_ns = 21 * MS if stage.local.name == "host" else 130 * MS
+        stage.prepare(self.name)
+        try:
+            windows, document = self.injection(stage, count, period_ns)
+        finally:
+            stage.clean_up()
+        assert len(windows) == count, f"{self.name} struck {len(windows)} times, not {count}"
+        score = Score()
+        for spike in find_spikes(windows, document):
+            if self.expected:
+                score.add_cause(spike, self.expected, self.timed)
+            if self.decoy and not (self.decoy_share and spike.swamped):
+                score.add_decoy(spike, self.decoy, self.decoy_share)
+        return score
+
+
+def hog(length_ns: int, side: str = "local", **settings: int) -> Injector:
+    return Injector("hog", side, False, name="hog", length=length_ns, **settings)
+
+
+def decoy_hog(length_ns: int, side: str = "local", beside: bool = False,
+              delay: int = 0) -> Injector:
+    return Injector("hog", side, beside, name="decoy", length=length_ns, delay=delay)
+
+
+def by_hog(side: str = "local") -> Expected:
+    return Expected("preempt", "hog", side)
+
+
+def by_timer(side: str = "local") -> Expected:
+    return Expected("timer", "timerfd_tmrproc", side)
+
+
+DECOY = Expected(name="decoy|timerfd_tmrproc", side=".*")
+FABRIC = Expected("fabric", side=".*")
+FRESH_PAGES = Expected("fault", ".*fresh-pages.*")
+NET_RX = Expected("softirq", "NET_RX")
+
+SPIN, SHM, MARKED = Run("spin", 20 * US), Run("shm", 50 * US), Trace(100 * US)
+HERD = 4_000  # epoll watches that keep a timer's callback busy for some hundred microseconds
+
+NATIVE = [
+    Scenario("fifo-task", "host", Injected(SPIN, hog(1 * MS)), by_hog()),
+    Scenario("ordinary-task", "host", Injected(SPIN, hog(500 * US, priority=0)), by_hog()),
+    Scenario("short-fifo-task", "host", Injected(SHM, hog(200 * US)), by_hog()),
+    Scenario("fifo-task-on-peer", "host", Injected(SHM, hog(1 * MS, "remote")), by_hog("remote")),
+    Scenario("sigstop", "host", Injected(SPIN, Injector("stop", length=2 * MS)),
+             Expected("stopped", source="injector.*")),
+    Scenario("sigstop-on-peer", "host", Injected(SHM, Injector("stop", "remote", length=2 * MS)),
+             Expected("stopped", side="remote", source="injector.*")),
+    Scenario("timer", "host", Injected(SPIN, Injector("timer", size=HERD)), by_timer()),
+    Scenario("timer-on-peer", "host", Injected(SHM, Injector("timer", "remote", size=HERD)),
+             by_timer("remote")),
+    Scenario("softirq", "host", Injected(SPIN, Injector("softirq", beside=True, size=3000)),
+             NET_RX),
+    Scenario("function-call-ipi", "host", Injected(SPIN, Injector("ipi", beside=True, size=1000)),
+             Expected("ipi", source="injector.*"), timed=False),
+    Scenario("tlb-shootdowns", "host", Troubled(Trace(20 * US), "tlb", 2 * MS),
+             Expected("ipi", "TLB shootdown", source="helper.*"), timed=False),
+    Scenario("migration", "host", Injected(Trace(30 * US), Injector("migration", beside=True)),
+             Expected("preempt", "migration.*"), timed=False),
+    Scenario("page-faults", "host", Troubled(MARKED, "fault", 1 << 20), FRESH_PAGES),
+    Scenario("syscall", "host", Troubled(MARKED, "getrandom", 1 << 19),
+             Expected("syscall", "getrandom")),
+    Scenario("sleep", "host", Troubled(MARKED, "sleep", 2 * MS),
+             Expected("blocked", "clock_nanosleep")),
+    Scenario("futex", "host", Troubled(MARKED, "futex", 2 * MS),
+             Expected("blocked", "futex", source="helper.*")),
+    Scenario("nested-faults-in-read", "host", Troubled(MARKED, "fault-in-read", 1 << 20),
+             FRESH_PAGES, timed=False),
+    Scenario("nested-task-in-syscall", "host", Troubled(MARKED, "hog-in-syscall", 1 * MS),
+             Expected("preempt", "helper")),
+    Scenario("nested-softirq-in-task", "host", Injected(SHM, Injector("softirq", size=3000)),
+             NET_RX),
+    Scenario("simultaneous-tasks", "host",
+             Injected(SHM, hog(3 * MS, delay=400 * US),
+                      Injector("hog", "remote", name="brief", priority=0, length=600 * US)),
+             by_hog()),
+    Scenario("simultaneous-timer-and-task", "host",
+             Injected(SHM, hog(4 * MS, "remote", delay=200 * US), Injector("timer", size=HERD)),
+             by_hog("remote")),
+    Scenario("decoy-other-cpu", "host", Injected(SPIN, decoy_hog(5 * MS, beside=True)),
+             decoy=DECOY),
+    Scenario("decoy-early-interrupt", "host",
+             Injected(SHM, hog(4 * MS, "remote"), Injector("timer", name="decoy", size=HERD,
+                                                           delay=1 * MS)),
+             by_hog("remote"), DECOY),
+    Scenario("decoy-own-code", "host", Troubled(MARKED, "compute", 5 * MS),
+             decoy=Expected(), decoy_share=0.5),
+]
+
+EMULATED_SPIN = Run("spin", 200 * US)
+WITNESS = Injector("witness", name="witness", priority=0, length=10 * MS)
+
+ONE_GUEST = [
+    Scenario("device-irq", "6.12",
+             Injected(EMULATED_SPIN, Injector("serial", beside=True, path="/dev/ttyS0", size=3000),
+                      setup=steer_serial_irq), Expected("irq", "ttyS0")),
+    Scenario("nmi", "6.12",
+             Injected(EMULATED_SPIN, Injector("write", beside=True, path="/proc/sysrq-trigger",
+                                              text="l")),
+             Expected("nmi", "nmi_cpu_backtrace_handler"), timed=False),
+    Scenario("kworker", "6.12",
+             Injected(Run("spin", 50 * US), Injector("write", beside=True, text="1",
+                                                     path="/proc/sys/vm/stat_refresh")),
+             Expected("preempt", "kworker/1:.*", detail="refresh_vm_stats"), timed=False),
+    Scenario("cgroup-quota", "6.12", Injected(EMULATED_SPIN, WITNESS, setup=limit_by_quota),
+             Expected("throttled", ".*limited")),
+    Scenario("cgroup-freezer", "6.12",
+             Injected(EMULATED_SPIN, Injector("freeze", path=f"{CGROUP}/cgroup.freeze",
+                                              length=20 * MS), setup=join_cgroup),
+             Expected("stopped")),
+    Scenario("hypervisor-stall", "6.12", FromOutside(EMULATED_SPIN, pause_guest("local", 20 * MS)),
+             Expected("stall")),
+    Scenario("real-time-throttling", "6.1",
+             Injected(EMULATED_SPIN, WITNESS, setup=limit_real_time),
+             Expected("throttled", "real-time throttling")),
+]
+
+
+def verbs(operation: str, *arguments: str) -> Run:
+    return Run("verbs", 8 * MS, ("--op", operation, *arguments))
+
+
+LONG = 40 * MS
+
+LOOPBACK = [
+    Scenario(f"loopback-fifo-task-{kernel}", kernel, Injected(verbs("write"), hog(LONG)), by_hog())
+    for kernel in ("6.1", "6.12")]
+
+TWO_GUESTS = [
+    Scenario("verbs-fifo-task", PAIR, Injected(verbs("write"), hog(LONG)), by_hog()),
+    Scenario("verbs-fifo-task-on-peer", PAIR, Injected(verbs("send"), hog(LONG, "remote")),
+             by_hog("remote")),
+    Scenario("verbs-atomic-fifo-task", PAIR, Injected(verbs("atomic"), hog(LONG)), by_hog()),
+    Scenario("verbs-sigstop-on-peer", PAIR,
+             Injected(verbs("write"), Injector("stop", "remote", length=LONG)),
+             Expected("stopped", side="remote", source="injector.*")),
+    Scenario("verbs-stall-on-peer", PAIR, FromOutside(verbs("write"), pause_guest("remote", LONG)),
+             Expected("stall", side="remote")),
+    Scenario("verbs-slow-transport", PAIR,
+             Injected(verbs("write"), Injector("slow-send", beside=True, path="eth0", length=LONG)),
+             Expected("transport")),
+    Scenario("verbs-packet-loss", PAIR, FromOutside(verbs("write"), disturb_wire(None)), FABRIC),
+    Scenario("verbs-wire-delay", PAIR, FromOutside(verbs("read"), disturb_wire(LONG)), FABRIC),
+    Scenario("verbs-late-receives", PAIR, LateReceives(verbs("send"), LONG), FABRIC),
+    Scenario("verbs-decoy-early-task", PAIR,
+             Injected(verbs("write"), hog(LONG, "remote"), decoy_hog(10 * MS, delay=12 * MS)),
+             by_hog("remote"), DECOY),
+    Scenario("verbs-decoy-passive-peer", PAIR, Injected(verbs("read"), decoy_hog(LONG, "remote")),
+             decoy=DECOY),
+]
+
+SCENARIOS = {scenario.name: scenario for scenario in NATIVE + ONE_GUEST + LOOPBACK + TWO_GUESTS}

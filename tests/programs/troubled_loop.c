@@ -1,0 +1,208 @@
+/*
+ * troubled_loop TROUBLE COUNT PERIOD_NS SIZE
+ *
+ * A marked loop on CPU 1. Once a period, one step gets into trouble, and the program times that by
+ * itself: at the end it prints "window START END" for each. A helper thread plays the other party.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <whylat/mark.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define LOOP_CPU 1
+#define OTHER_CPU 0
+#define STEP_WORK 20000
+#define PAGE_BYTES 4096
+#define MAX_WINDOWS 10000
+#define LEAD_IN_NS (500 * NS_PER_MS)
+
+struct trouble {
+    const char *name;
+    void (*in_step)(void);
+    void (*in_helper)(void); /* if there is one, it is what the window times */
+    int helper_cpu;
+};
+
+static uint64_t size;
+static char *memory;
+static int zeros;
+static sem_t helper_wanted, helper_done;
+static uint64_t windows[MAX_WINDOWS][2];
+static _Atomic size_t window_count;
+
+static void compute(void)
+{
+    for (uint64_t end_ns = clock_now_ns() + size; clock_now_ns() < end_ns;)
+        ;
+}
+
+static void touch_pages(void)
+{
+    for (uint64_t offset = 0; offset < size; offset += PAGE_BYTES)
+        memory[offset] = 1;
+}
+
+static void read_into_fresh_pages(void)
+{
+    if (read(zeros, memory, size) < 0)
+        err(1, "read");
+}
+
+static void get_random_bytes(void)
+{
+    static char bytes[1 << 20];
+    syscall(SYS_getrandom, bytes, MIN(size, sizeof(bytes)), 0);
+}
+
+static void nap(void)
+{
+    clock_sleep_ns(size);
+}
+
+static void start_helper(void)
+{
+    sem_post(&helper_wanted);
+}
+
+static void wait_for_helper(void)
+{
+    start_helper();
+    sem_wait(&helper_done);
+}
+
+static void compute_and_answer(void)
+{
+    compute();
+    sem_post(&helper_done);
+}
+
+static void shoot_down_tlbs(void)
+{
+    for (uint64_t end_ns = clock_now_ns() + size; clock_now_ns() < end_ns;) {
+        memory[0] = 1;
+        madvise(memory, PAGE_BYTES, MADV_DONTNEED);
+    }
+}
+
+static const struct trouble troubles[] = {
+    {.name = "none"},
+    {.name = "compute", .in_step = compute},
+    {.name = "fault", .in_step = touch_pages},
+    {.name = "fault-in-read", .in_step = read_into_fresh_pages},
+    {.name = "getrandom", .in_step = get_random_bytes},
+    {.name = "sleep", .in_step = nap},
+    {"futex", wait_for_helper, compute_and_answer, OTHER_CPU},
+    {"tlb", start_helper, shoot_down_tlbs, OTHER_CPU},
+    {"hog-in-syscall", start_helper, compute, LOOP_CPU},
+};
+
+static void pin(int cpu)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    if (sched_setaffinity(0, sizeof(set), &set))
+        err(1, "CPU %d", cpu);
+}
+
+static void run_timed(void (*action)(void))
+{
+    windows[window_count][0] = clock_now_ns();
+    action();
+    windows[window_count][1] = clock_now_ns();
+    window_count++;
+}
+
+static void *help(void *argument)
+{
+    const struct trouble *trouble = argument;
+    prctl(PR_SET_NAME, "helper");
+    pin(trouble->helper_cpu);
+    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 50}))
+        err(1, "SCHED_FIFO");
+    while (sem_wait(&helper_wanted) == 0)
+        run_timed(trouble->in_helper);
+    return NULL;
+}
+
+static void step(const struct trouble *trouble)
+{
+    WHYLAT_SCOPE("step");
+    for (volatile int work = 0; work < STEP_WORK; work++)
+        ;
+    if (trouble && trouble->in_helper)
+        trouble->in_step();
+    else if (trouble && trouble->in_step)
+        run_timed(trouble->in_step);
+}
+
+static const struct trouble *find_trouble(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(troubles); i++)
+        if (strcmp(name, troubles[i].name) == 0)
+            return &troubles[i];
+    errx(2, "unknown trouble %s", name);
+}
+
+static int map_memory(void)
+{
+    int file = memfd_create("fresh-pages", 0);
+    if (file < 0 || ftruncate(file, (off_t)size + PAGE_BYTES))
+        err(1, "memfd");
+    memory = mmap(NULL, size + PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    zeros = open("/dev/zero", O_RDONLY);
+    if (memory == MAP_FAILED || zeros < 0)
+        err(1, "memory");
+    return file;
+}
+
+static void step_until(uint64_t end_ns)
+{
+    while (clock_now_ns() < end_ns)
+        step(NULL);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 5)
+        errx(2, "usage: troubled_loop TROUBLE COUNT PERIOD_NS SIZE");
+    const struct trouble *trouble = find_trouble(argv[1]);
+    uint64_t count = MIN(strtoull(argv[2], NULL, 10), MAX_WINDOWS);
+    uint64_t period_ns = strtoull(argv[3], NULL, 10);
+    size = strtoull(argv[4], NULL, 10);
+    int file = map_memory();
+
+    pthread_t helper;
+    sem_init(&helper_wanted, 0, 0);
+    sem_init(&helper_done, 0, 0);
+    if (trouble->in_helper && pthread_create(&helper, NULL, help, (void *)trouble))
+        errx(1, "cannot start the helper");
+    pin(LOOP_CPU);
+    step_until(clock_now_ns() + LEAD_IN_NS);
+    printf("looping in %d\n", getpid());
+    fflush(stdout);
+
+    for (uint64_t i = 0; i < count; i++) {
+        fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)size);
+        step_until(clock_now_ns() + period_ns / 2);
+        step(trouble);
+        step_until(clock_now_ns() + period_ns / 2);
+    }
+    for (size_t i = 0; i < window_count; i++)
+        printf("window %" PRIu64 " %" PRIu64 "\n", windows[i][0], windows[i][1]);
+    return 0;
+}
