@@ -10,7 +10,8 @@
 /* What analysis_options.top should be at least: these get a timeline. */
 #define HTML_TOP 300
 
-/* The outliers of one report in brief: about 80 bytes each, where the report keeps a few in full. */
+/* The outliers of one report in brief: about 80 bytes each, where the report keeps a few in full.
+ */
 struct html_points;
 
 struct html_points *html_points_new(void);

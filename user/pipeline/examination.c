@@ -6,10 +6,6 @@
 #include "analyze/advice.h"
 #include "base/log.h"
 
-#pragma weak html_points_new
-#pragma weak html_points_add
-#pragma weak html_points_free
-
 static void share_outlier(void *context, const struct series *series, const struct outlier *outlier)
 {
     struct examination *examination = context;

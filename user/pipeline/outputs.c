@@ -11,8 +11,6 @@
 #include "store/recorder.h"
 #include "store/recording.h"
 
-#pragma weak report_html_write
-
 #define TEXT_OUTLIERS 1
 
 /* The user's recording, and a temporary one that a live --perfetto is made from afterwards. */

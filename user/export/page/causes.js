@@ -1,0 +1,74 @@
+// The verdict over all outliers: the figures, the causes, and what to try.
+import {commandLine, hint, html, section, stackOf, tiles} from "./dom.js";
+import {addressLabel, count, counted, duration, percent, share} from "./format.js";
+import {UNEXPLAINED_GROUP, shareBar, swatch} from "./marks.js";
+import {causeLabel} from "./model.js";
+import {numberColumn, table, textColumn} from "./table.js";
+
+function verdict(result) {
+    const [top] = result.totals;
+    const all = counted(result.count, result.noun);
+    if (!result.outlierCount)
+        return `None of ${all} took longer than ${duration(result.threshold)}.`;
+    return [`${count(result.outlierCount)} of ${all} took longer than `,
+        `${duration(result.threshold)} and lost ${duration(result.excess)}. `,
+        top && top.ns >= result.unexplained ?
+            [`The largest cause, with ${share(top.ns, result.excess)}, is `,
+                html("b", {}, causeLabel(top.cause)), "."] :
+            `${share(result.unexplained, result.excess)} of that is unexplained.`];
+}
+
+export function summarySection(result) {
+    const figures = [["min", result.min], ["median", result.p50], ["mean", result.mean],
+        ["stddev", result.stddev], ["p99", result.p99], ["p99.9", result.p99_9],
+        ["max", result.max]];
+    return html("section", {id: "summary", "aria-label": "Summary"},
+        html("p", {class: "verdict"}, verdict(result)),
+        result.count > 0 && tiles(figures.map(([name, ns]) => [name, duration(ns)])),
+        result.incompleteCount > 0 && html("p", {class: "warning"},
+            `Events were lost during ${counted(result.incompleteCount, "outlier")}.`));
+}
+
+function rhythm({period, bursts}) {
+    return [period > 0 && `, every ${duration(period)}`,
+        bursts > 0 && `, in ${counted(bursts, "burst")}`];
+}
+
+export function causeSection(result) {
+    const unexplained = result.unexplained > 0 && {count: result.unexplainedCount,
+        ns: result.unexplained, worst: result.unexplainedWorst,
+        cause: {text: "unexplained", group: UNEXPLAINED_GROUP}};
+    return section("causes", "Where the time went", table("Causes", [
+        numberColumn("Share", total => total.ns,
+            (ns, total) => shareBar(ns, result.excess, total.cause.group)),
+        numberColumn("Lost", total => total.ns, duration),
+        numberColumn("Outliers", total => total.count),
+        numberColumn("Worst", total => total.worst, duration),
+        result.twoEnds && textColumn("Where", total => total.cause.where),
+        textColumn("Kind", total => total.cause.kind),
+        textColumn("Cause", total => total.cause.text, (text, total) =>
+            [swatch(total.cause.group), text, rhythm(total), stackOf(total.stack)]),
+    ], [...result.totals, unexplained].filter(Boolean).sort((a, b) => b.ns - a.ns),
+    {limit: 8, searchable: result.totals.length > 20}));
+}
+
+export function adviceSection(host) {
+    return host.advice.length > 0 && section("advice", "What to try",
+        html("ul", {class: "advice"}, host.advice.map(({text, command, ns}) => html("li", {},
+            html("b", {}, share(ns, host.excess)),
+            html("div", {}, text, command && commandLine(command))))),
+        hint("The share is the part of the lost time that the change could win."));
+}
+
+export function sampleSection({samples}) {
+    const total = key => samples.reduce((sum, sample) => sum + sample[key], 0);
+    const columns = (title, key) => {
+        const all = total(key);
+        return [numberColumn(title, sample => sample[key]),
+            numberColumn("Share", sample => sample[key], number => percent(number, all))];
+    };
+    return samples.length > 0 && section("samples", "Where the loop was", table("Samples", [
+        ...columns("In outliers", "inOutliers"), ...columns("Elsewhere", "elsewhere"),
+        textColumn("Address", addressLabel, text => html("code", {}, text)),
+    ], samples, {searchable: true}));
+}

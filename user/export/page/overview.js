@@ -1,0 +1,56 @@
+// Several hosts or results side by side, and the choice of one.
+import {measuredTail} from "./distribution.js";
+import {button, hint, html, section} from "./dom.js";
+import {duration, percent, share} from "./format.js";
+import {bar} from "./marks.js";
+import {numberColumn, table, textColumn} from "./table.js";
+import {tailPlot} from "./tail.js";
+
+function lostPart({result}) {
+    return result && result.length ? result.excess / result.length : 0;
+}
+
+function topCause({result}) {
+    const top = result && result.totals[0];
+    return top ? `${top.cause.kind}: ${top.cause.text} (${share(top.ns, result.excess)})` : "";
+}
+
+// A view is {host, result}, with no result for count and profile.
+export function viewsOf(hosts) {
+    const views = hosts.flatMap(host =>
+        host.results.length ? host.results.map(result => ({host, result})) : [{host}]);
+    const namesDiffer = new Set(hosts.map(host => host.name)).size === hosts.length;
+    views.forEach((view, number) => {
+        const {host, result} = view;
+        view.number = number;
+        view.title = [hosts.length > 1 && host.name, !namesDiffer && host.label,
+            host.results.length > 1 && result.title].filter(Boolean).join(", ");
+    });
+    return hosts.length > 1 ? views.sort((a, b) => lostPart(b) - lostPart(a)) : views;
+}
+
+export function overviewSection(views, shown, choose) {
+    const severalHosts = views.some(view => view.host !== shown.host);
+    const measured = views.filter(({result}) => result && result.count > 0);
+    const most = views.reduce((largest, view) => Math.max(largest, lostPart(view)), 0);
+    const figure = (title, key, show = duration) => measured.length > 0 && numberColumn(title,
+        ({result}) => result ? result[key] : 0, (value, {result}) => result && show(value));
+    const curveOf = view => ({steps: measuredTail(view.result), width: view === shown ? 2.5 : 1,
+        colour: view === shown ? "var(--group-0)" : "var(--group-6)"});
+    const curves = [...measured.filter(view => view !== shown),
+        ...measured.filter(view => view === shown)].map(curveOf);
+    return section("overview", severalHosts ? "Hosts, the noisiest first" : "Results",
+        table("Overview", [
+            textColumn(severalHosts ? "Host" : "Result", view => view.title, (title, view) =>
+                button(title || "unnamed", () => choose(view),
+                    {class: "link", "aria-current": view === shown && "true"})),
+            measured.length > 0 && numberColumn("Time lost", lostPart, (part, {result}) =>
+                result && html("span", {class: "share"}, percent(part, 1), bar(part, most))),
+            figure("Median", "p50"), figure("p99", "p99"), figure("p99.9", "p99_9"),
+            figure("Max", "max"),
+            measured.length > 0 && textColumn("Largest cause", topCause),
+            measured.length < views.length && textColumn("Command", ({host}) => host.facts.command),
+        ], views, {limit: Math.max(12, views.indexOf(shown) + 1), searchable: true}),
+        measured.length > 1 && [tailPlot(measured.map(({result}) => result), () => curves).node,
+            hint(`Latency by percentile. The thick line is ${shown.title}, shown below.`)]);
+}

@@ -1,0 +1,28 @@
+// What the parts of a result's page share: the selected outlier and the hidden groups of causes.
+
+export class ViewState {
+    constructor() {
+        this.selected = null;
+        this.hidden = new Set();
+        this.selectListeners = [];
+        this.hideListeners = [];
+    }
+
+    onSelect(listener) {
+        this.selectListeners.push(listener);
+    }
+
+    onHide(listener) {
+        this.hideListeners.push(listener);
+    }
+
+    select(outlier) {
+        this.selected = outlier;
+        this.selectListeners.forEach(listener => listener(outlier));
+    }
+
+    hide(group, hidden) {
+        this.hidden[hidden ? "add" : "delete"](group);
+        this.hideListeners.forEach(listener => listener());
+    }
+}

@@ -1,0 +1,140 @@
+// One outlier's events on both hosts, nested under what they interrupted.
+import {drawWhenSized, fill, folded, html, printable, stackOf, svg} from "./dom.js";
+import {counted, duration, offset} from "./format.js";
+import {markOf} from "./marks.js";
+import {clamp, columnLines, timeScale} from "./scales.js";
+import {numberColumn, table, textColumn} from "./table.js";
+import {showTooltips} from "./tooltip.js";
+import {Zoom} from "./zoom.js";
+
+const TIMELINE = {left: 130, right: 28, row: 22, gap: 8, axis: 24, letter: 6.6, deepest: 12};
+
+// Gives each span the first row that is free at its start. Returns the number of rows.
+function nest(spans) {
+    const busyUntil = [];
+    for (const span of spans) {
+        const free = busyUntil.findIndex(end => end <= span.at);
+        span.depth = Math.min(free < 0 ? busyUntil.length : free, TIMELINE.deepest);
+        busyUntil[span.depth] = span.at + span.length;
+    }
+    return Math.max(1, busyUntil.length);
+}
+
+function placeOf(result, side, cpus) {
+    const name = result.twoEnds ? result.host.sideNames[side] : "";
+    return [name, cpus.length > 0 && `cpu ${cpus.join(",")}`].filter(Boolean).join(" ");
+}
+
+function lanesOf(result, outlier, {spans, samples}) {
+    const whole = {at: 0, length: outlier.duration, kind: result.noun, isWhole: true,
+        text: result.title || (result.twoEnds ? "round trip" : "the loop")};
+    const lanes = [{name: result.noun, spans: [whole]}];
+    for (const side of result.twoEnds ? [0, 1] : [0]) {
+        const own = spans.filter(span => span.side === side || !result.twoEnds);
+        const cpus = new Set(own.filter(span => !span.isGap).map(span => span.cpu));
+        const traced = own.length > 0 || !result.host.sides[side].untraced;
+        lanes.push({name: placeOf(result, side, [...cpus]) || "events", spans: own,
+            empty: traced ? "no event" : "not traced"});
+    }
+    if (samples.length) {
+        lanes.push({name: "samples",
+            spans: samples.map(sample => ({...sample, length: 0, kind: "sample"}))});
+    }
+    let top = 0;
+    for (const lane of lanes) {
+        Object.assign(lane, {top, height: nest(lane.spans) * TIMELINE.row + TIMELINE.gap});
+        for (const span of lane.spans)
+            Object.assign(span, {lane, top: top + TIMELINE.gap / 2 + span.depth * TIMELINE.row});
+        top += lane.height;
+    }
+    return lanes;
+}
+
+function fitted(text, width) {
+    const letters = [...printable(text)];
+    const room = Math.floor(width / TIMELINE.letter);
+    if (letters.length <= room)
+        return letters.join("");
+    return room < 4 ? "" : `${letters.slice(0, room - 1).join("")}…`;
+}
+
+function spanLines(span) {
+    return [html("b", {}, `${span.kind}: ${span.text}`),
+        [`${span.lane.name}, ${offset(span.at)}`, span.length > 0 && `, ${duration(span.length)}`],
+        span.blamed && `its cause is blamed for ${duration(span.blamed.ns)}`];
+}
+
+function spanShape(span, x, isCurrent) {
+    const left = clamp(x.at(span.at), x.start, x.end);
+    const width = Math.max(2, clamp(x.at(span.at + span.length), x.start, x.end) - left);
+    const look = span.blamed ? "blamed" : span.isGap ? "gap" : span.isWhole ? "whole" : "passing";
+    const label = fitted(`${span.kind}: ${span.text}, ${duration(span.length)}`, width - 8);
+    const node = svg("g", {class: `span ${look}${isCurrent ? " current" : ""}`,
+        style: span.blamed && `color: ${markOf(span.blamed.cause.group).colour}`},
+    svg("rect", {x: left, y: span.top + 1, width, height: TIMELINE.row - 2, rx: 2}),
+    label && svg("text", {x: left + 5, y: span.top + 15}, label));
+    node.span = span;
+    return node;
+}
+
+function laneShape(lane, x) {
+    const baseline = lane.top + TIMELINE.gap / 2 + 15;
+    const bottom = lane.top + lane.height;
+    return [svg("text", {class: "lane end", x: x.start - 8, y: baseline},
+        svg("title", {}, lane.name), fitted(lane.name, x.start - 8)),
+    svg("line", {class: "grid", x1: 0, x2: x.end, y1: bottom, y2: bottom}),
+    lane.spans.length === 0 &&
+        svg("text", {class: "tick", x: x.start + 5, y: baseline}, lane.empty)];
+}
+
+function eventTable(events) {
+    return table("Events", [
+        numberColumn("Start", span => span.at, offset),
+        numberColumn("Length", span => span.length, duration),
+        textColumn("Where", span => span.lane.name),
+        textColumn("Kind", span => span.kind),
+        textColumn("Event", span => span.text, (text, span) => [text, stackOf(span.stack)]),
+        textColumn("Blamed", span => span.blamed ? "yes" : ""),
+    ], events, {limit: 50});
+}
+
+export function timelineView(result, outlier) {
+    const lanes = lanesOf(result, outlier, outlier.timeline());
+    const spans = lanes.flatMap(lane => lane.spans).sort((a, b) => a.at - b.at);
+    const height = lanes.reduce((sum, lane) => sum + lane.height, 0);
+    const picture = svg("svg", {height: height + TIMELINE.axis});
+    const readout = html("span", {class: "hint", id: "current-event", "aria-live": "polite"});
+    const node = html("div", {class: "plot", id: "timeline", tabindex: 0, role: "application",
+        "aria-label": "Timeline. Arrow keys step through events, Enter zooms to one."}, picture);
+    const margin = outlier.duration / 20;
+    let current = null;
+
+    const redraw = drawWhenSized(node, width => {
+        const x = timeScale(zoom.from, zoom.to, TIMELINE.left, width - TIMELINE.right);
+        fill(picture, columnLines(x, 0, height), lanes.map(lane => laneShape(lane, x)),
+            spans.filter(span => span.at <= zoom.to && span.at + span.length >= zoom.from)
+                .map(span => spanShape(span, x, span === current)));
+    });
+    const zoom = new Zoom(clamp(spans[0].at, -outlier.duration, 0) - margin,
+        Math.min(spans.reduce((end, span) => Math.max(end, span.at + span.length), 0),
+            2 * outlier.duration) + margin, TIMELINE, redraw);
+    const choose = span => {
+        if (!span)
+            return;
+        current = span;
+        fill(readout, spanLines(span).filter(Boolean).map((line, i) => [i > 0 && " · ", line]));
+        zoom.reveal(span.at + span.length / 2);
+    };
+    zoom.control(node, {
+        ArrowLeft: () => choose(spans[spans.indexOf(current) - 1]),
+        ArrowRight: () => choose(spans[spans.indexOf(current) + 1]),
+        Enter: () => current && zoom.show(current.at - current.length / 4, current.length * 1.5),
+    }, event => choose(event.target.parentNode.span));
+    showTooltips(node, ({target: {parentNode: {span}}}) => span && spanLines(span));
+
+    const events = spans.filter(span => !span.isWhole);
+    return [html("div", {class: "tools"}, zoom.buttons()), node, readout,
+        html("p", {class: "hint keys"}, "Coloured events are blamed; grey ones were not in the " +
+            "way, or are usual. Drag to zoom. Keys: ← → by event, Enter zoom to it, + − 0 zoom."),
+        events.length > 0 && folded(counted(events.length, "event"), () => eventTable(events))];
+}

@@ -1,0 +1,148 @@
+#include "export/report_html.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "export/html_result.h"
+#include "export/json_build.h"
+
+/* The results share these, so that a page of many hosts still opens at once. */
+#define PAGE_WEIGHT 100000
+#define LEAST_WEIGHT 1000
+#define LEAST_POINTS 1000
+
+static const unsigned char script[] = {
+#include "page_script.inc"
+};
+
+static const unsigned char style[] = {
+#include "page_style.inc"
+};
+
+/* The policy keeps the page from reaching any network, whatever its data holds. */
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+    "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta name=\"generator\" content=\"whylat " WHYLAT_VERSION "\">\n"
+    "<link rel=\"icon\" href=\"data:,\">\n<title>whylat</title>\n<style>\n";
+
+static const char body[] =
+    "</style>\n</head>\n<body>\n<noscript>This whylat report needs JavaScript. It loads nothing "
+    "from the network.</noscript>\n";
+
+static void add_sides(json_object *host, const struct report *report)
+{
+    json_object *sides = json_add_array(host, "sides");
+
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        json_object *facts = json_append_object(sides);
+
+        vector_for_each (fact, &report->facts[side].list)
+            if (fact->key)
+                json_set_text(facts, fact->key, fact->value);
+    }
+}
+
+static void add_remarks(json_object *host, const struct report *report)
+{
+    json_object *list = json_add_array(host, "advice");
+
+    vector_for_each (advice, &report->advice) {
+        json_object *entry = json_append_object(list);
+
+        json_set_text(entry, "text", advice->text);
+        json_set_text(entry, "command", advice->command);
+        json_set_number(entry, "ns", advice->ns);
+    }
+    list = json_add_array(host, "notes");
+    vector_for_each (note, &report->notes) {
+        json_object *entry = json_append_object(list);
+
+        json_set_text(entry, "text", note->text);
+        json_set_number(entry, "side", note->side);
+    }
+    list = json_add_array(host, "counters");
+    vector_for_each (counter, &report->counters) {
+        json_object *entry = json_append_object(list);
+
+        json_set_text(entry, "name", counter->name);
+        json_set_number(entry, "increase", counter->increase);
+        json_set_number(entry, "side", counter->side);
+        json_set_flag(entry, "isTime", counter->role == COUNTER_STEAL_NS);
+    }
+}
+
+static int fill_host(json_object *host, const struct html_source *source,
+                     const struct html_allowance *allowance)
+{
+    const struct report *report = source->report;
+    json_object *results = json_add_array(host, "results");
+    json_object *kinds = json_add_object(host, "kinds");
+    char number[8];
+
+    json_set_text(host, "label", source->label);
+    json_set_number(host, "lostEvents", report->lost_events);
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        snprintf(number, sizeof(number), "%d", kind);
+        json_set_text(kinds, number, kind_name(kind));
+    }
+    add_sides(host, report);
+    add_remarks(host, report);
+    vector_for_each (result, &report->results)
+        if (html_result_fill(json_append_object(results), result, source->points, allowance))
+            return -ENOMEM;
+    return 0;
+}
+
+/* Without a '<', no text can end the element or open a comment in it. */
+static void write_data(FILE *out, const char *json)
+{
+    fputs("<script type=\"application/json\">", out);
+    while (*json) {
+        size_t length = strcspn(json, "<");
+
+        fwrite(json, 1, length, out);
+        if (json[length])
+            fputs("\\u003c", out);
+        json += length + (json[length] != '\0');
+    }
+    fputs("</script>\n", out);
+}
+
+static int write_host(FILE *out, const struct html_source *source,
+                      const struct html_allowance *allowance)
+{
+    json_object *host = json_object_new_object();
+    const char *json = NULL;
+
+    if (host && fill_host(host, source, allowance) == 0)
+        json = json_object_to_json_string_ext(host, JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (json)
+        write_data(out, json);
+    json_object_put(host);
+    return json ? 0 : -ENOMEM;
+}
+
+int report_html_write(FILE *out, const struct html_source *sources, size_t count)
+{
+    size_t results = 0;
+
+    for (size_t i = 0; i < count; i++)
+        results += sources[i].report->results.count;
+    const struct html_allowance allowance = {
+        .points = MAX(HTML_MAX_POINTS / MAX(count, 1), LEAST_POINTS),
+        .weight = MAX(PAGE_WEIGHT / MAX(results, 1), LEAST_WEIGHT)};
+
+    fputs(head, out);
+    fwrite(style, 1, sizeof(style), out);
+    fputs(body, out);
+    for (size_t i = 0; i < count; i++)
+        if (write_host(out, &sources[i], &allowance))
+            return -ENOMEM;
+    fputs("<script type=\"module\">\n", out);
+    fwrite(script, 1, sizeof(script), out);
+    fputs("</script>\n</body>\n</html>\n", out);
+    return fflush(out) || ferror(out) ? -(errno ? errno : EIO) : 0;
+}
