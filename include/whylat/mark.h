@@ -128,7 +128,7 @@ WHYLAT_RARE void whylat_write_record(struct whylat_track *track, uint64_t start_
     WHYLAT_RELEASE(ring->head, ring->head + 1);
 }
 
-WHYLAT_OUT_OF_LINE struct whylat_span whylat_start(const char *name, uint32_t session)
+WHYLAT_IN_LINE struct whylat_span whylat_start(const char *name, uint32_t session)
 {
     struct whylat_span span = {whylat_track_for(name, session), 0};
 
@@ -139,7 +139,7 @@ WHYLAT_OUT_OF_LINE struct whylat_span whylat_start(const char *name, uint32_t se
     return span;
 }
 
-WHYLAT_OUT_OF_LINE void whylat_stop(struct whylat_track *track, uint64_t start_ns)
+WHYLAT_IN_LINE void whylat_stop(struct whylat_track *track, uint64_t start_ns)
 {
     /* Another thread's span, or one that the parent began before a fork. */
     if (WHYLAT_UNLIKELY(WHYLAT_LOAD(track->tid) != whylat_thread_v1.tid))
@@ -161,7 +161,7 @@ WHYLAT_OUT_OF_LINE void whylat_stop(struct whylat_track *track, uint64_t start_n
     WHYLAT_RELEASE(track->open_ns, 0);
 }
 
-static inline struct whylat_span whylat_begin(const char *name)
+WHYLAT_IN_LINE struct whylat_span whylat_begin(const char *name)
 {
     uint32_t session = WHYLAT_LOAD(*WHYLAT_ACQUIRE(whylat_process_v1.session));
     struct whylat_span idle = {0, 0};
@@ -169,7 +169,7 @@ static inline struct whylat_span whylat_begin(const char *name)
     return WHYLAT_UNLIKELY(session) ? whylat_start(name, session) : idle;
 }
 
-static inline void whylat_end(struct whylat_span *span)
+WHYLAT_IN_LINE void whylat_end(struct whylat_span *span)
 {
     if (WHYLAT_UNLIKELY(span->track)) {
         whylat_stop(span->track, span->start_ns);

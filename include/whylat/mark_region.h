@@ -23,6 +23,7 @@
 
 #include "mark_layout.h"
 
+#define WHYLAT_IN_LINE static inline __attribute__((always_inline))
 #define WHYLAT_OUT_OF_LINE static __attribute__((noinline, unused))
 #define WHYLAT_RARE static __attribute__((noinline, unused, cold))
 /* One copy for each program or shared library, which so has a region of its own. */

@@ -5,6 +5,7 @@
 #ifndef WHYLAT_MARK_THREADS_H
 #define WHYLAT_MARK_THREADS_H
 
+#include <elf.h>
 #include <errno.h>
 
 #include "mark_region.h"
@@ -21,9 +22,14 @@ struct whylat_entry {
     struct whylat_track *track;
 };
 
+struct whylat_recent {
+    struct whylat_track *track;
+    const char *literal; /* the name's address, if its text can never change */
+};
+
 /* A thread's private side. It is never freed, so no destructor can outlive a dlclose(). */
 struct whylat_lane {
-    struct whylat_track *recent[1 << WHYLAT_RECENT_BITS]; /* by the name's address */
+    struct whylat_recent recent[1 << WHYLAT_RECENT_BITS]; /* by the name's address */
     struct whylat_entry *chains[WHYLAT_CHAINS];           /* by its text */
     struct whylat_lane *next;
     struct whylat_ring *ring;
@@ -43,6 +49,8 @@ struct whylat_thread {
 #ifdef __cplusplus
 extern "C" {
 #endif
+extern const Elf64_Ehdr whylat_own_elf __asm__("__ehdr_start")
+    __attribute__((weak, visibility("hidden")));
 extern __thread struct whylat_thread whylat_thread_v1;
 WHYLAT_ONE_COPY __thread struct whylat_thread whylat_thread_v1;
 #ifdef __cplusplus
@@ -226,7 +234,25 @@ static inline void whylat_join_session(struct whylat_track *track, uint32_t sess
     WHYLAT_RELEASE(track->session, session);
 }
 
-static inline struct whylat_track **whylat_recent_slot(struct whylat_lane *lane, const char *name)
+/* Whether it lies in a read-only segment of the program or library that this state belongs to. */
+static inline int whylat_is_literal(const char *name)
+{
+    const Elf64_Ehdr *elf = &whylat_own_elf;
+    uint64_t bias = (uintptr_t)elf;
+
+    for (int i = 0; elf && i < elf->e_phnum; i++) {
+        const Elf64_Phdr *segment = (const Elf64_Phdr *)((const char *)elf + elf->e_phoff) + i;
+
+        if (segment->p_type != PT_LOAD || segment->p_flags & PF_W)
+            continue;
+        bias -= segment->p_offset ? 0 : segment->p_vaddr;
+        if ((uintptr_t)name - bias - segment->p_vaddr < segment->p_filesz)
+            return 1;
+    }
+    return 0;
+}
+
+static inline struct whylat_recent *whylat_recent_slot(struct whylat_lane *lane, const char *name)
 {
     return &lane->recent[(uintptr_t)name * 0x9e3779b97f4a7c15ULL >> (64 - WHYLAT_RECENT_BITS)];
 }
@@ -252,16 +278,21 @@ WHYLAT_OUT_OF_LINE struct whylat_track *whylat_look_up(const char *name, uint32_
     }
     if (track->session != session)
         whylat_join_session(track, session);
-    return *whylat_recent_slot(thread->lane, name) = track;
+    struct whylat_recent *recent = whylat_recent_slot(thread->lane, name);
+    recent->literal = whylat_is_literal(text) && text == name ? name : 0;
+    return recent->track = track;
 }
 
-/* The text is compared every time, since the caller may reuse a buffer for another name. */
+/* Other text is compared every time, since the caller may reuse a buffer for another name. */
 static inline struct whylat_track *whylat_track_for(const char *name, uint32_t session)
 {
     struct whylat_lane *lane = whylat_thread_v1.lane;
-    struct whylat_track *track = lane && name ? *whylat_recent_slot(lane, name) : 0;
+    const struct whylat_recent *recent = lane && name ? whylat_recent_slot(lane, name) : 0;
+    struct whylat_track *track = recent ? recent->track : 0;
 
-    if (WHYLAT_UNLIKELY(!track || track->session != session || !whylat_is_named(track, name)))
+    if (WHYLAT_UNLIKELY(!track || track->session != session))
+        return whylat_look_up(name, session);
+    if (WHYLAT_UNLIKELY(recent->literal != name) && !whylat_is_named(track, name))
         return whylat_look_up(name, session);
     return track;
 }

@@ -1,12 +1,15 @@
-/* Prints what a pair of marks, and two bare clock reads, add to an empty loop, in ns. */
+/* Prints what a pair of marks, two bare clock reads, and two that are subtracted, add to an empty
+ * loop, in ns. */
 #include <stdio.h>
 #include <time.h>
 
 #include "whylat/mark.h"
 
 #define PAIRS 20000
-#define ROUNDS 301
+#define ROUNDS 101
 #define BARRIER() __asm__ volatile("" ::: "memory")
+
+static volatile uint64_t duration_ns;
 
 static uint64_t now_ns(void)
 {
@@ -30,6 +33,17 @@ __attribute__((noinline)) static void clock_loop(void)
         clock_gettime(CLOCK_MONOTONIC, &now);
         BARRIER();
         clock_gettime(CLOCK_MONOTONIC, &now);
+    }
+}
+
+/* What a program does to time a stretch by hand. */
+__attribute__((noinline)) static void duration_loop(void)
+{
+    for (int i = 0; i < PAIRS; i++) {
+        uint64_t start_ns = now_ns();
+
+        BARRIER();
+        duration_ns = now_ns() - start_ns;
     }
 }
 
@@ -66,16 +80,16 @@ int main(void)
 {
     double clocks[ROUNDS];
     double marks[ROUNDS];
-    double beyond[ROUNDS];
+    double durations[ROUNDS];
 
     for (int round = 0; round < ROUNDS; round++) {
         double empty = time_loop(empty_loop);
 
         clocks[round] = time_loop(clock_loop) - empty;
         marks[round] = time_loop(mark_loop) - empty;
-        beyond[round] = marks[round] - clocks[round];
+        durations[round] = time_loop(duration_loop) - empty;
     }
-    printf("{\"marks\": %.2f, \"clocks\": %.2f, \"beyond_clocks\": %.2f}\n", median(marks),
-           median(clocks), median(beyond));
+    printf("{\"marks\": %.2f, \"clocks\": %.2f, \"durations\": %.2f}\n", median(marks),
+           median(clocks), median(durations));
     return 0;
 }
