@@ -11,7 +11,8 @@ C_FILES := $(filter %.c %.cc %.h,$(LINTED))
 SHELL_FILES := $(sort $(filter %.sh %.bash,$(LINTED)) $(call scripts_for,[/ ](ba)?sh))
 PYTHON_FILES := $(sort $(filter %.py,$(LINTED)) $(call scripts_for,python))
 # Test cases and their fixtures need no annotations; the rigs and tools under them do.
-TYPED_FILES := $(filter-out tests/conftest.py tests/live/% tests/guest/%,$(PYTHON_FILES))
+TYPED_FILES := $(filter-out tests/conftest.py tests/live/% tests/guest/% tests/release/%, \
+	$(PYTHON_FILES))
 TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter %.c %.cc,$(C_FILES)))
 -include $(wildcard $(TIDY_STAMPS:=.d))
 endif
