@@ -9,7 +9,7 @@
 #include "host/process_ids.h"
 #include "host/thread_map.h"
 
-#define TRACKS_PER_RING (sizeof(struct whylat_ring) / sizeof(struct whylat_track))
+#define TRACKS_PER_RING 18 /* in bytes, about */
 /* Bounds one round's claims of loss, so that their sum cannot overflow. */
 #define MAX_CLAIMED_LOSS UINT32_MAX
 

@@ -117,7 +117,9 @@ int function_target_find(const char *request, bool no_throw, const struct child_
         return error;
     if (process->argv || readlink(target->path, file, sizeof(file) - 1) < 0)
         text_copy(file, sizeof(file), target->path);
+    error = check_safety(target, file, no_throw);
+    if (error)
+        return error;
     error = function_lookup(target->path, target->symbol, &target->sites);
-    return error ? explain_lookup(error, target->symbol, file)
-                 : check_safety(target, file, no_throw);
+    return error ? explain_lookup(error, target->symbol, file) : 0;
 }

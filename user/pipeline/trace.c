@@ -13,6 +13,7 @@
 #include "symbols/frame_namer.h"
 
 #define MAX_THREADS 16384
+#define MAX_TRACKS 131072
 #define CALM_PAUSE_NS (10 * NS_PER_MS)
 #define BUSY_PAUSE_NS NS_PER_MS
 #define BUSY_FILL_PERCENT 10
@@ -30,6 +31,8 @@ struct trace {
     struct loop_sampling *sampling;
     struct frame_namer *namer;
     char name[NAME_MAX + 32];
+    bool told_beginning;
+    bool told_waiting;
 };
 
 /* A process's later children are followed by the tracer; those that it had already are not. */
@@ -60,9 +63,10 @@ static int open_source(struct trace *trace)
                    ?: timed_functions_open(&options->functions, &process, trace->table,
                                            &trace->functions);
     }
-    int error =
-        marks_open(&(struct marks_options){.on_process = trace_marked_process, .context = trace},
-                   trace->table, &trace->marks);
+    int error = marks_open(&(struct marks_options){.max_tracks = MAX_TRACKS,
+                                                   .on_process = trace_marked_process,
+                                                   .context = trace},
+                           trace->table, &trace->marks);
     if (error)
         return error;
     process.variable = marks_variable(trace->marks);
@@ -169,21 +173,30 @@ static uint64_t pause_ns(const struct trace *trace)
     return fill >= BUSY_FILL_PERCENT ? BUSY_PAUSE_NS : CALM_PAUSE_NS;
 }
 
+/* With -p nothing else shows that the measurement has begun, or why it has not. */
+static void tell_progress(struct trace *trace, uint64_t elapsed_ns)
+{
+    bool has_begun = trace->functions || marks_found(trace->marks);
+
+    if (has_begun && !trace->told_beginning)
+        log_info("timing %s; Ctrl-C prints the report", trace->name);
+    trace->told_beginning = has_begun;
+    if (!has_begun && !trace->told_waiting && elapsed_ns > PATIENCE_NS) {
+        log_warning("no marks in %s so far; a program without them needs --function", trace->name);
+        trace->told_waiting = true;
+    }
+}
+
 static int follow(struct trace *trace)
 {
     uint64_t start_ns = clock_now_ns();
     uint64_t duration_ns = trace->options->duration_ns ?: UINT64_MAX;
-    bool may_hint = trace->marks && !trace->options->process.argv;
     int error = 0;
 
-    if (!trace->options->process.argv)
-        log_info("tracing %s; Ctrl-C prints the report", trace->name);
     for (uint64_t elapsed_ns = 0; !error && elapsed_ns < duration_ns && !stop_signal_received();
          elapsed_ns = clock_now_ns() - start_ns) {
-        if (may_hint && elapsed_ns > PATIENCE_NS && !marks_found(trace->marks)) {
-            log_warning("no marks so far; a program without them needs --function");
-            may_hint = false;
-        }
+        if (!trace->options->process.argv)
+            tell_progress(trace, elapsed_ns);
         if (child_wait(trace->child, MIN(pause_ns(trace), duration_ns - elapsed_ns)))
             break;
         error = collect(trace);
