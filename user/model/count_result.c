@@ -30,9 +30,9 @@ static int send_row(const struct feed *feed, const char *table, struct row *row)
 
 int count_send_view(const struct feed *feed, const struct count_view *view)
 {
-    return send_row(
-        feed, "view",
-        &(struct row){.numbers = {view->limit, view->order, view->timed, view->per_process}});
+    return send_row(feed, "view",
+                    &(struct row){.numbers = {view->limit, view->order, view->timed,
+                                              view->per_process, view->without_syscalls}});
 }
 
 int count_send_calibration(const struct feed *feed, const struct calibration *calibration)
@@ -83,7 +83,7 @@ static int send_task(const struct feed *feed, const struct census_process *proce
                       .numbers = {task->process_id, task->thread_id, process->task.pid, task->tid}};
     int error = send_row(feed, "task", &row);
 
-    for (int class = 0; class < TALLY_CLASS_COUNT && !error; class++)
+    for (int class = 0; class < TALLY_CLASS_COUNT && !error; class ++)
         error = send_class(feed, tally, class);
     return error;
 }
@@ -154,7 +154,7 @@ static int read_row(struct reader *reader, const char *table, const struct row *
     struct count_result *result = reader->result;
     const uint64_t *numbers = row->numbers;
 
-    for (int class = 0; class < TALLY_CLASS_COUNT; class++)
+    for (int class = 0; class < TALLY_CLASS_COUNT; class ++)
         if (text_equal(table, tally_class_name(class)))
             return read_entries(reader, row, class);
     if (text_equal(table, "whole") || text_equal(table, "interval"))
@@ -175,7 +175,7 @@ static int read_row(struct reader *reader, const char *table, const struct row *
                                             .tid = (uint32_t)numbers[3]};
     else if (text_equal(table, "view"))
         result->view = (struct count_view){numbers[0], numbers[1] % CENSUS_ORDER_COUNT, numbers[2],
-                                           numbers[3]};
+                                           numbers[3], numbers[4]};
     else if (text_equal(table, "calibration"))
         result->calibration = read_calibration(numbers);
     return 0;

@@ -5,9 +5,9 @@
 #include "model/overcount.h"
 #include "model/report.h"
 
-#define FACT_COUNT_INEXACT "count.inexact" /* why; absent if the counts are exact */
-#define FACT_COUNT_NO_PMU "count.no_pmu"   /* why; absent if instructions were counted */
-#define FACT_COUNT_UNSEEN "count.unseen"   /* the traps that this kernel does not expose */
+#define FACT_COUNT_INEXACT "count.inexact"   /* why; absent if the counts are exact */
+#define FACT_COUNT_NO_PMU "count.no_pmu"     /* why; absent if instructions were counted */
+#define FACT_COUNT_UNSEEN "count.unseen"     /* the traps that this kernel does not expose */
 #define FACT_COUNT_COMPLETE "count.complete" /* sent last */
 
 /* What was measured and how it is shown. A replay needs these to read as the live run did. */
@@ -16,6 +16,7 @@ struct count_view {
     enum census_order order;
     bool timed;
     bool per_process; /* break each process down */
+    bool without_syscalls;
 };
 
 enum check_verdict {

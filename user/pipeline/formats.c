@@ -1,12 +1,14 @@
 #include "pipeline/formats.h"
 
 #include "base/text.h"
+#include "export/count_formats.h"
 #include "export/report_csv.h"
 #include "export/report_json.h"
 
 /* The first serves every command without a row of its own. */
 static const struct report_writers writers[] = {
     {"run", report_text_write, report_json_write, report_csv_write, NULL},
+    {"count", count_text_write, count_json_write, count_csv_write, NULL},
 };
 
 const struct report_writers *formats_writers(const struct report *report)

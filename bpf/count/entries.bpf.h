@@ -1,0 +1,169 @@
+/* The ways in which a thread enters the kernel by itself: syscalls, faults and other traps. */
+#pragma once
+
+#include "tally.bpf.h"
+
+#define SIGILL 4
+#define SIGTRAP 5
+#define SIGBUS 7
+#define SIGFPE 8
+#define SIGSEGV 11
+#define SI_KERNEL 0x80
+#define BUS_ADRALN 1
+
+/*
+ * From Linux 7.0 a tracepoint's program can be preempted, and until it resumes the kernel skips it
+ * for every other task of that CPU. There a second program counts the syscalls that the first
+ * missed; a mark on the task tells it which.
+ */
+const volatile bool has_understudies;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u32);
+} syscall_marks SEC(".maps");
+
+static __always_inline __u32 *syscall_mark(struct task_struct *task)
+{
+    return bpf_task_storage_get(&syscall_marks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline void count_syscall(struct task_struct *task, __u32 number)
+{
+    struct thread *thread = counted_thread(task);
+
+    if (!thread)
+        return;
+    struct count_key key =
+        key_of(thread->serial, COUNT_SYSCALL, number, task_in_compat_syscall(task));
+    add_to(&counts, &key, 1, true);
+    open_frame(thread, LEVEL_SYSCALL, &key, NO_HISTOGRAM);
+}
+
+SEC("raw_tp/sys_enter")
+int BPF_PROG(enter_syscall, void *registers, long number)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (has_understudies) {
+        __u32 *mark = syscall_mark(task);
+
+        if (!mark) {
+            __sync_fetch_and_add(&status.unmarked_syscalls, 1);
+            return 0;
+        }
+        *mark = 1;
+    }
+    count_syscall(task, number);
+    return 0;
+}
+
+SEC("raw_tp/sys_enter")
+int BPF_PROG(enter_syscall_understudy, void *registers, long number)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 *mark = syscall_mark(task);
+
+    if (!mark)
+        return 0;
+    if (*mark) {
+        *mark = 0;
+        return 0;
+    }
+    __sync_fetch_and_add(&status.rescued_syscalls, 1);
+    count_syscall(task, number);
+    return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int leave_syscall(void *context)
+{
+    close_frame(bpf_get_current_task_btf(), LEVEL_SYSCALL);
+    return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int leave_syscall_understudy(void *context)
+{
+    close_frame(bpf_get_current_task_btf(), LEVEL_SYSCALL);
+    return 0;
+}
+
+static __always_inline int count_fault(bool user)
+{
+    struct thread *thread = counted_thread(bpf_get_current_task_btf());
+
+    if (!thread)
+        return 0;
+    struct count_key key = key_of(thread->serial, COUNT_FAULT, 0, 0);
+    add_to(&counts, &key, 1, user);
+    open_frame(thread, LEVEL_FAULT, &key, NO_HISTOGRAM);
+    return 0;
+}
+
+static __always_inline int count_trap(__u32 signal, __u32 code)
+{
+    struct thread *thread = counted_thread(bpf_get_current_task_btf());
+
+    if (thread) {
+        struct count_key key = key_of(thread->serial, COUNT_TRAP, signal, code);
+
+        add_to(&counts, &key, 1, true);
+    }
+    return 0;
+}
+
+#if defined(__TARGET_ARCH_x86)
+SEC("raw_tp/page_fault_user")
+int enter_user_fault(void *context)
+{
+    return count_fault(true);
+}
+
+SEC("raw_tp/page_fault_kernel")
+int enter_kernel_fault(void *context)
+{
+    return count_fault(false);
+}
+
+SEC("raw_tp/emulate_vsyscall")
+int on_vsyscall(void *context)
+{
+    return count_trap(0, 0);
+}
+#else
+SEC("perf_event")
+int enter_fault(struct bpf_perf_event_data *context)
+{
+    __u64 mode = context->regs.pstate;
+
+    __sync_fetch_and_add(&status.software_events, 1);
+    return count_fault((mode & 0xf) == 0);
+}
+#endif
+
+/* On the software events for minor and major faults, which come when a fault is resolved. */
+SEC("perf_event")
+int leave_fault(void *context)
+{
+    __sync_fetch_and_add(&status.software_events, 1);
+    close_frame(bpf_get_current_task_btf(), LEVEL_FAULT);
+    return 0;
+}
+
+/* Other traps have no tracepoint, but most end in a signal that only the kernel can send. */
+SEC("raw_tp/signal_generate")
+int BPF_PROG(on_signal, int signal, void *info, void *target)
+{
+    struct siginfo_head head = {};
+
+    if ((__u64)target != bpf_get_current_task() ||
+        bpf_probe_read_kernel(&head, sizeof(head), info) || head.code <= 0)
+        return 0;
+    bool is_trap = signal == SIGILL || signal == SIGTRAP || signal == SIGFPE ||
+                   (signal == SIGSEGV && head.code == SI_KERNEL) ||
+                   (signal == SIGBUS && (head.code == BUS_ADRALN || head.code == SI_KERNEL));
+    return is_trap ? count_trap(signal, head.code) : 0;
+}

@@ -1,0 +1,165 @@
+/* Which threads are counted, and who they are. */
+#pragma once
+
+#include "compat.bpf.h"
+#include "count_tables.h"
+#include "counted.h"
+
+#define ROOT_PID_NAMESPACE 0xEFFFFFFCU
+#define SERIAL_ATTEMPTS 3
+
+const volatile __u32 scope;
+const volatile __u32 pid_namespace;
+const volatile __u64 cgroup_id;
+const volatile __u64 cpus[COUNT_MAX_CPUS / 64];
+
+volatile bool counting;
+volatile __u32 pid_at_exec; /* joins the family when it execs */
+volatile __u32 pid_to_adopt;
+__u32 adopted_threads;
+__u32 last_serial;
+struct count_status status;
+
+/* Events that can be open at once on one thread. */
+enum level {
+    LEVEL_SYSCALL,
+    LEVEL_FAULT,
+    LEVEL_SOFTIRQ,
+    LEVEL_HARDIRQ,
+    LEVEL_OFF_CPU,
+    LEVELS
+};
+
+struct frame {
+    __u64 start_ns; /* 0 while closed */
+    __u64 accounted_ns;
+    struct count_key key;
+    __u32 histogram;
+};
+
+struct thread {
+    __u32 serial;
+    __u64 accounted_ns; /* the sum of its closed frames, so that nested time counts once */
+    struct frame frames[LEVELS];
+};
+
+/*
+ * By the address of the task, which survives an exec from a thread. Task storage would do, but
+ * before 6.2 it fails in an interrupt that lands inside another use of it.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u64);
+    __type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u32);
+    __type(value, struct count_identity);
+} identities SEC(".maps");
+
+static const struct thread blank_thread;
+
+static __always_inline struct thread *find_thread(struct task_struct *task)
+{
+    __u64 address = (__u64)task;
+
+    return bpf_map_lookup_elem(&threads, &address);
+}
+
+static __always_inline __u32 visible_pid(struct task_struct *task)
+{
+    return pid_namespace == ROOT_PID_NAMESPACE ? task->tgid : task_pid_in(task, pid_namespace);
+}
+
+static __noinline void identify(struct task_struct *task, struct count_identity *identity)
+{
+    struct task_struct *leader = task->group_leader;
+
+    /* An exec from a thread hands the leader's start time on. All idle tasks are process 0. */
+    identity->process = task->tgid ? leader->start_time ^ (__u64)task->tgid << 42 : 0;
+    identity->pid = visible_pid(task);
+    identity->tid =
+        pid_namespace == ROOT_PID_NAMESPACE ? task->pid : task_tid_in(task, pid_namespace);
+    identity->exec_count = ((struct task_struct___counted *)task)->self_exec_id;
+    identity->is_leader = task->pid == task->tgid;
+    bpf_probe_read_kernel_str(identity->comm, TASK_COMM_LEN, task->comm);
+    bpf_probe_read_kernel_str(identity->leader_comm, TASK_COMM_LEN, leader->comm);
+}
+
+/* Serial numbers wrap on a host that runs for months, so one may still be taken. */
+static __always_inline __u32 register_identity(struct task_struct *task)
+{
+    struct count_identity identity = {};
+
+    identify(task, &identity);
+    for (int attempt = 0; attempt < SERIAL_ATTEMPTS; attempt++) {
+        __u32 serial = __sync_fetch_and_add(&last_serial, 1) + 1;
+
+        if (serial && !bpf_map_update_elem(&identities, &serial, &identity, BPF_NOEXIST))
+            return serial;
+    }
+    return 0;
+}
+
+static __noinline void adopt(struct task_struct *task)
+{
+    __u64 address = (__u64)task;
+    __u32 serial = register_identity(task);
+
+    if (serial)
+        bpf_map_update_elem(&threads, &address, &blank_thread, BPF_NOEXIST);
+    struct thread *thread = find_thread(task);
+
+    /* An interrupt may have adopted the task in the meantime. */
+    if (serial && thread && !__sync_val_compare_and_swap(&thread->serial, 0, serial))
+        return;
+    if (serial)
+        bpf_map_delete_elem(&identities, &serial);
+    if (!thread)
+        __sync_fetch_and_add(&status.dropped_threads, 1);
+}
+
+static __always_inline struct thread *find_or_adopt(struct task_struct *task)
+{
+    struct thread *thread = find_thread(task);
+
+    if (thread && thread->serial)
+        return thread;
+    adopt(task);
+    return find_thread(task);
+}
+
+static __always_inline void bury(struct task_struct *task, struct thread *thread)
+{
+    __u64 address = (__u64)task;
+    struct count_identity *identity = bpf_map_lookup_elem(&identities, &thread->serial);
+
+    bpf_map_delete_elem(&threads, &address);
+    if (identity)
+        identity->is_dead = 1;
+    __sync_fetch_and_add(&status.deaths, 1);
+}
+
+static __always_inline bool on_chosen_cpu(void)
+{
+    __u32 cpu = bpf_get_smp_processor_id() % COUNT_MAX_CPUS;
+
+    return cpus[cpu / 64] >> (cpu % 64) & 1;
+}
+
+/* The running thread, if it is counted. */
+static __always_inline struct thread *counted_thread(struct task_struct *task)
+{
+    if (!counting)
+        return NULL;
+    if (scope == COUNT_SCOPE_FAMILY)
+        return find_thread(task);
+    if (scope == COUNT_SCOPE_CPUS && !on_chosen_cpu())
+        return NULL;
+    if (scope == COUNT_SCOPE_CGROUP && (!task->pid || !task_under_cgroup(task, cgroup_id)))
+        return NULL;
+    /* A task in its last switch must not come back: its address is about to be reused. */
+    return task->__state == TASK_DEAD ? find_thread(task) : find_or_adopt(task);
+}

@@ -1,0 +1,37 @@
+/* The kernel types that only the counting programs read. */
+#pragma once
+
+#include "task.h"
+
+#define IRQF_PERCPU 0x400
+
+struct irqaction___counted {
+    struct irqaction___counted *next;
+    unsigned int flags;
+    const char *name;
+} KERNEL_TYPE;
+
+struct task_struct___counted {
+    void *stack;
+    __u64 self_exec_id;
+} KERNEL_TYPE;
+
+struct bpf_iter_meta;
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+} KERNEL_TYPE;
+
+/* The start of siginfo, and a reading of a perf event. Both layouts are ABI. */
+struct siginfo_head {
+    int signal;
+    int error;
+    int code;
+};
+
+struct bpf_perf_event_value {
+    __u64 counter;
+    __u64 enabled;
+    __u64 running;
+};
