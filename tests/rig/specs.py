@@ -39,7 +39,8 @@ SPECS = {spec.name: spec for spec in (
     GuestSpec("6.12", _LINUX_6_12),
     GuestSpec("6.12-rt", "linux-image-6.12-rt-amd64"),
     GuestSpec("nohz_full", _LINUX_6_12, kernel_arguments="nohz_full=1 rcu_nocbs=1"),
-    GuestSpec("1cpu", _LINUX_6_12, cpus=1),
+    # Without MSI, its devices share interrupt lines.
+    GuestSpec("1cpu", _LINUX_6_12, cpus=1, kernel_arguments="pci=nomsi"),
     GuestSpec("4cpu", _LINUX_6_12, cpus=4),
     GuestSpec("arm64", "linux-image-arm64", "arm64"),
     GuestSpec("arm64-icount", "linux-image-arm64", "arm64", cpus=1,
