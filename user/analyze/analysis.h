@@ -16,7 +16,8 @@ struct analysis_options {
     uint64_t threshold_ns; /* has an effect only above the series' own */
     uint64_t from_ns;
     uint64_t to_ns;
-    uint32_t kinds; /* 1 << kind: outliers in which one of these has a part */
+    uint32_t kinds;      /* 1 << kind: outliers in which one of these has a part */
+    const char *culprit; /* or one whose description holds this text */
     bool one_iteration;
     int64_t iteration;
 

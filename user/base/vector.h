@@ -4,8 +4,11 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-#define VECTOR(type)                                                                               \
-    struct {                                                                                       \
+#define VECTOR(type) NAMED_VECTOR(, type)
+
+/* For a vector that is passed around:  NAMED_VECTOR(spans, struct span);  gives struct spans. */
+#define NAMED_VECTOR(name, type)                                                                   \
+    struct name {                                                                                  \
         type *items; /* NOLINT(bugprone-macro-parentheses) */                                      \
         size_t count;                                                                              \
         size_t capacity;                                                                           \

@@ -33,6 +33,10 @@ struct timeline_span {
     bool is_gap;
 };
 
+NAMED_VECTOR(cause_list, struct cause);
+NAMED_VECTOR(timeline, struct timeline_span);
+NAMED_VECTOR(sample_list, struct sample);
+
 struct outlier {
     int64_t iteration;
     uint64_t start_ns;
@@ -41,9 +45,9 @@ struct outlier {
     uint64_t unexplained_ns;
     uint32_t tid;
     bool incomplete;
-    VECTOR(struct cause) causes;           /* largest first */
-    VECTOR(struct timeline_span) timeline; /* by start; an enclosing span comes first */
-    VECTOR(struct sample) samples;
+    struct cause_list causes; /* largest first */
+    struct timeline timeline; /* by start; an enclosing span comes first */
+    struct sample_list samples;
 };
 
 struct cause_total {
@@ -78,8 +82,10 @@ struct result {
     uint64_t incomplete_count;
     uint64_t excess_ns;
     uint64_t unexplained_ns;
-    uint64_t unexplained_count;
+    uint64_t unexplained_count; /* outliers of which more than a tenth is unexplained */
     uint64_t unexplained_worst_ns;
+    uint64_t samples_in_outliers;
+    uint64_t samples_elsewhere;
     VECTOR(struct cause_total) causes;   /* over all outliers, largest first */
     VECTOR(struct outlier) outliers;     /* the worst, worst first */
     VECTOR(struct sample_total) samples; /* most often in outliers first */

@@ -1,0 +1,309 @@
+#include "analyze/attribution.h"
+
+#include <errno.h>
+
+#include "analyze/critical_path.h"
+
+/* The time of any further culprits of one iteration stays unexplained. */
+#define MAX_CAUSES 256
+
+struct cause_names cause_names_of(struct names *names)
+{
+    return (struct cause_names){
+        .stall = names_intern(names, NAME_STALL),
+        .idle_exit = names_intern(names, NAME_IDLE_EXIT),
+        .bandwidth = names_intern(names, "CPU bandwidth limit"),
+        .fabric = names_intern(names, "NIC or wire"),
+        .soft_fabric = names_intern(names, "software device or wire"),
+        .troubles = {[COUNTER_RETRY] = names_intern(names, "retransmission"),
+                     [COUNTER_RNR] = names_intern(names, "receiver not ready (RNR)"),
+                     [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error"),
+                     [COUNTER_PAUSE] = names_intern(names, "pause frames")},
+    };
+}
+
+/* An idle CPU preempts nobody: why the thread was queued there tells what it waited for. */
+static void blame_idle(const struct cause_names *names, const struct span *wait,
+                       struct culprit *culprit)
+{
+    *culprit = (struct culprit){.cpu = culprit->cpu, .side = culprit->side};
+    if (wait && wait->flags & SPAN_MIGRATED) {
+        culprit->kind = KIND_PREEMPT;
+        culprit->name = wait->name;
+    } else if (wait && !(wait->flags & SPAN_WOKEN)) {
+        culprit->kind = KIND_THROTTLED;
+        culprit->name = names->bandwidth;
+    } else {
+        culprit->kind = KIND_BLOCKED;
+        culprit->name = names->idle_exit;
+    }
+}
+
+static struct culprit culprit_of(const struct circumstances *circumstances,
+                                 const struct slice *slice, enum side side)
+{
+    const struct span *span = slice->span;
+
+    if (!span)
+        return (struct culprit){.name = circumstances->names->stall,
+                                .cpu = circumstances->cpus[side],
+                                .kind = KIND_STALL,
+                                .side = side};
+    struct culprit culprit = {span->name, span->detail, span->source, span->pid,
+                              span->cpu,  span->kind,   side,         span->flags & SPAN_SELF};
+    if (span->flags & SPAN_IDLE)
+        blame_idle(circumstances->names, slice->wait, &culprit);
+    /* Any worker of the pool may carry a message: the function is what they have in common. */
+    if (span->flags & SPAN_TRANSPORT && circumstances->series->flags & SERIES_SOFT_TRANSPORT)
+        culprit = (struct culprit){.name = span->detail ?: span->name,
+                                   .cpu = span->cpu,
+                                   .kind = KIND_TRANSPORT,
+                                   .side = side};
+    return culprit;
+}
+
+/* With completion events, being asleep is the way to poll. */
+static void drop_sleeps(struct slices *slices)
+{
+    size_t kept = 0;
+
+    vector_for_each (slice, slices)
+        if (slice->kind != KIND_BLOCKED || slice->span->address)
+            slices->items[kept++] = *slice;
+    slices->count = kept;
+}
+
+static int cut_slices(const struct circumstances *circumstances, const struct evidence *evidence,
+                      struct attribution_scratch *scratch)
+{
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        bool sees_all = circumstances->fully_traced[side] && !evidence->incomplete;
+        int error = slices_flatten(&evidence->spans, side, &scratch->traced);
+
+        if (circumstances->series->flags & SERIES_SLEEPS)
+            drop_sleeps(&scratch->traced);
+        error = error
+                    ?: overheads_fill_gaps(&circumstances->overheads[side], &evidence->spans, side,
+                                           &scratch->traced, sees_all ? KIND_STALL : KIND_UNKNOWN,
+                                           &scratch->slices[side]);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+static int add_slice(struct cause_list *causes, struct attribution_scratch *scratch,
+                     const struct culprit *culprit, const struct slice *slice, uint64_t inside_ns)
+{
+    size_t index = 0;
+
+    while (index < causes->count && !culprit_same(&causes->items[index].culprit, culprit))
+        index++;
+    if (index == MAX_CAUSES)
+        return 0;
+    if (index == causes->count && (vector_push(causes, (struct cause){.culprit = *culprit}) ||
+                                   vector_push(&scratch->whole_ns, 0)))
+        return -ENOMEM;
+    struct cause *cause = &causes->items[index];
+    if (!cause->ns && slice->critical_ns) {
+        cause->culprit = *culprit;
+        cause->start_ns = slice->start_ns;
+        cause->address = slice->span ? slice->span->address : 0;
+        cause->stack = slice->span ? slice->span->stack : NULL;
+    }
+    cause->ns += slice->critical_ns;
+    cause->traced_ns += slice->traced ? slice->critical_ns : 0;
+    scratch->whole_ns.items[index] += inside_ns;
+    return 0;
+}
+
+/* Each culprit's critical time goes to `causes`, and all its time to scratch->whole_ns. */
+static int sum_by_culprit(const struct circumstances *circumstances,
+                          const struct iteration *iteration, struct attribution_scratch *scratch,
+                          struct cause_list *causes)
+{
+    causes->count = scratch->whole_ns.count = 0;
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        vector_for_each (slice, &scratch->slices[side]) {
+            uint64_t inside_ns = SATURATING_SUB(MIN(slice->end_ns, iteration->end_ns),
+                                                MAX(slice->start_ns, iteration->start_ns));
+
+            if (!inside_ns || slice->kind == KIND_UNKNOWN)
+                continue;
+            struct culprit culprit = culprit_of(circumstances, slice, side);
+            if (add_slice(causes, scratch, &culprit, slice, inside_ns))
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
+{
+    return (uint64_t)((unsigned __int128)value * numerator / denominator);
+}
+
+static void reduce(struct cause *cause, uint64_t ns)
+{
+    if (ns >= cause->ns)
+        return;
+    cause->traced_ns = scale(cause->traced_ns, ns, cause->ns);
+    cause->ns = ns;
+}
+
+/* Under a software device, the kernel work that every iteration holds is that device. */
+static bool is_routine_transport(const struct series *series, const struct culprit *culprit)
+{
+    return series->flags & SERIES_SOFT_TRANSPORT &&
+           (culprit->kind == KIND_SYSCALL || culprit->kind == KIND_SOFTIRQ ||
+            culprit->kind == KIND_IRQ);
+}
+
+static void subtract_baseline(const struct circumstances *circumstances,
+                              const struct attribution_scratch *scratch,
+                              const struct iteration *iteration, struct cause_list *causes)
+{
+    const struct series *series = circumstances->series;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < causes->count; i++) {
+        struct cause cause = causes->items[i];
+        uint64_t usual_ns = cause.ns ? baseline_ns(circumstances->baseline, &cause.culprit) : 0;
+
+        reduce(&cause, SATURATING_SUB(scratch->whole_ns.items[i], usual_ns));
+        if (usual_ns && is_routine_transport(series, &cause.culprit))
+            cause.culprit.kind = KIND_TRANSPORT;
+        if (series->shape == SHAPE_ONE_SIDED && cause.culprit.side == SIDE_REMOTE &&
+            cause.culprit.kind != KIND_TRANSPORT)
+            continue;
+        cause.start_ns = MAX(cause.start_ns, iteration->start_ns);
+        if (cause.ns)
+            causes->items[kept++] = cause;
+    }
+    causes->count = kept;
+}
+
+static const char *trouble_name(const struct cause_names *names, unsigned troubles)
+{
+    /* A lost packet raises several counters; an RNR also counts as a retry on some devices. */
+    static const enum counter_role telling[] = {COUNTER_RNR, COUNTER_RETRY, COUNTER_SEQUENCE_ERROR,
+                                                COUNTER_PAUSE};
+
+    for (size_t i = 0; i < ARRAY_SIZE(telling); i++)
+        if (troubles & 1U << telling[i])
+            return names->troubles[telling[i]];
+    return NULL;
+}
+
+static bool ends_were_polling(const struct series *series, const struct evidence *evidence)
+{
+    if (series->flags & SERIES_SLEEPS)
+        return false;
+    /* A software device's far end is a kernel thread that nobody watched. */
+    if (series->shape == SHAPE_ONE_SIDED)
+        return !(series->flags & SERIES_SOFT_TRANSPORT);
+    return evidence->turn != TURN_UNKNOWN;
+}
+
+static void claim_fabric(const struct circumstances *circumstances, const struct evidence *evidence,
+                         uint64_t flight_ns, struct claims *claims)
+{
+    const struct series *series = circumstances->series;
+    const struct cause_names *names = circumstances->names;
+    const char *trouble = trouble_name(names, evidence->troubles);
+    bool peer_accounted_for = series->shape == SHAPE_ONE_SIDED || evidence->turn != TURN_UNKNOWN;
+
+    claims->fabric = (struct cause){0};
+    if (!(series->flags & SERIES_VERBS) || evidence->incomplete ||
+        !(ends_were_polling(series, evidence) || (trouble && peer_accounted_for)))
+        return;
+    claims->least_fabric_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
+    claims->fabric = (struct cause){
+        .culprit = {.name = trouble
+                                ?: series->flags & SERIES_SOFT_TRANSPORT ? names->soft_fabric
+                                                                         : names->fabric,
+                    .cpu = evidence->iteration.cpu,
+                    .kind = KIND_FABRIC},
+        .start_ns = evidence->iteration.middle_ns,
+        .ns = flight_ns,
+    };
+}
+
+int attribution_claim(const struct circumstances *circumstances, const struct evidence *evidence,
+                      struct attribution_scratch *scratch, struct claims *claims)
+{
+    int error = cut_slices(circumstances, evidence, scratch);
+
+    if (error)
+        return error;
+    uint64_t flight_ns = critical_path_mark(circumstances->series, evidence, scratch->slices);
+    claim_fabric(circumstances, evidence, flight_ns, claims);
+    error = sum_by_culprit(circumstances, &evidence->iteration, scratch, &claims->causes);
+    if (!error)
+        subtract_baseline(circumstances, scratch, &evidence->iteration, &claims->causes);
+    return error;
+}
+
+int attribution_learn(const struct circumstances *circumstances, const struct evidence *reference,
+                      struct attribution_scratch *scratch, struct claims *claims,
+                      struct baseline *baseline)
+{
+    int error =
+        cut_slices(circumstances, reference, scratch)
+            ?: sum_by_culprit(circumstances, &reference->iteration, scratch, &claims->causes);
+
+    baseline_begin(baseline);
+    for (size_t i = 0; i < claims->causes.count && !error; i++)
+        error =
+            baseline_add(baseline, &claims->causes.items[i].culprit, scratch->whole_ns.items[i]);
+    return error;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct cause *a = left;
+    const struct cause *b = right;
+
+    return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
+}
+
+int attribution_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier)
+{
+    uint64_t left_ns = SATURATING_SUB(outlier->duration_ns, median_ns);
+    uint64_t claimed_ns = 0;
+
+    outlier->excess_ns = left_ns;
+    outlier->causes.count = 0;
+    if (vector_reserve(&outlier->causes, claims->causes.count + 1))
+        return -ENOMEM;
+    vector_for_each (claim, &claims->causes)
+        claimed_ns += claim->ns;
+    /* Some of the claimed time would have passed anyway. Nothing tells whose, so all give way. */
+    vector_for_each (claim, &claims->causes) {
+        struct cause cause = *claim;
+
+        if (claimed_ns > left_ns)
+            reduce(&cause, scale(claim->ns, left_ns, claimed_ns));
+        claimed_ns -= claim->ns;
+        left_ns -= cause.ns;
+        if (cause.ns)
+            outlier->causes.items[outlier->causes.count++] = cause;
+    }
+    struct cause fabric = claims->fabric;
+    reduce(&fabric, left_ns);
+    if (fabric.ns > claims->least_fabric_ns) {
+        outlier->causes.items[outlier->causes.count++] = fabric;
+        left_ns -= fabric.ns;
+    }
+    outlier->unexplained_ns = left_ns;
+    vector_sort(&outlier->causes, largest_first);
+    return 0;
+}
+
+void attribution_scratch_free(struct attribution_scratch *scratch)
+{
+    vector_free(&scratch->traced);
+    vector_free(&scratch->whole_ns);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        vector_free(&scratch->slices[side]);
+}

@@ -1,0 +1,33 @@
+/* All that is known about one iteration, on the local clock. Attribution reads nothing else. */
+#pragma once
+
+#include "model/report.h"
+
+enum turn {
+    TURN_UNKNOWN, /* the peer has not said */
+    TURN_PROMPT,  /* it reported nothing slow around this request */
+    TURN_TIMED,   /* seen_ns and replied_ns hold */
+};
+
+struct evidence {
+    struct iteration iteration;
+    /* Each side's thread: its gaps, its spans, and those of a CPU while it was queued there. */
+    struct timeline spans;
+    struct sample_list samples;
+    uint64_t seen_ns;
+    uint64_t replied_ns;
+    uint8_t turn;
+    uint8_t troubles; /* 1 << enum counter_role, for each port counter that rose meanwhile */
+    bool incomplete;
+};
+
+static inline uint64_t evidence_duration(const struct evidence *evidence)
+{
+    return evidence->iteration.end_ns - evidence->iteration.start_ns;
+}
+
+static inline void evidence_free(struct evidence *evidence)
+{
+    vector_free(&evidence->spans);
+    vector_free(&evidence->samples);
+}

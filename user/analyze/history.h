@@ -1,0 +1,42 @@
+/* One side's recent spans, gaps, samples and losses, by thread and by CPU, on that side's clock. */
+#pragma once
+
+#include "base/map.h"
+#include "model/report.h"
+
+/* Beyond this many entries the oldest are forgotten, and what needed them is incomplete. */
+#define HISTORY_LIMIT (1U << 18)
+
+struct lane;
+
+struct history {
+    struct map lanes;
+    struct lane *last_lane;
+    VECTOR(struct loss) losses;
+    size_t count;
+    uint64_t forgotten_ns;
+    uint8_t side;
+};
+
+/* A stretch of one thread's time. `shift_ns`, added to the side's clock, gives the local one. */
+struct window {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t shift_ns;
+    uint32_t tid;
+};
+
+void history_init(struct history *history, enum side side);
+void history_free(struct history *history);
+
+int history_add_span(struct history *history, const struct span *span);
+int history_add_gap(struct history *history, const struct gap *gap);
+int history_add_sample(struct history *history, const struct sample *sample);
+int history_add_loss(struct history *history, const struct loss *loss);
+/* Drops what ended before this instant. */
+void history_forget(struct history *history, uint64_t before_ns);
+
+/* These append. A gap that crosses the window's edge comes with all of its spans. */
+int history_gather(struct history *history, struct window window, struct timeline *out);
+int history_gather_samples(struct history *history, struct window window, struct sample_list *out);
+bool history_misses(const struct history *history, struct window window);

@@ -1,0 +1,26 @@
+/* One thread's nested spans, flattened: each instant belongs to the innermost event. */
+#pragma once
+
+#include "model/report.h"
+
+/* A slice of a gap that nothing may be blamed for. */
+#define KIND_UNKNOWN KIND_COUNT
+
+struct slice {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t critical_ns;    /* how much of it delayed the iteration */
+    const struct span *span; /* NULL for a stall, or an unknown cause */
+    const struct span *wait; /* around an occupant */
+    uint8_t kind;
+    bool traced; /* between tracepoints, and not the rest of a gap */
+};
+
+/* In time order, without overlaps. */
+NAMED_VECTOR(slices, struct slice);
+
+/* By start; an enclosing span comes first. */
+void timeline_sort(struct timeline *timeline);
+
+/* Replaces `out`, which then points into the sorted timeline. Gaps are left out. */
+int slices_flatten(const struct timeline *timeline, enum side side, struct slices *out);
