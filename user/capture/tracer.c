@@ -131,7 +131,7 @@ static int start(struct tracer *tracer)
         error = spans_bpf__load(tracer->skeleton);
     if (!error)
         error = open_rings(tracer, (uint32_t)possible_cpus);
-    if (!error)
+    if (!error && !tracer->options.load_only)
         error = spans_bpf__attach(tracer->skeleton);
     return error ? error : tracer_add_own_process(tracer, getpid());
 }

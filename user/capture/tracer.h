@@ -30,6 +30,7 @@ struct tracer_options {
     bool follow_children; /* of the processes added */
     bool skip_sleeps;     /* no KIND_BLOCKED spans; the wait after a wake-up still shows */
     bool stacks;
+    bool load_only; /* attaches nothing: it only shows whether the programs load */
     struct stack_namer stack_namer;
 };
 
