@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cpu_mask.h"
-#include "model/facts.h"
+#include "model/checkup.h"
 
 enum tuning_check {
     TUNING_ISOLATION,
@@ -29,12 +29,6 @@ enum tuning_check {
     TUNING_CLOCKSOURCE,
     TUNING_HYPERVISOR,
     TUNING_COUNT
-};
-
-enum finding_state {
-    FINDING_UNAVAILABLE, /* the host has no such setting, or hides it */
-    FINDING_FINE,
-    FINDING_JITTER,
 };
 
 struct finding {

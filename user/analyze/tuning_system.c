@@ -86,7 +86,8 @@ void tuning_memlock(const struct tuning_host *host, struct finding *finding)
         finding_set(finding, FINDING_FINE, "memory can be locked without limit");
     } else if (bytes >= 0) {
         finding_set(finding, FINDING_JITTER,
-                    "only %s can be locked or registered for RDMA: lift the limit",
+                    "only %s can be locked or registered for RDMA: lift the limit in the shell "
+                    "that starts the program",
                     format_bytes((uint64_t)bytes).text);
         finding_command(finding, "sudo prlimit --memlock=unlimited --pid $$");
     }
@@ -111,8 +112,9 @@ void tuning_clocksource(const struct tuning_host *host, struct finding *finding)
     } else if (lists_word(facts_get(host->facts, HOST_CLOCKSOURCES), "tsc")) {
         finding_set(finding, FINDING_JITTER, "the clock source, %.32s, is slow or coarse: use tsc",
                     source);
-        finding_command(finding, "echo tsc | sudo tee "
-                                 "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+        finding_command(finding,
+                        "echo tsc | sudo tee "
+                        "/sys/devices/system/clocksource/clocksource0/current_clocksource");
     } else {
         finding_set(finding, FINDING_JITTER,
                     "the clock source, %.32s, is slow or coarse: find out why the TSC is not used",

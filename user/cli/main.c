@@ -14,7 +14,6 @@
 #pragma weak command_watch
 #pragma weak command_report
 #pragma weak command_diff
-#pragma weak command_doctor
 
 static const struct command {
     const char *name;

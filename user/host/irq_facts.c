@@ -33,15 +33,18 @@ static void join(struct joined *list, const char *item)
                                        "%s%s", list->used ? "," : "", item);
 }
 
+/* A line that was told to move keeps its effective CPU until it next fires. */
 static bool reaches_measured(const struct fact_probe *probe, const char *line)
 {
-    struct cpu_mask targets;
+    struct cpu_mask allowed;
+    struct cpu_mask effective;
 
-    small_file_cpus(&targets, "%s/proc/irq/%s/effective_affinity_list", probe->root, line);
-    if (cpu_mask_count(&targets) == 0)
-        small_file_cpus(&targets, "%s/proc/irq/%s/smp_affinity_list", probe->root, line);
-    cpu_mask_for_each (cpu, &targets)
-        if (cpu_mask_has(&probe->cpus, cpu))
+    small_file_cpus(&allowed, "%s/proc/irq/%s/smp_affinity_list", probe->root, line);
+    small_file_cpus(&effective, "%s/proc/irq/%s/effective_affinity_list", probe->root, line);
+    if (cpu_mask_count(&effective) == 0)
+        effective = allowed;
+    cpu_mask_for_each (cpu, &effective)
+        if (cpu_mask_has(&probe->cpus, cpu) && cpu_mask_has(&allowed, cpu))
             return true;
     return false;
 }
@@ -49,8 +52,9 @@ static bool reaches_measured(const struct fact_probe *probe, const char *line)
 /* Newer kernels make such a line's affinity read-only. On older ones only its name tells. */
 static bool is_fixed(const struct fact_probe *probe, const char *line, const char *device)
 {
-    static const char *const kernel_managed[] = {
-        "nvme*q[1-9]*", "virtio*-req*", "timer", "arch_timer", "arm-pmu", "IPI", "kvm guest *"};
+    static const char *const kernel_managed[] = {"nvme*q[1-9]*", "virtio*-req.*", "virtio*-request",
+                                                 "timer",        "arch_timer",    "arm-pmu",
+                                                 "IPI",          "kvm guest *"};
     char path[PATH_MAX];
     struct stat status;
 
