@@ -26,6 +26,7 @@
 #define ENGINE_ADDRESS_BYTES 256
 #define ENGINE_FAILURE_BYTES 2048
 #define ENGINE_MAX_FACTS 16
+#define ENGINE_SHARED_BYTES 4096
 /* The longest that a poll may block, in an engine with SERIES_SLEEPS. */
 #define ENGINE_MAX_SLEEP_MS 50
 /* From begin: a passive perftest server has seen its client through. */
@@ -77,7 +78,8 @@ struct engine {
     char failure[ENGINE_FAILURE_BYTES];
 };
 
-/* Each returns 0 or a negative errno. All but open, post and poll may be NULL. */
+/* Each returns 0 or a negative errno. All but open, post and poll may be NULL; SHAPE_SPIN has no
+ * use for the last two. */
 struct engine_ops {
     int (*open)(struct engine *engine, const struct engine_options *options);
     /* `peer` is empty with settings->perftest: the engine then finds its peer by itself. */
@@ -85,7 +87,8 @@ struct engine_ops {
     /* Sets *exact_count, otherwise 0, if a foreign peer expects just so many iterations. */
     int (*begin)(struct engine *engine, uint64_t message_bytes, uint64_t *exact_count);
 
-    /* The timed three: no allocation, lock or fault, and no syscall that the transport can spare. */
+    /* The timed three: no allocation, lock or fault, and no syscall that the transport can spare.
+     */
     int (*post)(struct engine *engine);
     /* Work that can wait until the message is in flight: reaping, reposting receives. */
     int (*shadow)(struct engine *engine);

@@ -60,6 +60,7 @@ struct run_settings {
     bool perftest;
     bool listens;
 
+    const char *device;                 /* the loop's CPU is chosen near it; may be NULL */
     const struct verbs_settings *verbs; /* this host's; NULL for the defaults */
 };
 

@@ -5,13 +5,13 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 #define BACKLOG 16
@@ -267,6 +267,23 @@ struct tcp_name tcp_name_of(const struct sockaddr_storage *address)
                     NI_NUMERICHOST))
         name = (struct tcp_name){"an unknown address"};
     return name;
+}
+
+struct tcp_name tcp_peer_name(int fd)
+{
+    struct sockaddr_storage peer = {0};
+
+    tcp_addresses(fd, NULL, &peer);
+    return tcp_name_of(&peer);
+}
+
+bool tcp_peer_is_local(int fd)
+{
+    struct sockaddr_storage local = {0};
+    struct tcp_name peer = tcp_peer_name(fd);
+
+    return !tcp_addresses(fd, &local, NULL) &&
+           (text_equal(peer.text, tcp_name_of(&local).text) || text_starts_with(peer.text, "127."));
 }
 
 uint16_t tcp_port_of(const struct sockaddr_storage *address)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
@@ -32,7 +33,10 @@ int tcp_accept(int listener, uint64_t deadline_ns);
 int tcp_send(int fd, const void *bytes, size_t length, uint64_t deadline_ns);
 int tcp_receive(int fd, void *bytes, size_t length, uint64_t deadline_ns);
 
+/* Whether the connection leads back to this host. */
+bool tcp_peer_is_local(int fd);
 /* Mapped IPv4 addresses come back as AF_INET. Either pointer may be NULL. */
 int tcp_addresses(int fd, struct sockaddr_storage *local, struct sockaddr_storage *peer);
 struct tcp_name tcp_name_of(const struct sockaddr_storage *address);
+struct tcp_name tcp_peer_name(int fd);
 uint16_t tcp_port_of(const struct sockaddr_storage *address);

@@ -1,0 +1,28 @@
+/* The flags that `run` and `serve` share. */
+#pragma once
+
+#include <argp.h>
+
+#include "pipeline/outputs.h"
+#include "pipeline/run.h"
+#include "workload/message.h"
+
+#define LOOP_FLAGS_GROUP 1
+#define TOKEN_VARIABLE "WHYLAT_TOKEN"
+
+struct loop_flags {
+    struct run_options run;
+    struct outputs_options outputs;
+    char token[MESSAGE_TOKEN_BYTES];
+    const char *client_flag; /* the last flag that only a measuring end has a use for */
+    bool operation_given;
+    bool size_given;
+    bool all_sizes;
+    bool fell_back; /* to shm, for want of a device */
+};
+
+/* An argp child, with the tracing, sampling and output flags under it; its input is zeroed. */
+extern const struct argp loop_flags_argp;
+
+/* At ARGP_KEY_END of a command that measures: settles the transport, sizes and length. */
+void loop_flags_complete(struct argp_state *state, struct loop_flags *input);

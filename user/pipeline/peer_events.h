@@ -1,0 +1,13 @@
+/* Lets through only what a server may say of itself: no result, no other side, no endless text. */
+#pragma once
+
+#include "model/facts.h"
+
+struct peer_events {
+    const struct feed *feed;
+    uint32_t series_count; /* opened so far; the caller keeps it */
+    unsigned texts;
+};
+
+/* A feed for event_decoder_run. Its sink returns -EBADMSG for an event that is out of bounds. */
+struct feed peer_events_feed(struct peer_events *events);
