@@ -8,6 +8,7 @@
 #define FACT_COUNT_INEXACT "count.inexact"   /* why; absent if the counts are exact */
 #define FACT_COUNT_NO_PMU "count.no_pmu"     /* why; absent if instructions were counted */
 #define FACT_COUNT_UNSEEN "count.unseen"     /* the traps that this kernel does not expose */
+#define FACT_COUNT_COMMAND "count.command"   /* present if it counted a command from start to end */
 #define FACT_COUNT_COMPLETE "count.complete" /* sent last */
 
 /* What was measured and how it is shown. A replay needs these to read as the live run did. */

@@ -138,6 +138,10 @@ static int start(struct counting *counting)
         return error;
     if (options->child.argv && options->counter.scope == COUNTER_FAMILY)
         counter_add_at_exec(counting->counter, child_pid(counting->child));
+    if (options->child.argv && !options->duration_ns)
+        error = feed_fact(counting->feed, SIDE_LOCAL, FACT_COUNT_COMMAND, "yes");
+    if (error)
+        return error;
     counting->result.no_pmu = counter_no_pmu(counting->counter);
     counting->result.headline = count_headline(options, counting->feed->names);
     error = switch_counting(counting, true);
