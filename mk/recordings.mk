@@ -1,2 +1,12 @@
 # Chunk checksums.
 PACKAGES += zlib
+
+# The Perfetto trace format.
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/export/%.proto
+	$(call announce,PROTO) protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
+	$(call announce,CC) $(COMPILE) -c -o $@ $<
+
+$(BUILD)/user/export/perfetto_packets.o: $(BUILD)/generated/perfetto.pb-c.h
+$(LIBRARY): $(BUILD)/generated/perfetto.pb-c.o

@@ -68,14 +68,23 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     return 0;
 }
 
-static const struct argp_option file_flags[] = {
+static const struct argp_option data_flags[] = {
     {"json", KEY_PATH + OUTPUT_JSON, "FILE", 0, "Write the report as JSON (- for stdout)",
      OUTPUT_GROUP},
     {"csv", KEY_PATH + OUTPUT_CSV, "FILE", 0, "Write the report as CSV", OUTPUT_GROUP},
-    {"html", KEY_PATH + OUTPUT_HTML, "FILE", 0, "Write the report as one offline page",
-     OUTPUT_GROUP},
     {"overwrite", KEY_OVERWRITE, NULL, 0, "Allow an existing recording to be replaced",
      OUTPUT_GROUP},
+    {0},
+};
+
+static const struct argp_option page_flags[] = {
+    {"html", KEY_PATH + OUTPUT_HTML, "FILE", 0, "Write the report as one offline page",
+     OUTPUT_GROUP},
+    {0},
+};
+
+static const struct argp_option causes_flags[] = {
+    {"all-causes", KEY_ALL_CAUSES, NULL, 0, "List every cause, not only the largest", OUTPUT_GROUP},
     {0},
 };
 
@@ -90,7 +99,6 @@ static const struct argp_option latency_flags[] = {
     {"perfetto", KEY_PATH + OUTPUT_PERFETTO, "FILE", 0, "Write a trace for ui.perfetto.dev",
      OUTPUT_GROUP},
     {"top", KEY_TOP, "N", 0, "Keep the N worst outliers in full (default 100)", OUTPUT_GROUP},
-    {"all-causes", KEY_ALL_CAUSES, NULL, 0, "List every cause, not only the largest", OUTPUT_GROUP},
     {"fail-above", KEY_FAIL_ABOVE, "FIGURE=TIME", 0,
      "Exit with status 3 if a figure is above its limit, as in p99.9=20us,max=1ms", OUTPUT_GROUP},
     {0},
@@ -102,39 +110,42 @@ static const struct argp_option folded_flags[] = {
     {0},
 };
 
-static const struct argp folded_argp = {.options = folded_flags, .parser = parse_flag};
-static const struct argp file_argp = {.options = file_flags, .parser = parse_flag};
-static const struct argp record_argp = {.options = record_flags, .parser = parse_flag};
-static const struct argp latency_argp = {.options = latency_flags, .parser = parse_flag};
-
-static error_t share_with_two(int key, UNUSED char *text, struct argp_state *state)
+/* Each command takes some of these groups, and all of them fill one struct. */
+static error_t share_input(int key, UNUSED char *text, struct argp_state *state, size_t groups)
 {
     if (key != ARGP_KEY_INIT)
         return ARGP_ERR_UNKNOWN;
-    state->child_inputs[0] = state->child_inputs[1] = state->input;
+    for (size_t i = 0; i < groups; i++)
+        state->child_inputs[i] = state->input;
     return 0;
 }
 
-#define TWO(first, second)                                                                         \
-    ((const struct argp_child[]){{.argp = &(first)}, {.argp = &(second)}, {0}})
+#define GROUP(flags)                                                                               \
+    {                                                                                              \
+        .argp = &(const struct argp)                                                               \
+        {                                                                                          \
+            .options = (flags), .parser = parse_flag                                               \
+        }                                                                                          \
+    }
+
+#define DEFINE_ARGP(name, ...)                                                                     \
+    static const struct argp_child name##_groups[] = {__VA_ARGS__, {0}};                           \
+    static error_t name##_parse(int key, char *text, struct argp_state *state)                     \
+    {                                                                                              \
+        return share_input(key, text, state, ARRAY_SIZE(name##_groups) - 1);                       \
+    }                                                                                              \
+    const struct argp name = {.options = heading, .parser = name##_parse, .children = name##_groups}
 
 static const struct argp_option heading[] = {{.doc = "Output:", .group = OUTPUT_GROUP}, {0}};
 
-const struct argp output_argp_tables = {
-    .options = heading,
-    .parser = share_with_two,
-    .children = TWO(file_argp, record_argp),
-};
-
-const struct argp output_argp_latency = {.parser = share_with_two,
-                                         .children = TWO(output_argp_tables, latency_argp)};
-const struct argp output_argp_profile = {.parser = share_with_two,
-                                         .children = TWO(output_argp_tables, folded_argp)};
-
-static const struct argp replay_argp = {.parser = share_with_two,
-                                        .children = TWO(latency_argp, folded_argp)};
-const struct argp output_argp_replay = {
-    .options = heading, .parser = share_with_two, .children = TWO(file_argp, replay_argp)};
+DEFINE_ARGP(output_argp_tables, GROUP(data_flags), GROUP(page_flags), GROUP(record_flags));
+DEFINE_ARGP(output_argp_profile, GROUP(data_flags), GROUP(page_flags), GROUP(record_flags),
+            GROUP(folded_flags));
+DEFINE_ARGP(output_argp_latency, GROUP(data_flags), GROUP(page_flags), GROUP(record_flags),
+            GROUP(causes_flags), GROUP(latency_flags));
+DEFINE_ARGP(output_argp_replay, GROUP(data_flags), GROUP(page_flags), GROUP(causes_flags),
+            GROUP(latency_flags), GROUP(folded_flags));
+DEFINE_ARGP(output_argp_diff, GROUP(data_flags), GROUP(causes_flags));
 
 int output_exit_status(int outcome)
 {

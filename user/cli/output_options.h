@@ -16,6 +16,8 @@ extern const struct argp output_argp_tables;
 extern const struct argp output_argp_profile;
 /* For `report`: all but --record. */
 extern const struct argp output_argp_replay;
+/* For `diff`: --json, --csv, --overwrite and --all-causes. */
+extern const struct argp output_argp_diff;
 /* The latency flags are --perfetto, --top, --all-causes and --fail-above. */
 
 /* The exit status for what outputs_finish returned, or for any other negative errno. */

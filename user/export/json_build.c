@@ -80,6 +80,18 @@ json_object *json_append_object(json_object *array)
     return NULL;
 }
 
+void json_set_texts(json_object *object, const char *key, const char *const *texts, size_t count)
+{
+    json_object *array = json_add_array(object, key);
+
+    for (size_t i = 0; array && i < count; i++) {
+        json_object *element = texts[i] ? json_object_new_string(texts[i]) : NULL;
+
+        if (json_object_array_add(array, element))
+            json_object_put(element);
+    }
+}
+
 static int write_and_release(FILE *out, json_object *document, int style)
 {
     const char *text =

@@ -17,6 +17,7 @@ void json_set_real(json_object *object, const char *key, double number);
 void json_set_flag(json_object *object, const char *key, bool flag);
 /* As "0x...": JSON readers lose the low bits of large numbers. */
 void json_set_address(json_object *object, const char *key, uint64_t address);
+void json_set_texts(json_object *object, const char *key, const char *const *texts, size_t count);
 
 /* These return the new child. */
 json_object *json_add_object(json_object *object, const char *key);

@@ -1,6 +1,12 @@
 #include "export/report_csv.h"
 
-#include "export/csv.h"
+void report_csv_culprit(struct csv *csv, const struct culprit *culprit)
+{
+    csv_text(csv, culprit->name);
+    csv_text(csv, culprit->detail);
+    csv_text(csv, culprit->source);
+    csv_flag(csv, culprit->self);
+}
 
 static void write_outlier_cells(struct csv *csv, const struct result *result,
                                 const struct outlier *outlier)
@@ -25,10 +31,7 @@ static void write_cause_cells(struct csv *csv, const struct report *report,
     csv_text(csv, side_name(culprit->side));
     csv_text(csv, facts_get(&report->facts[culprit->side], FACT_HOSTNAME));
     csv_number(csv, culprit->cpu);
-    csv_text(csv, culprit->name);
-    csv_text(csv, culprit->detail);
-    csv_text(csv, culprit->source);
-    csv_flag(csv, culprit->self);
+    report_csv_culprit(csv, culprit);
     csv_end_row(csv);
 }
 

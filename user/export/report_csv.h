@@ -3,7 +3,10 @@
 
 #include <stdio.h>
 
+#include "export/csv.h"
 #include "model/report.h"
 
 /* One row for each cause of each kept outlier, and one for its unexplained time. */
 int report_csv_write(FILE *out, const struct report *report);
+/* The cells name, detail, source and self. */
+void report_csv_culprit(struct csv *csv, const struct culprit *culprit);

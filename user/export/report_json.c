@@ -65,7 +65,7 @@ json_object *report_json_outlier(const struct outlier *outlier)
     return object;
 }
 
-static void set_latency(json_object *object, const struct latency *latency)
+void report_json_latency(json_object *object, const struct latency *latency)
 {
     const struct {
         const char *key;
@@ -120,7 +120,7 @@ static void set_result(json_object *object, const struct result *result)
         json_set_text(object, "name", result->series.name);
     else
         json_set_number(object, "message_bytes", result->series.message_bytes);
-    set_latency(json_add_object(object, "latency"), &result->latency);
+    report_json_latency(json_add_object(object, "latency"), &result->latency);
     json_set_number(object, "start_ns", result->start_ns);
     json_set_number(object, "end_ns", result->end_ns);
     json_set_number(object, "threshold_ns", result->series.threshold_ns);

@@ -20,3 +20,8 @@ const struct report_writers *formats_writers(const struct report *report)
             return &writers[i];
     return writers;
 }
+
+bool formats_has_latency(const struct report *report)
+{
+    return formats_writers(report) == writers;
+}

@@ -14,3 +14,5 @@ struct report_writers {
 };
 
 const struct report_writers *formats_writers(const struct report *report);
+/* Whether it has iterations and outliers, as those of `run`, `trace` and `watch` do. */
+bool formats_has_latency(const struct report *report);

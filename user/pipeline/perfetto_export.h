@@ -6,6 +6,6 @@
 #include "analyze/analysis.h"
 #include "store/recording.h"
 
-/* Of `narrowing`, only from_ns and to_ns apply to the events. */
+/* Of `narrowing`, only the times and the one iteration apply to the events. */
 int perfetto_export(FILE *out, struct recording *recording, const struct report *report,
                     const struct analysis_options *narrowing);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/format.h"
 #include "base/log.h"
+#include "model/event_time.h"
 #include "store/write_behind.h"
 
 /* About what a kill -9 can cost. */
@@ -75,22 +76,8 @@ static void encode(struct recorder *recorder, const struct event *event)
 /* Whether the event is one of the frequent kinds, and if so the time that it covers. */
 static bool is_frequent(const struct event *event, struct loss *extent)
 {
-    switch (event->type) {
-    case EVENT_SPAN:
-        *extent = (struct loss){event->span.start_ns, event->span.end_ns, 1};
-        return true;
-    case EVENT_GAP:
-        *extent = (struct loss){event->gap.start_ns, event->gap.end_ns, 1};
-        return true;
-    case EVENT_ITERATION:
-        *extent = (struct loss){event->iteration.start_ns, event->iteration.end_ns, 1};
-        return true;
-    case EVENT_SAMPLE:
-        *extent = (struct loss){event->sample.time_ns, event->sample.time_ns, 1};
-        return true;
-    default:
-        return false;
-    }
+    return event->type != EVENT_LOSS && event->type != EVENT_COUNTER &&
+           event_time(event, &extent->start_ns, &extent->end_ns);
 }
 
 static void leave_out(struct recorder *recorder, enum side side, const struct loss *extent)
@@ -117,7 +104,7 @@ static void record_what_was_left_out(struct recorder *recorder)
 static int accept_event(void *context, const struct event *event)
 {
     struct recorder *recorder = context;
-    struct loss extent;
+    struct loss extent = {0};
     bool frequent = is_frequent(event, &extent);
 
     if (recorder->error)

@@ -60,7 +60,10 @@ static int meet_damage(struct recording *recording, uint64_t offset, const char 
 static int check_file_header(const char *name, const struct recording_header *header, size_t size)
 {
     if (size == 0)
-        return log_failure(-ENODATA, "%s is empty, not a recording", name);
+        return log_failure(
+            -ENODATA,
+            "%s is empty: it is no recording, or one that was stopped before its first chunk",
+            name);
     if (memcmp(header->magic, RECORDING_MAGIC, MIN(size, sizeof(header->magic))) != 0)
         return log_failure(-EBADMSG, "%s is not a whylat recording; --record FILE makes one", name);
     if (size < sizeof(*header))
@@ -298,7 +301,7 @@ static int note_what_is_missing(struct recording *recording, const struct feed *
     return error;
 }
 
-int recording_replay(struct recording *recording, const struct feed *feed)
+int recording_replay_from(struct recording *recording, uint64_t from_ns, const struct feed *feed)
 {
     uint64_t offset = sizeof(struct recording_header);
     struct chunk_header header = {0};
@@ -309,7 +312,7 @@ int recording_replay(struct recording *recording, const struct feed *feed)
         error = read_at(recording, &header, sizeof(header), offset);
         if (!error && fault_of(&header, sequence))
             error = log_failure(-EIO, "%s changed while it was being read", recording->name);
-        if (!error)
+        if (!error && (!header.last_ns || header.last_ns >= from_ns))
             error = replay_chunk(recording, offset, &header, feed);
         offset += sizeof(header) + header.stored_bytes;
     }
@@ -317,4 +320,9 @@ int recording_replay(struct recording *recording, const struct feed *feed)
         error = note_what_is_missing(recording, feed);
     event_decoder_free(recording->decoder);
     return error == RECORDING_STOP ? 0 : error;
+}
+
+int recording_replay(struct recording *recording, const struct feed *feed)
+{
+    return recording_replay_from(recording, 0, feed);
 }

@@ -38,3 +38,5 @@ const char *recording_name(const struct recording *recording);
 const struct recording_index *recording_index(const struct recording *recording);
 /* Sends every event, and then a note if some could not be read. It can be called again. */
 int recording_replay(struct recording *recording, const struct feed *feed);
+/* By the time index, passes over the chunks whose local events all ended before `from_ns`. */
+int recording_replay_from(struct recording *recording, uint64_t from_ns, const struct feed *feed);

@@ -1,0 +1,57 @@
+#include "pipeline/diff.h"
+
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/output_options.h"
+
+enum {
+    KEY_THRESHOLD = 0x100,
+    KEY_SALVAGE,
+};
+
+static const struct argp_option flags[] = {
+    {"threshold", KEY_THRESHOLD, "TIME", 0,
+     "Compare the causes of iterations above this (default: the higher threshold of the two)", 1},
+    {"salvage", KEY_SALVAGE, NULL, 0, "Read a damaged recording up to the damage", 1},
+    {0},
+};
+
+static error_t parse_flag(int key, char *text, struct argp_state *state)
+{
+    struct diff_options *options = state->input;
+
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &options->outputs;
+    else if (key == KEY_THRESHOLD)
+        options->threshold_ns = option_duration(state, "--threshold", text, 0);
+    else if (key == KEY_SALVAGE)
+        options->recording.salvage = true;
+    else if (key == ARGP_KEY_ARG && state->arg_num < RUN_COUNT)
+        options->files[state->arg_num] = text;
+    else if (key == ARGP_KEY_ARG || (key == ARGP_KEY_END && state->arg_num < RUN_COUNT))
+        option_error(state, "name two recordings: the one before, and the one after");
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = flags,
+    .parser = parse_flag,
+    .args_doc = "FILE FILE",
+    .doc = "Did the tuning help? Sets two recordings side by side, before and after, and marks "
+           "the differences that are within noise."
+           "\vExamples:\n"
+           "  whylat diff before.wl after.wl\n"
+           "  whylat diff before.wl after.wl --threshold 50us --json -",
+    .children = (const struct argp_child[]){{.argp = &output_argp_diff}, {0}},
+};
+
+int command_diff(int argc, char **argv)
+{
+    struct diff_options options = {0};
+
+    if (argp_parse(&parser, argc, argv, 0, NULL, &options))
+        return EXIT_USAGE;
+    return output_exit_status(diff_recordings(&options));
+}

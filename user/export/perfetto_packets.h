@@ -1,0 +1,43 @@
+/* Single packets of a Perfetto trace. Write errors are left in the stream. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#define PERFETTO_MAX_ARGUMENTS 8
+
+enum perfetto_track_type {
+    PERFETTO_GROUP,
+    PERFETTO_SLICES,
+    PERFETTO_NANOSECONDS,
+    PERFETTO_COUNTS,
+};
+
+struct perfetto_track {
+    uint64_t id;
+    uint64_t parent; /* 0 for none */
+    const char *name;
+    int32_t rank; /* among its siblings */
+    enum perfetto_track_type type;
+};
+
+/* One with neither text nor number is left out. A number named "address" shows in hexadecimal. */
+struct perfetto_argument {
+    const char *name;
+    const char *text;
+    uint64_t number;
+};
+
+struct perfetto_label {
+    const char *name;
+    const char *category;
+    struct perfetto_argument arguments[PERFETTO_MAX_ARGUMENTS];
+};
+
+void perfetto_put_track(FILE *out, const struct perfetto_track *track);
+void perfetto_put_begin(FILE *out, uint64_t track, uint64_t time_ns,
+                        const struct perfetto_label *label);
+void perfetto_put_end(FILE *out, uint64_t track, uint64_t time_ns);
+void perfetto_put_instant(FILE *out, uint64_t track, uint64_t time_ns,
+                          const struct perfetto_label *label);
+void perfetto_put_value(FILE *out, uint64_t track, uint64_t time_ns, uint64_t value);

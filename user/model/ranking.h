@@ -1,0 +1,59 @@
+/* The hosts of several recordings, by the time that each lost. */
+#pragma once
+
+#include "base/map.h"
+#include "model/report.h"
+
+struct ranked_cause {
+    struct culprit culprit; /* without pid, cpu and side */
+    uint64_t count;
+    uint64_t ns;
+    uint64_t worst_ns;
+    uint64_t hosts; /* that it struck */
+};
+
+struct ranked_causes {
+    VECTOR(struct ranked_cause) list; /* largest first */
+    struct map places;
+};
+
+/* A host; or the path between two, which gets the fabric's time and the unexplained. */
+struct ranked_host {
+    const char *name;
+    const char *peer;       /* NULL unless it is a path */
+    const char *worst_file; /* the recording that holds `worst_ns` */
+    uint64_t recordings;
+    uint64_t measured_ns;
+    uint64_t lost_ns; /* the causes' ns plus unexplained_ns */
+    uint64_t unexplained_ns;
+    uint64_t worst_ns; /* the most that one cause added to one iteration */
+    struct ranked_causes causes;
+};
+
+struct ranked_result {
+    const char *file;
+    const char *host;
+    const char *peer; /* NULL if it ran on one host */
+    struct series series;
+    struct latency latency;
+    uint64_t outlier_count;
+    uint64_t excess_ns;
+};
+
+struct ranking {
+    struct names *names;
+    VECTOR(struct ranked_host) hosts; /* the most lost in a second first */
+    struct ranked_causes causes;      /* over all hosts */
+    VECTOR(struct ranked_result) results;
+    VECTOR(const char *) unread; /* files */
+    VECTOR(const char *) notes;
+    uint64_t recordings;
+    uint64_t lost_events;
+};
+
+static inline uint64_t ranked_ns_per_second(const struct ranked_host *host)
+{
+    unsigned __int128 scaled = (unsigned __int128)host->lost_ns * 1000000000;
+
+    return host->measured_ns ? (uint64_t)(scaled / host->measured_ns) : 0;
+}

@@ -1,0 +1,16 @@
+/* `whylat diff`. */
+#pragma once
+
+#include "model/comparison.h"
+#include "pipeline/outputs.h"
+#include "store/recording.h"
+
+struct diff_options {
+    const char *files[RUN_COUNT];
+    struct outputs_options outputs; /* its paths, `overwrite` and `all_causes` */
+    struct recording_options recording;
+    uint64_t threshold_ns;
+};
+
+/* Logs its failures. */
+int diff_recordings(const struct diff_options *options);
