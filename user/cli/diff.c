@@ -42,8 +42,8 @@ static const struct argp parser = {
     .doc = "Did the tuning help? Sets two recordings side by side, before and after, and marks "
            "the differences that are within noise."
            "\vExamples:\n"
-           "  whylat diff before.wl after.wl\n"
-           "  whylat diff before.wl after.wl --threshold 50us --json -",
+           "  whylat diff before.wlr after.wlr\n"
+           "  whylat diff before.wlr after.wlr --threshold 50us --json -",
     .children = (const struct argp_child[]){{.argp = &output_argp_diff}, {0}},
 };
 

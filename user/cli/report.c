@@ -162,11 +162,11 @@ static const struct argp parser = {
     .doc = "Gives the report of a recording again, anywhere and without privileges. Several "
            "recordings give a ranking of their hosts. FILE may be - for standard input."
            "\vExamples:\n"
-           "  whylat report run.wl\n"
-           "  whylat report run.wl --outlier 418207\n"
-           "  whylat report run.wl --from 10s --to 20s --cause preempt\n"
-           "  whylat report run.wl --html run.html --perfetto run.pftrace\n"
-           "  whylat report node*.wl --fail-above p99.9=20us",
+           "  whylat report run.wlr\n"
+           "  whylat report run.wlr --outlier 418207\n"
+           "  whylat report run.wlr --from 10s --to 20s --cause preempt\n"
+           "  whylat report run.wlr --html run.html --perfetto run.pftrace\n"
+           "  whylat report node*.wlr --fail-above p99.9=20us",
     .children = (const struct argp_child[]){{.argp = &output_argp_replay}, {0}},
 };
 

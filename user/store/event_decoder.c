@@ -129,7 +129,7 @@ static void fill_plain(const struct event_layout *layout, const union event_fiel
     event->span = fields->span;
     for (unsigned i = 1; i < layout->field_count && layout->fields[i].coding == FIELD_OFFSET; i++)
         field_store(&layout->fields[i], &event->span,
-                    fields->first + field_load(&layout->fields[i], fields));
+                    field_load(layout->fields, fields) + field_load(&layout->fields[i], fields));
 }
 
 static bool is_understood(const struct event *event)

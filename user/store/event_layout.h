@@ -41,7 +41,6 @@ struct latency_fields {
 
 /* Room for the fields of any event. */
 union event_fields {
-    uint64_t first;
     struct span span;
     struct series series;
     struct counter counter;
