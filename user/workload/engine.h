@@ -102,6 +102,7 @@ struct engine_ops {
     void (*close)(struct engine *engine);
 };
 
+extern const struct engine_ops engine_perftest; /* verbs, with settings->perftest */
 extern const struct engine_ops engine_shm;
 extern const struct engine_ops engine_spin;
 extern const struct engine_ops engine_verbs;

@@ -12,8 +12,6 @@
 #include "base/text.h"
 #include "workload/calibration.h"
 
-#pragma weak engine_verbs
-
 #define STACK_BYTES (64 << 10)
 
 struct process {
@@ -167,7 +165,8 @@ void worker_process_run(const struct worker_options *options, struct worker_memo
     struct process process = {
         .options = options,
         .memory = memory,
-        .ops = engines[options->engine.settings->transport],
+        .ops = options->engine.settings->perftest ? &engine_perftest
+                                                  : engines[options->engine.settings->transport],
         .engine = &memory->engine,
         .fd = fd,
     };
