@@ -97,6 +97,8 @@ static void initialise(struct argp_state *state)
     state->child_inputs[0] = &flags->run.tracer;
     state->child_inputs[1] = &flags->run.sampling;
     state->child_inputs[2] = &flags->outputs;
+    state->child_inputs[3] = &flags->verbs;
+    flags->verbs.settings = &flags->run.settings;
 }
 
 static error_t parse_flag(int key, char *text, struct argp_state *state)
@@ -158,7 +160,7 @@ static bool has_active_port(void)
 static void settle_transport(struct argp_state *state, struct loop_flags *flags)
 {
     struct run_settings *settings = &flags->run.settings;
-    bool needs_verbs = flags->operation_given || flags->all_sizes || settings->perftest ||
+    bool needs_verbs = flags->operation_given || flags->all_sizes || flags->verbs.needs_verbs ||
                        (flags->size_given && settings->first_bytes > RUN_SHM_BYTES);
 
     if (settings->transport == TRANSPORT_AUTO && (needs_verbs || has_active_port()))
@@ -243,5 +245,6 @@ const struct argp loop_flags_argp = {
     .children = (const struct argp_child[]){{.argp = &tracer_options_argp},
                                             {.argp = &sample_options_argp},
                                             {.argp = &output_argp_latency},
+                                            {.argp = &verbs_options_argp},
                                             {0}},
 };

@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "cli/verbs_options.h"
 #include "pipeline/outputs.h"
 #include "pipeline/run.h"
 #include "workload/message.h"
@@ -13,6 +14,7 @@
 struct loop_flags {
     struct run_options run;
     struct outputs_options outputs;
+    struct verbs_options verbs;
     char token[MESSAGE_TOKEN_BYTES];
     const char *client_flag; /* the last flag that only a measuring end has a use for */
     bool operation_given;

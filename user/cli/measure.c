@@ -72,6 +72,8 @@ int measure_and_report(struct loop_flags *flags)
     struct outputs *outputs = NULL;
     struct run_outcome outcome;
 
+    if (verbs_options_finish(&flags->verbs, &flags->outputs, &run->observer))
+        return EXIT_USAGE;
     run->hooks = (struct run_hooks){should_stop, say_starting, has_screen ? show_progress : NULL,
                                     &run->settings};
     flags->outputs.command = "run";

@@ -26,6 +26,8 @@ static const char *flag_of_the_client(const struct loop_flags *flags)
     for (int format = 0; format < OUTPUT_FORMAT_COUNT; format++)
         if (flags->outputs.paths[format])
             return output_flag(format);
+    if (flags->verbs.client_flag)
+        return flags->verbs.client_flag;
     if (flags->outputs.budgets.count)
         return "--fail-above";
     return flags->run.sampling.enabled ? "--sample" : flags->client_flag;
