@@ -134,6 +134,7 @@ void checkup_text_write(FILE *out, const struct checkup *checkup, bool all)
 {
     const struct lines jitter = {checkup->jitter.items, checkup->jitter.count};
     const struct lines tracing = {checkup->tracing.items, checkup->tracing.count};
+    bool can_load = tracing.count && tracing.items[0].state == FINDING_FINE;
     size_t sources = count_of(jitter, FINDING_JITTER);
 
     print_heading(out, checkup);
@@ -143,7 +144,7 @@ void checkup_text_write(FILE *out, const struct checkup *checkup, bool all)
     print_group(out, "fine", jitter, FINDING_FINE, all);
     print_group(out, "unavailable", jitter, FINDING_UNAVAILABLE, false);
     print_group(out, "cannot trace", tracing, FINDING_UNAVAILABLE, true);
-    print_group(out, "can trace", tracing, FINDING_FINE, all);
+    print_group(out, can_load ? "can trace" : "the kernel offers", tracing, FINDING_FINE, all);
     fputs(checkup->ports.count ? "\nRDMA ports:\n"
                                : "\nno RDMA port: 'whylat run' measures over shared memory\n",
           out);

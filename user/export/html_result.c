@@ -9,6 +9,8 @@
 
 #include "export/html_points.h"
 #include "export/json_build.h"
+#include "export/json_printout.h"
+#include "export/text_page.h"
 
 #define ROW(writer, ...)                                                                           \
     print_row(writer, (const int64_t[]){__VA_ARGS__}, ARRAY_SIZE(((const int64_t[]){__VA_ARGS__})))
@@ -48,23 +50,18 @@ static void print_row(struct writer *writer, const int64_t *numbers, size_t coun
 static void add_rows(json_object *object, const char *key, struct writer *writer,
                      void (*print)(struct writer *writer))
 {
-    json_object *rows = json_add_array(object, key);
-    char *text = NULL;
-    size_t length = 0;
+    struct json_printout printout;
 
-    writer->out = rows ? open_memstream(&text, &length) : NULL;
-    if (!writer->out) {
+    if (json_printout_open(&printout)) {
         writer->failed = true;
         return;
     }
+    writer->out = printout.out;
     writer->needs_comma = false;
     open_array(writer);
     print(writer);
     close_array(writer);
-    writer->failed |= ferror(writer->out) != 0;
-    writer->failed |= fclose(writer->out) != 0;
-    json_object_set_serializer(rows, json_object_userdata_to_json_string, text,
-                               json_object_free_userdata);
+    writer->failed |= json_printout_add(&printout, object, key) != 0;
 }
 
 /* -1 for NULL. */
@@ -166,11 +163,37 @@ static void print_points(struct writer *writer)
     vector_free(&own);
 }
 
+/* The analysis renames what carries a software device's messages, and a wait on an idle CPU. */
+static bool stands_for(const struct cause *cause, const struct culprit *own, const struct span *span)
+{
+    struct culprit as_transport = *own;
+
+    as_transport.kind = KIND_TRANSPORT;
+    if (cause->culprit.side != own->side || span->end_ns <= cause->start_ns)
+        return false;
+    if (span->flags & SPAN_TRANSPORT && cause->culprit.kind == KIND_TRANSPORT)
+        return cause->culprit.name == (span->detail ? span->detail : span->name);
+    if (span->flags & SPAN_IDLE)
+        return kind_is_off_cpu(cause->culprit.kind) && cause->start_ns >= span->start_ns;
+    return culprit_same(&cause->culprit, own) || culprit_same(&cause->culprit, &as_transport);
+}
+
+/* The place among the outlier's causes of the one that a span is part of, or -1. */
+static int64_t blamed_cause(const struct outlier *outlier, const struct culprit *own,
+                            const struct span *span)
+{
+    if (span->start_ns < outlier->start_ns + outlier->duration_ns)
+        vector_for_each (cause, &outlier->causes)
+            if (stands_for(cause, own, span))
+                return cause - outlier->causes.items;
+    return -1;
+}
+
 static void print_span(struct writer *writer, const struct outlier *outlier,
                        const struct timeline_span *entry)
 {
     const struct span *span = &entry->span;
-    struct culprit culprit = {.name = entry->is_gap ? "gap in the loop's clock reads" : span->name,
+    struct culprit culprit = {.name = entry->is_gap ? "between two clock reads" : span->name,
                               .detail = span->detail,
                               .source = span->source,
                               .pid = span->pid,
@@ -180,26 +203,15 @@ static void print_span(struct writer *writer, const struct outlier *outlier,
 
     ROW(writer, since(outlier->start_ns, span->start_ns), since(span->start_ns, span->end_ns),
         entry->side, span->cpu, span->kind, entry->is_gap, description_number(writer, &culprit),
-        culprit_index_find(&writer->causes, &culprit), text_number(writer, span->stack));
-}
-
-static void print_sample(struct writer *writer, const struct outlier *outlier,
-                         const struct sample *sample)
-{
-    char text[512];
-
-    snprintf(text, sizeof(text), "%.400s+0x%" PRIx64 "<%.80s>",
-             sample->symbol ? sample->symbol : "", sample->offset,
-             sample->object ? sample->object : "?");
-    ROW(writer, since(outlier->start_ns, sample->time_ns), sample->cpu,
-        text_number(writer, text + !sample->symbol));
+        blamed_cause(outlier, &culprit, span), text_number(writer, span->stack));
 }
 
 static void print_in_full(struct writer *writer, const struct outlier *outlier)
 {
     open_array(writer);
     ROW(writer, since(writer->result->start_ns, outlier->start_ns), outlier->duration_ns,
-        outlier->iteration, outlier->excess_ns, outlier->unexplained_ns, outlier->incomplete);
+        outlier->iteration, outlier->excess_ns, outlier->unexplained_ns, outlier->incomplete,
+        writer->result->series.shape == SHAPE_MARKED ? outlier->tid : 0);
     open_array(writer);
     vector_for_each (cause, &outlier->causes)
         ROW(writer, cause_number(writer, &cause->culprit), cause->ns, cause->traced_ns,
@@ -213,7 +225,7 @@ static void print_in_full(struct writer *writer, const struct outlier *outlier)
     close_array(writer);
     open_array(writer);
     vector_for_each (sample, &outlier->samples)
-        print_sample(writer, outlier, sample);
+        ROW(writer, since(outlier->start_ns, sample->time_ns), text_number(writer, text_sample(sample).text));
     close_array(writer);
     close_array(writer);
 }
@@ -279,9 +291,7 @@ static void add_samples(json_object *object, const struct result *result)
     vector_for_each (total, &result->samples) {
         json_object *entry = json_append_object(samples);
 
-        json_set_text(entry, "symbol", total->sample.symbol);
-        json_set_text(entry, "object", total->sample.object);
-        json_set_address(entry, "offset", total->sample.offset);
+        json_set_text(entry, "text", text_sample(&total->sample).text);
         json_set_number(entry, "inOutliers", total->in_outliers);
         json_set_number(entry, "elsewhere", total->elsewhere);
     }
@@ -311,6 +321,8 @@ static void add_figures(json_object *object, const struct result *result)
         {"unexplained", result->unexplained_ns},
         {"unexplainedCount", result->unexplained_count},
         {"unexplainedWorst", result->unexplained_worst_ns},
+        {"samplesInOutliers", result->samples_in_outliers},
+        {"samplesElsewhere", result->samples_elsewhere},
     };
 
     json_set_text(object, "name", result->series.name);

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "export/count_formats.h"
 #include "export/html_result.h"
 #include "export/json_build.h"
+#include "export/json_printout.h"
 
 /* The results share these, so that a page of many hosts still opens at once. */
 #define PAGE_WEIGHT 100000
@@ -74,26 +77,48 @@ static void add_remarks(json_object *host, const struct report *report)
     }
 }
 
+/* The page draws the tables of these commands from their JSON documents. */
+static const struct {
+    const char *command;
+    int (*write)(FILE *out, const struct report *report);
+} documents[] = {
+    {"count", count_json_write},
+};
+
+static int add_document(json_object *host, const struct report *report)
+{
+    const char *command = facts_get(&report->facts[SIDE_LOCAL], FACT_COMMAND);
+
+    for (size_t i = 0; i < ARRAY_SIZE(documents); i++) {
+        struct json_printout printout;
+
+        if (!text_equal(command, documents[i].command))
+            continue;
+        if (json_printout_open(&printout))
+            return -ENOMEM;
+        int error = documents[i].write(printout.out, report);
+        return json_printout_add(&printout, host, command) ? -ENOMEM : error;
+    }
+    return 0;
+}
+
 static int fill_host(json_object *host, const struct html_source *source,
                      const struct html_allowance *allowance)
 {
     const struct report *report = source->report;
     json_object *results = json_add_array(host, "results");
-    json_object *kinds = json_add_object(host, "kinds");
-    char number[8];
+    json_object *kinds = json_add_array(host, "kinds");
 
     json_set_text(host, "label", source->label);
     json_set_number(host, "lostEvents", report->lost_events);
-    for (int kind = 0; kind < KIND_COUNT; kind++) {
-        snprintf(number, sizeof(number), "%d", kind);
-        json_set_text(kinds, number, kind_name(kind));
-    }
+    for (int kind = 0; kind < KIND_COUNT && kinds; kind++)
+        json_object_array_add(kinds, json_object_new_string(kind_name(kind)));
     add_sides(host, report);
     add_remarks(host, report);
     vector_for_each (result, &report->results)
         if (html_result_fill(json_append_object(results), result, source->points, allowance))
             return -ENOMEM;
-    return 0;
+    return add_document(host, report);
 }
 
 /* Without a '<', no text can end the element or open a comment in it. */

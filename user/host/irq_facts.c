@@ -17,6 +17,7 @@
 
 /* A large host has thousands of lines. Advice needs none of them but the one that it saw. */
 #define QUICK_SCAN_NS (2 * NS_PER_MS)
+#define NAMED_DEVICES 4
 
 struct joined {
     char text[NAMES_MAX_LENGTH];
@@ -79,6 +80,7 @@ static void send_lines(struct fact_probe *probe)
     char text[PATH_MAX];
     uint64_t deadline = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + QUICK_SCAN_NS;
     bool late = false;
+    int named = 0;
 
     snprintf(text, sizeof(text), "%s/proc/irq", probe->root);
     int count = scandir(text, &lines, is_line, versionsort);
@@ -94,8 +96,8 @@ static void send_lines(struct fact_probe *probe)
             bool stays = is_fixed(probe, line, text);
 
             join(stays ? &fixed : &movable, line);
-            if (!stays && devices.used < 200)
-                join(&devices, text);
+            if (!stays && named++ <= NAMED_DEVICES)
+                join(&devices, named > NAMED_DEVICES ? "..." : text);
         }
         free(lines[i]);
     }

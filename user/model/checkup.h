@@ -45,7 +45,7 @@ struct checkup {
     struct names *names;
     struct facts facts;
     bool cpus_chosen;                    /* the user named neither CPUs nor a process */
-    VECTOR(struct checkup_line) tracing; /* fine or unavailable */
+    VECTOR(struct checkup_line) tracing; /* fine or unavailable; the first is BPF itself */
     VECTOR(struct checkup_port) ports;
     VECTOR(struct checkup_line) jitter;
 };

@@ -22,6 +22,7 @@
 #define HOST_NOHZ_FULL "host.nohz_full"
 #define HOST_NOHZ_FULL_BUILT "host.nohz_full_built" /* 1 with CONFIG_NO_HZ_FULL */
 #define HOST_RCU_NOCBS "host.rcu_nocbs"
+#define HOST_RCU_NOCBS_BUILT "host.rcu_nocbs_built" /* 1 with CONFIG_RCU_NOCB_CPU */
 #define HOST_SIBLINGS "host.siblings" /* other hardware threads of the measured cores */
 #define HOST_NUMA_NODE "host.numa_node"
 #define HOST_WORKQUEUE_CPUS "host.workqueue_cpus" /* where unbound work may run */

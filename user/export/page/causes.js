@@ -1,9 +1,9 @@
 // The verdict over all outliers: the figures, the causes, and what to try.
 import {commandLine, hint, html, section, stackOf, tiles} from "./dom.js";
-import {addressLabel, count, counted, duration, percent, share} from "./format.js";
+import {count, counted, duration, percent, share} from "./format.js";
 import {UNEXPLAINED_GROUP, shareBar, swatch} from "./marks.js";
 import {causeLabel} from "./model.js";
-import {numberColumn, table, textColumn} from "./table.js";
+import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 
 function verdict(result) {
     const [top] = result.totals;
@@ -44,8 +44,8 @@ export function causeSection(result) {
         numberColumn("Lost", total => total.ns, duration),
         numberColumn("Outliers", total => total.count),
         numberColumn("Worst", total => total.worst, duration),
-        result.twoEnds && textColumn("Where", total => total.cause.where),
-        textColumn("Kind", total => total.cause.kind),
+        result.twoEnds && wordColumn("Where", total => total.cause.where),
+        wordColumn("Kind", total => total.cause.kind),
         textColumn("Cause", total => total.cause.text, (text, total) =>
             [swatch(total.cause.group), text, rhythm(total), stackOf(total.stack)]),
     ], [...result.totals, unexplained].filter(Boolean).sort((a, b) => b.ns - a.ns),
@@ -60,15 +60,12 @@ export function adviceSection(host) {
         hint("The share is the part of the lost time that the change could win."));
 }
 
-export function sampleSection({samples}) {
-    const total = key => samples.reduce((sum, sample) => sum + sample[key], 0);
-    const columns = (title, key) => {
-        const all = total(key);
-        return [numberColumn(title, sample => sample[key]),
-            numberColumn("Share", sample => sample[key], number => percent(number, all))];
-    };
+export function sampleSection({samples, samplesInOutliers, samplesElsewhere}) {
+    const columns = (title, key, all) => [numberColumn(title, sample => sample[key]),
+        numberColumn("Share", sample => sample[key], number => percent(number, all))];
     return samples.length > 0 && section("samples", "Where the loop was", table("Samples", [
-        ...columns("In outliers", "inOutliers"), ...columns("Elsewhere", "elsewhere"),
-        textColumn("Address", addressLabel, text => html("code", {}, text)),
+        ...columns("In outliers", "inOutliers", samplesInOutliers),
+        ...columns("Elsewhere", "elsewhere", samplesElsewhere),
+        textColumn("Address", sample => sample.text, text => html("code", {}, text)),
     ], samples, {searchable: true}));
 }

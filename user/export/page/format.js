@@ -53,7 +53,3 @@ export function percent(part, whole) {
 export function ninesLabel(nines) {
     return `p${(100 - 100 / 10 ** nines).toFixed(Math.max(0, nines - 2))}`;
 }
-
-export function addressLabel({symbol, offset: into, object}) {
-    return `${symbol ? `${symbol}+` : ""}${into}<${object || "?"}>`;
-}

@@ -23,7 +23,7 @@ function placed(host, side, text) {
 }
 
 export function hostWarnings(host) {
-    return [host.lostEvents > 0 && `${counted(host.lostEvents, "event")} lost.`,
+    return [host.lostEvents > 0 && `${counted(host.lostEvents, "event")} lost, so figures may be low.`,
         ...host.sides.map(({untraced}, side) =>
             untraced && placed(host, side, `not traced: ${untraced}`))]
         .filter(Boolean).map(text => html("p", {class: "warning"}, text));
@@ -43,8 +43,11 @@ export function measurementSection(host) {
     const grown = host.counters.filter(counter => counter.increase > 0);
     const still = new Set(host.counters.map(counter => counter.name));
     grown.forEach(counter => still.delete(counter.name));
+    const sawKernel = host.results.length === 0 || host.sides.some(facts => facts.traced);
     const lines = [
-        host.lostEvents === 0 && "No events were lost.",
+        host.lostEvents === 0 && (sawKernel ? "No events were lost." : "No kernel events."),
+        ...host.sides.map(({missing}, side) =>
+            missing && placed(host, side, `this kernel lacks ${missing}`)),
         ...host.notes.map(note => note.side ? placed(host, note.side, note.text) : note.text),
         ...grown.map(({side, name, increase, isTime}) =>
             placed(host, side, `${name} grew by ${(isTime ? duration : count)(increase)}`)),

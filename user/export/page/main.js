@@ -1,5 +1,6 @@
 // Puts the page together. Its address ends in #VIEW/ITERATION, so a link can name one outlier.
 import {adviceSection, causeSection, sampleSection, summarySection} from "./causes.js";
+import {countSections} from "./count.js";
 import {fill, html, printable} from "./dom.js";
 import {hostHeader, hostWarnings, measurementSection} from "./host.js";
 import {readHosts, unpackOutliers} from "./model.js";
@@ -47,7 +48,8 @@ function showView(view, iteration) {
     const hostsDiffer = allViews.some(other => other.host !== host);
     document.title = printable(`whylat ${host.facts.command || ""}: ${view.title || host.name}`);
     fill(page, hostsDiffer ? [overview, header] : [header, overview], hostWarnings(host),
-        view.result && resultSections(view, iteration), measurementSection(host));
+        view.result && resultSections(view, iteration), host.count && countSections(host.count),
+        measurementSection(host));
 }
 
 function showAddressed() {

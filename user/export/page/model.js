@@ -7,15 +7,16 @@ const FIXED_FIELDS = 6;
 
 function sideNames(sides) {
     const [local, remote] = sides.map(facts => facts.hostname);
-    return local && remote && local !== remote ? [local, remote] : ["local", "remote"];
+    return local && remote && local !== remote ? [local, remote] : ["local", "peer"];
 }
 
 export function readHosts() {
     return [...document.querySelectorAll("script[type='application/json']")].map(node => {
         const host = JSON.parse(node.textContent);
         host.facts = host.sides[0];
-        host.name = host.facts.hostname || host.label || "unnamed host";
         host.sideNames = sideNames(host.sides);
+        host.name = host.sideNames[1] === host.sides[1].hostname ? host.sideNames.join(" ↔ ") :
+            host.facts.hostname || host.label || "unnamed host";
         host.excess = host.results.reduce((sum, result) => sum + result.excess, 0);
         for (const result of host.results) {
             result.host = host;
@@ -23,7 +24,8 @@ export function readHosts() {
             result.noun = result.interruptions ? "interruption" : "iteration";
             result.causes.forEach((cause, number) => {
                 cause.group = Math.min(number, OTHER_GROUP);
-                cause.where = result.twoEnds ? host.sideNames[cause.side] : "";
+                cause.where = result.twoEnds && cause.kind !== "fabric" ?
+                    host.sideNames[cause.side] : "";
             });
             for (const total of result.totals)
                 total.cause = result.causes[total.cause];
@@ -54,12 +56,13 @@ function inFull(result, [row, causes, spans, samples]) {
         ({cause: result.causes[cause], ns, traced, at, cpu, text: texts[text], stack: texts[stack],
             address: texts[address]}));
     const outlier = outlierOf(row, parts);
+    outlier.thread = row[FIXED_FIELDS];
     outlier.timeline = () => ({
-        spans: spans.map(([at, length, side, cpu, kind, isGap, text, cause, stack]) =>
+        spans: spans.map(([at, length, side, cpu, kind, isGap, text, part, stack]) =>
             ({at, length, side, cpu, isGap, kind: isGap ? "gap" : result.host.kinds[kind],
                 text: texts[text], stack: texts[stack],
-                blamed: parts.find(part => part.cause === result.causes[cause])})),
-        samples: samples.map(([at, cpu, text]) => ({at, cpu, text: texts[text]})),
+                blamed: parts[part]})),
+        samples: samples.map(([at, text]) => ({at, text: texts[text]})),
     });
     return outlier;
 }

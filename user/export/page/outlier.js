@@ -3,7 +3,7 @@ import {button, commandLine, fill, hint, html, section, stackOf} from "./dom.js"
 import {count, duration, offset} from "./format.js";
 import {OTHER_GROUP, UNEXPLAINED_GROUP, shareBar, swatch} from "./marks.js";
 import {causeLabel} from "./model.js";
-import {numberColumn, table, textColumn} from "./table.js";
+import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 import {timelineView} from "./timeline.js";
 
 function partsOf(outlier) {
@@ -17,15 +17,16 @@ function partsOf(outlier) {
 function partTable(result, outlier) {
     const ifKnown = show => value => value === undefined ? "" : show(value);
     const where = ({cause, cpu}) =>
-        [cause.where, cpu !== undefined && `cpu ${cpu}`].filter(Boolean).join(" ");
+        [cause.where, cpu !== undefined && cause.kind !== "fabric" && `cpu ${cpu}`]
+            .filter(Boolean).join(" ");
     return table("Causes of this outlier", [
         numberColumn("Share", part => part.ns,
             (ns, part) => shareBar(ns, outlier.excess, part.cause.group)),
         numberColumn("Time", part => part.ns, duration),
         outlier.timeline && numberColumn("Traced", part => part.traced, ifKnown(duration)),
         outlier.timeline && numberColumn("From", part => part.at, ifKnown(offset)),
-        (result.twoEnds || outlier.timeline) && textColumn("Where", where),
-        textColumn("Kind", part => part.cause.kind),
+        (result.twoEnds || outlier.timeline) && wordColumn("Where", where),
+        wordColumn("Kind", part => part.cause.kind),
         textColumn("Cause", part => part.text || part.cause.text, (text, part) =>
             [swatch(part.cause.group), text, part.address && ` at ${part.address}`,
                 stackOf(part.stack)]),
@@ -54,6 +55,7 @@ function outlierHeadline(result, outlier) {
     const times = outlier.duration / Math.max(result.p50, 1);
     return [html("b", {}, `#${count(outlier.iteration)} took ${duration(outlier.duration)}`),
         !result.interruptions && `, ${times < 10 ? times.toFixed(1) : count(times)} × the median`,
+        outlier.thread > 0 && `, in thread ${outlier.thread}`,
         `, ${duration(outlier.start)} into the run: `,
         outlier.top ? causeLabel(outlier.top) : "mostly unexplained",
         ".", outlier.incomplete && html("span", {class: "warning"},

@@ -3,6 +3,7 @@ import {measuredTail} from "./distribution.js";
 import {button, hint, html, section} from "./dom.js";
 import {duration, percent, share} from "./format.js";
 import {bar} from "./marks.js";
+import {causeLabel} from "./model.js";
 import {numberColumn, table, textColumn} from "./table.js";
 import {tailPlot} from "./tail.js";
 
@@ -12,7 +13,7 @@ function lostPart({result}) {
 
 function topCause({result}) {
     const top = result && result.totals[0];
-    return top ? `${top.cause.kind}: ${top.cause.text} (${share(top.ns, result.excess)})` : "";
+    return top && `${top.cause.kind}: ${causeLabel(top.cause)}, ${share(top.ns, result.excess)}`;
 }
 
 // A view is {host, result}, with no result for count and profile.

@@ -6,11 +6,16 @@ const MORE_ROWS = 200;
 
 // `value` gives what a column sorts by, and `show` what it displays, from the value and the row.
 export function numberColumn(title, value, show = count) {
-    return {title, value, show, numeric: true};
+    return {title, value, show, numeric: true, look: "number"};
 }
 
 export function textColumn(title, value, show = text => text) {
-    return {title, value, show, numeric: false};
+    return {title, value, show, numeric: false, look: "text"};
+}
+
+// Short text, which takes no more room than it needs.
+export function wordColumn(title, value) {
+    return {...textColumn(title, value), look: "word"};
 }
 
 function comparison({value, numeric}, descending) {
@@ -28,7 +33,6 @@ export function table(label, wanted, allRows, {limit = 15, searchable = false} =
     const columns = wanted.filter(Boolean);
     const body = html("tbody");
     const foot = html("div", {class: "more"});
-    const classOf = column => column.numeric ? "number" : "text";
     const state = {rows: allRows.slice(), shown: limit, word: ""};
     const matches = row => columns.some(({numeric, value}) =>
         !numeric && String(value(row) || "").toLowerCase().includes(state.word));
@@ -37,7 +41,7 @@ export function table(label, wanted, allRows, {limit = 15, searchable = false} =
         const rows = state.word ? state.rows.filter(matches) : state.rows;
         const left = rows.length - state.shown;
         fill(body, rows.slice(0, state.shown).map(row => html("tr", {}, columns.map(column =>
-            html("td", {class: classOf(column)}, column.show(column.value(row), row))))));
+            html("td", {class: column.look}, column.show(column.value(row), row))))));
         fill(foot, left > 0 && button(`Show more (${count(left)} left)`, () => {
             state.shown += MORE_ROWS;
             draw();
@@ -58,7 +62,7 @@ export function table(label, wanted, allRows, {limit = 15, searchable = false} =
     }
 
     const headers = columns.map(column => {
-        const header = html("th", {scope: "col", class: classOf(column)});
+        const header = html("th", {scope: "col", class: column.look});
         return fill(header,
             allRows.length > 2 ? button(column.title, () => sortBy(column, header)) : column.title);
     });

@@ -76,7 +76,7 @@ export function tailSection(result, state) {
         .map(({group, label}) => ({...markOf(group), group, label: `without ${label}`, width: 2,
             steps: tailWithout(result, savedBy(new Set([group])))}));
     let combined = [];
-    const plot = tailPlot([result], () => [measured, ...singles, ...combined]);
+    const plot = tailPlot([result], () => [...singles, ...combined, measured]);
     const figures = html("div");
     const update = () => {
         combined = state.hidden.size === 0 ? [] : [{label: "without all the unticked causes",

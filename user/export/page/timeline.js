@@ -3,7 +3,7 @@ import {drawWhenSized, fill, folded, html, printable, stackOf, svg} from "./dom.
 import {counted, duration, offset} from "./format.js";
 import {markOf} from "./marks.js";
 import {clamp, columnLines, timeScale} from "./scales.js";
-import {numberColumn, table, textColumn} from "./table.js";
+import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 import {showTooltips} from "./tooltip.js";
 import {Zoom} from "./zoom.js";
 
@@ -20,6 +20,17 @@ function nest(spans) {
     return Math.max(1, busyUntil.length);
 }
 
+// A stall lies in the gap where it began, and in any later one that no traced event explains.
+function blameGaps(spans, {parts, duration: length}) {
+    for (const gap of spans.filter(span => span.isGap && span.at < length)) {
+        const stall = parts.find(({cause}) => cause.kind === "stall" && cause.side === gap.side);
+        const meets = span => span.at < gap.at + gap.length && gap.at < span.at + span.length;
+        if (stall && stall.at < gap.at + gap.length && (stall.at >= gap.at ||
+            !spans.some(span => !span.isGap && span.side === gap.side && meets(span))))
+            gap.blamed = stall;
+    }
+}
+
 function placeOf(result, side, cpus) {
     const name = result.twoEnds ? result.host.sideNames[side] : "";
     return [name, cpus.length > 0 && `cpu ${cpus.join(",")}`].filter(Boolean).join(" ");
@@ -29,12 +40,12 @@ function lanesOf(result, outlier, {spans, samples}) {
     const whole = {at: 0, length: outlier.duration, kind: result.noun, isWhole: true,
         text: result.title || (result.twoEnds ? "round trip" : "the loop")};
     const lanes = [{name: result.noun, spans: [whole]}];
+    blameGaps(spans, outlier);
     for (const side of result.twoEnds ? [0, 1] : [0]) {
         const own = spans.filter(span => span.side === side || !result.twoEnds);
         const cpus = new Set(own.filter(span => !span.isGap).map(span => span.cpu));
-        const traced = own.length > 0 || !result.host.sides[side].untraced;
         lanes.push({name: placeOf(result, side, [...cpus]) || "events", spans: own,
-            empty: traced ? "no event" : "not traced"});
+            empty: result.host.sides[side].traced ? "no event" : "not traced"});
     }
     if (samples.length) {
         lanes.push({name: "samples",
@@ -91,10 +102,10 @@ function eventTable(events) {
     return table("Events", [
         numberColumn("Start", span => span.at, offset),
         numberColumn("Length", span => span.length, duration),
-        textColumn("Where", span => span.lane.name),
-        textColumn("Kind", span => span.kind),
+        wordColumn("Where", span => span.lane.name),
+        wordColumn("Kind", span => span.kind),
         textColumn("Event", span => span.text, (text, span) => [text, stackOf(span.stack)]),
-        textColumn("Blamed", span => span.blamed ? "yes" : ""),
+        wordColumn("Blamed", span => span.blamed ? "yes" : ""),
     ], events, {limit: 50});
 }
 
