@@ -48,8 +48,8 @@ static const struct facts *facts_of(const struct adviser *adviser, enum side sid
  * The CPUs to make quiet. Two ends on one host go together, or each would be told to hand its
  * work to the other. Returns false for a thread that roams.
  */
-static bool choose_cpus(const struct adviser *adviser, const struct culprit *culprit,
-                        bool own_loop, struct cpu_mask *cpus)
+static bool choose_cpus(const struct adviser *adviser, const struct culprit *culprit, bool own_loop,
+                        struct cpu_mask *cpus)
 {
     const struct facts *facts = facts_of(adviser, culprit->side);
     struct cpu_mask online;
@@ -57,8 +57,8 @@ static bool choose_cpus(const struct adviser *adviser, const struct culprit *cul
 
     tuning_cpus(facts, HOST_CPUS, cpus);
     tuning_cpus(facts, HOST_ONLINE, &online);
-    bool roams = !own_loop && cpu_mask_count(&online) > 1 &&
-                 cpu_mask_count(cpus) >= cpu_mask_count(&online);
+    bool roams =
+        !own_loop && cpu_mask_count(&online) > 1 && cpu_mask_count(cpus) >= cpu_mask_count(&online);
     if (roams)
         *cpus = (struct cpu_mask){0};
     cpu_mask_add(cpus, culprit->cpu);

@@ -59,7 +59,8 @@ void tuning_rcu(const struct tuning_host *host, struct finding *finding)
     if (facts_get_number(host->facts, HOST_RCU_NOCBS_BUILT, 1) == 0) {
         finding_set(finding, FINDING_JITTER,
                     "cpu %s runs RCU callbacks: only a kernel built with CONFIG_RCU_NOCB_CPU can "
-                    "offload them", cpu_list_of(&host->cpus).text);
+                    "offload them",
+                    cpu_list_of(&host->cpus).text);
         return;
     }
     if (cpu_mask_count(&burdened) == 0) {

@@ -53,7 +53,8 @@ void tuning_irqs(const struct tuning_host *host, struct finding *finding)
     devices = devices ? devices : "unnamed";
     finding_set(finding, FINDING_JITTER, "cpu %s takes %u device interrupt%s (%.300s)%s",
                 cpu_list_of(&host->cpus).text, count, count == 1 ? "" : "s", devices,
-                tuning_has_housekeeping(host) ? ": give the other CPUs that work" : ", and " NO_SPARE_CPU);
+                tuning_has_housekeeping(host) ? ": give the other CPUs that work"
+                                              : ", and " NO_SPARE_CPU);
     if (tuning_has_housekeeping(host))
         finding_command(finding,
                         "for n in%s; do echo %s | sudo tee /proc/irq/$n/smp_affinity_list; done",

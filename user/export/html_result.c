@@ -164,7 +164,8 @@ static void print_points(struct writer *writer)
 }
 
 /* The analysis renames what carries a software device's messages, and a wait on an idle CPU. */
-static bool stands_for(const struct cause *cause, const struct culprit *own, const struct span *span)
+static bool stands_for(const struct cause *cause, const struct culprit *own,
+                       const struct span *span)
 {
     struct culprit as_transport = *own;
 
@@ -225,7 +226,8 @@ static void print_in_full(struct writer *writer, const struct outlier *outlier)
     close_array(writer);
     open_array(writer);
     vector_for_each (sample, &outlier->samples)
-        ROW(writer, since(outlier->start_ns, sample->time_ns), text_number(writer, text_sample(sample).text));
+        ROW(writer, since(outlier->start_ns, sample->time_ns),
+            text_number(writer, text_sample(sample).text));
     close_array(writer);
     close_array(writer);
 }

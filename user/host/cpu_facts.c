@@ -178,8 +178,9 @@ void cpu_facts_send(struct fact_probe *probe)
     fact_probe_cpus(probe, HOST_NOHZ_FULL, &topology->nohz_full);
     fact_probe_number(probe, HOST_NOHZ_FULL_BUILT,
                       fact_probe_exists(probe, "/sys/devices/system/cpu/nohz_full"));
-    fact_probe_number(probe, HOST_RCU_NOCBS_BUILT,
-                      fact_probe_exists(probe, "/sys/module/rcutree/parameters/rcu_nocb_gp_stride"));
+    fact_probe_number(
+        probe, HOST_RCU_NOCBS_BUILT,
+        fact_probe_exists(probe, "/sys/module/rcutree/parameters/rcu_nocb_gp_stride"));
     if (node != TOPOLOGY_ANY)
         fact_probe_number(probe, HOST_NUMA_NODE, node);
     if (small_file_cpus(&watched, "%s/proc/sys/kernel/watchdog_cpumask", probe->root) == 0)

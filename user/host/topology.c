@@ -157,12 +157,9 @@ int topology_choose_measured(const struct topology *topology, const struct cpu_m
     cpu_mask_for_each (cpu, candidates) {
         bool isolated = cpu_mask_has(&topology->isolated, cpu);
         bool tickless = cpu_mask_has(&topology->nohz_full, cpu);
-        const bool merits[] = {!cpu_mask_has(taken, cpu),
-                               !cpu_mask_has(&around.taken_cores, cpu),
-                               isolated || tickless,
-                               cpu_mask_has(&around.node, cpu),
-                               isolated && tickless,
-                               !cpu_mask_has(&first_core, cpu)};
+        const bool merits[] = {!cpu_mask_has(taken, cpu), !cpu_mask_has(&around.taken_cores, cpu),
+                               isolated || tickless,      cpu_mask_has(&around.node, cpu),
+                               isolated && tickless,      !cpu_mask_has(&first_core, cpu)};
         int score = rank(merits, ARRAY_SIZE(merits));
 
         /* Ties go to the highest number: interrupts and daemons gather on the low ones. */

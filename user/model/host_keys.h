@@ -56,4 +56,4 @@
 #define HOST_LOCKED_KB "process.locked_kb"
 #define HOST_MEMLOCK_BYTES "process.memlock_bytes" /* -1: no limit applies */
 #define HOST_QUOTA_PERCENT "process.quota_percent" /* of one CPU, the tightest; 0: none */
-#define HOST_QUOTA_FILE "process.quota_file"       /* the cpu.max or cpu.cfs_quota_us that sets it */
+#define HOST_QUOTA_FILE "process.quota_file" /* the cpu.max or cpu.cfs_quota_us that sets it */
