@@ -85,7 +85,7 @@ $(BUILD)/guest-agent: tests/rig/agent.c
 rig: all programs $(BUILD)/guest-agent
 
 guest-images:
-	@$(RIG) -m rig.initramfs
+	@$(RIG) -m rig.download
 
 arm64:
 	@sysroot=$$($(RIG) -m rig.debian) && \

@@ -1,4 +1,4 @@
-"""Unpacks Debian's kernels and arm64 libraries into the cache; the host's dpkg is left alone."""
+"""Unpacks Debian's kernels, QEMU and arm64 libraries into the cache, leaving dpkg alone."""
 
 import contextlib
 import fcntl
@@ -14,6 +14,9 @@ from typing import Callable, Iterator
 from .machine import RigError
 from .paths import CACHE
 
+RELEASE = "bookworm"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+QEMU_PACKAGES = ["qemu-system-x86", "qemu-system-data", "seabios"]
 SYSROOT_PACKAGES = """
     libc6-dev libstdc++-12-dev libbpf-dev libibverbs-dev librdmacm-dev ibverbs-providers libdw-dev
     libelf-dev libpfm4-dev libcapstone-dev libjson-c-dev libzstd-dev libmicrohttpd-dev
@@ -54,6 +57,7 @@ class _Apt:
     """The host's package sources, with private state for one architecture."""
 
     def __init__(self, architecture: str, state: Path) -> None:
+        self._state = state
         self.archives = state / "archives"
         (self.archives / "partial").mkdir(parents=True)
         (state / "lists/partial").mkdir(parents=True)
@@ -76,6 +80,17 @@ class _Apt:
 
     def get(self, *arguments: str) -> None:
         self._run("apt-get", "-qq", *arguments)
+
+    def switch_to_backports(self) -> None:
+        """From here on, packages come from the backports suite of the host's own mirror."""
+        mirrors = self._run("apt-get", "indextargets", "--format", "$(REPO_URI)",
+                            f"Codename: {RELEASE}", "Origin: Debian").split()
+        if not mirrors:
+            raise RigError(f"this host has no package source for Debian {RELEASE}")
+        sources = self._state / "backports.list"
+        sources.write_text(f"deb [signed-by={KEYRING}] {mirrors[0]} {RELEASE}-backports main\n")
+        self._options += [f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=/dev/null"]
+        self.get("update")
 
     def first_dependency(self, package: str) -> str:
         listing = self._run("apt-cache", "depends", "--important", package).split()
@@ -116,6 +131,18 @@ def kernel(metapackage: str, architecture: str) -> Path:
         tool("depmod", "-b", root, modules.name)
 
     return cached(metapackage, architecture, fill)
+
+
+def backported_qemu() -> Path:
+    """A root with a newer QEMU for x86, which runs on the libraries of the host's own."""
+    def fill(root: Path) -> None:
+        with _apt("amd64") as apt:
+            apt.switch_to_backports()
+            apt.get("download", *QEMU_PACKAGES)
+            apt.unpack(root)
+        tool(root / "usr/bin/qemu-system-x86_64", "--version")
+
+    return cached("qemu", QEMU_PACKAGES, fill)
 
 
 def arm64_sysroot() -> Path:

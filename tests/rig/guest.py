@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Optional
 
 from .channel import Channel
+from .emulator import emulator
 from .host import HostProcess
 from .initramfs import initramfs
 from .machine import Argument, Machine, Process, RigError
@@ -19,9 +20,9 @@ BOOT_TIMEOUT = 180.0
 _KERNEL_ARGUMENTS = "quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog dummy.numdummies=0"
 _PLATFORMS = {
     # An emulated guest can lose its CPUs at any time, which the kernel takes for broken timers.
-    "amd64": ("qemu-system-x86_64 -M q35,sata=off -cpu max,la57=off",
+    "amd64": ("-M q35,sata=off -cpu max,la57=off",
               "console=ttyS0 tsc=reliable no_timer_check"),
-    "arm64": ("qemu-system-aarch64 -M virt -cpu cortex-a57", "console=ttyAMA0"),
+    "arm64": ("-M virt -cpu cortex-a57", "console=ttyAMA0"),
 }
 
 
@@ -63,7 +64,8 @@ class Guest(Machine):
     def _platform(self) -> list[str]:
         spec = self.spec
         machine, console = _PLATFORMS[spec.architecture]
-        return [*machine.split(), *(spec.qemu_arguments or "-accel tcg,thread=multi").split(),
+        return [*emulator(spec.architecture), *machine.split(),
+                *(spec.qemu_arguments or "-accel tcg,thread=multi").split(),
                 "-smp", str(spec.cpus), "-m", "1536", "-nodefaults", "-no-user-config",
                 "-no-reboot", "-display", "none", "-serial", "file:/dev/stdout",
                 "-kernel", str(spec.kernel() / "vmlinuz"), "-initrd", str(initramfs(spec)),

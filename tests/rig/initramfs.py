@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from .debian import cached, tool
-from .specs import SPECS, GuestSpec
+from .specs import GuestSpec
 
 MODULES = """virtio_pci virtio_console 9pnet_virtio 9p virtio_net dummy crc32_generic rdma_rxe
     rdma_ucm""".split()
@@ -43,8 +43,3 @@ def initramfs(spec: GuestSpec) -> Path:
 
     built_from = (kernel, (kernel / "vmlinuz").resolve().name, MODULES, INIT.read_text())
     return cached(f"initramfs-{spec.kernel_package}", built_from, fill) / "image"
-
-
-if __name__ == "__main__":
-    for each in SPECS.values():
-        initramfs(each)

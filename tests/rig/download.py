@@ -1,0 +1,10 @@
+"""Fills the cache with all that the guests boot from."""
+
+from .emulator import emulator
+from .initramfs import initramfs
+from .specs import SPECS
+
+if __name__ == "__main__":
+    for spec in SPECS.values():
+        emulator(spec.architecture)
+        initramfs(spec)
