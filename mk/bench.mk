@@ -1,0 +1,7 @@
+# "make bench [ONLY='loop syscall'] [ROUNDS=N]"; docs/performance.md describes it.
+.PHONY: bench
+
+bench:
+	@scripts/install-packages bench
+	@$(MAKE) --no-print-directory -j$$(nproc) rig
+	@$(RIG) -m bench $(ONLY) $(if $(ROUNDS),--rounds $(ROUNDS))
