@@ -104,11 +104,11 @@ static struct event random_event(uint64_t *seed, const char *const texts[4])
 
     switch (random_next(seed) % 40) {
     case 0:
-        return (struct event){EVENT_SYNC, event.side, .sync = {bits & 2 ? T : 0, index}};
+        return (struct event){EVENT_SYNC, event.side, .sync = {bits & 2 ? T : 0, index, 0}};
     case 1:
-        return bits & 14
-                   ? (struct event){EVENT_CLOCK_OFFSET, .clock_offset = {(int64_t)(start_ns - T)}}
-                   : (struct event){EVENT_LOSS, event.side, .loss = {start_ns, end_ns, bits}};
+        return bits & 14 ? (struct event){EVENT_CLOCK_OFFSET,
+                                          .clock_offset = {(int64_t)(start_ns - T), 0}}
+                         : (struct event){EVENT_LOSS, event.side, .loss = {start_ns, end_ns, bits}};
     case 2:
         return (struct event){EVENT_COUNTER, event.side,
                               .counter = {texts[1], start_ns, end_ns, 1, bits >> 4 & 7}};

@@ -104,13 +104,13 @@ void scene_snapshot(struct scene *scene, uint64_t median_ns)
 
     histogram = (struct histogram){0};
     histogram_add(&histogram, median_ns);
-    scene_send(scene, (struct event){.type = EVENT_LATENCY, .latency = {&histogram}});
+    scene_send(scene, (struct event){.type = EVENT_LATENCY, .latency = {.histogram = &histogram}});
 }
 
 void scene_sync(struct scene *scene, enum side side, int64_t next_index, uint64_t keep_from_ns)
 {
-    const struct sync sync = {keep_from_ns ? on_clock_of(scene, side, keep_from_ns) : 0,
- next_index, 0};
+    const struct sync sync = {keep_from_ns ? on_clock_of(scene, side, keep_from_ns) : 0, next_index,
+                              0};
 
     scene_send(scene, (struct event){.type = EVENT_SYNC, .side = side, .sync = sync});
 }

@@ -29,6 +29,8 @@ static struct cursor cursor_of(const struct slices *slices)
 
 static struct slice *last_before(struct cursor *cursor, uint64_t instant_ns)
 {
+    if (!cursor->items)
+        return NULL;
     while (cursor->count && cursor->items[cursor->count - 1].start_ns >= instant_ns)
         cursor->count--;
     return cursor->count ? &cursor->items[cursor->count - 1] : NULL;

@@ -88,7 +88,8 @@ static bool grow(struct map *map)
                    slot_size(map));
     }
     free(map->slots);
-    *map = grown;
+    map->slots = grown.slots;
+    map->slot_count = grown.slot_count;
     return true;
 }
 

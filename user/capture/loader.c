@@ -63,7 +63,7 @@ static const struct btf_type *find_tracepoint(const char *tracepoint)
         const char *name =
             btf_is_typedef(type) ? btf__name_by_offset(kernel_btf, type->name_off) : NULL;
 
-        if (!text_starts_with(name, TRACEPOINT_PREFIX))
+        if (!name || !text_starts_with(name, TRACEPOINT_PREFIX))
             continue;
         if (!first_tracepoint_id)
             first_tracepoint_id = id;
@@ -147,20 +147,13 @@ char *loader_explain(int error, char *out, size_t size)
     return out;
 }
 
-uint64_t loader_recursion_misses(const struct bpf_object *object)
+uint64_t loader_program_misses(const struct bpf_program *program)
 {
-    struct bpf_program *program = NULL;
-    uint64_t misses = 0;
+    struct bpf_prog_info info = {0};
+    __u32 length = sizeof(info);
+    int fd = bpf_program__fd(program);
 
-    bpf_object__for_each_program (program, object) {
-        struct bpf_prog_info info = {0};
-        __u32 length = sizeof(info);
-        int fd = bpf_program__fd(program);
-
-        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &length) == 0)
-            misses += info.recursion_misses;
-    }
-    return misses;
+    return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &length) == 0 ? info.recursion_misses : 0;
 }
 
 uint32_t loader_pid_namespace(void)

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct bpf_object;
-struct btf;
+struct bpf_program;
 
 /* Joins the names of tracepoints that a kernel lacks, by ','. */
 struct missing_list {
@@ -29,8 +29,8 @@ void loader_release_btf(void);
 /* The cause and the fix of a failed open, load or attach. */
 char *loader_explain(int error, char *out, size_t size);
 
-/* How often the kernel skipped one of the object's programs because it was already running. */
-uint64_t loader_recursion_misses(const struct bpf_object *object);
+/* How often the kernel skipped the program because it was already running. */
+uint64_t loader_program_misses(const struct bpf_program *program);
 
 /* The inode of the caller's pid namespace, for task_pid_in(). 0 without /proc. */
 uint32_t loader_pid_namespace(void);

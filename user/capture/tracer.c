@@ -9,46 +9,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/span_programs.h"
 #include "capture/tracer_internal.h"
 #include "host/small_file.h"
 
 #define ROOT_PID_NAMESPACE 0xeffffffcU
 #define DEFAULT_MAX_THREADS 64
 #define STACK_TABLE_SIZE 8192
-
-static unsigned source_of(const struct bpf_program *program)
-{
-    const char *section = bpf_program__section_name(program);
-
-    if (strstr(section, "/sys_e"))
-        return SOURCE_SYSCALL;
-    if (strstr(section, "/mm_") || strcmp(section, "perf_event") == 0)
-        return SOURCE_FAULT;
-    if (strstr(section, "/sched_") || strstr(section, "/workqueue_") ||
-        strstr(section, "/signal_") || !strchr(section, '/'))
-        return SOURCE_SCHED;
-    return SOURCE_IRQ;
-}
-
-static int choose_programs(struct tracer *tracer)
-{
-    struct spans_bpf *skeleton = tracer->skeleton;
-    struct bpf_program *program = NULL;
-    bool knows_cross_calls = loader_tracepoint_arguments("csd_queue_cpu") > 0;
-
-    bpf_object__for_each_program (program, skeleton->obj) {
-        /* That one fires at every context switch, and newer kernels tell more without it. */
-        bool superseded = knows_cross_calls && strstr(bpf_program__section_name(program), "/tlb_");
-
-        if (superseded || !(source_of(program) & tracer->options.sources))
-            bpf_program__set_autoload(program, false);
-    }
-    if (!tracer->options.follow_children)
-        bpf_program__set_autoload(skeleton->progs.follow_child, false);
-    int error = loader_disable_missing(skeleton->obj, &tracer->missing);
-    loader_release_btf();
-    return error;
-}
 
 static void configure(struct tracer *tracer, uint32_t possible_cpus)
 {
@@ -126,7 +93,7 @@ static int start(struct tracer *tracer)
         return -errno;
     span_decoder_init(&tracer->decoder, tracer->skeleton, &tracer->options);
     configure(tracer, (uint32_t)possible_cpus);
-    int error = choose_programs(tracer);
+    int error = span_programs_choose(tracer->skeleton, &tracer->options, &tracer->missing);
     if (!error)
         error = spans_bpf__load(tracer->skeleton);
     if (!error)

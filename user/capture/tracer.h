@@ -45,7 +45,7 @@ struct tracer_failure {
  * Loads and attaches; nothing is recorded until a target is added. Logs nothing: the caller
  * decides whether the failure is fatal.
  */
-int tracer_open(const struct tracer_options *options, struct tracer **tracer,
+int tracer_open(const struct tracer_options *options, struct tracer **opened,
                 struct tracer_failure *failure);
 void tracer_close(struct tracer *tracer);
 

@@ -4,11 +4,18 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "capture/span_programs.h"
 #include "capture/tracer_internal.h"
 
 /* Long enough for a program that had begun before the stop to finish its record. */
 #define SETTLE_NS (2 * NS_PER_MS)
 #define SETTLE_ATTEMPTS 50
+
+static enum side main_side(const struct tracer *tracer)
+{
+    return tracer->has_side[SIDE_LOCAL] || !tracer->has_side[SIDE_REMOTE] ? SIDE_LOCAL
+                                                                          : SIDE_REMOTE;
+}
 
 static int describe_sources(const struct tracer *tracer, const struct feed *feed, enum side side)
 {
@@ -70,9 +77,12 @@ static int report_ring_loss(struct tracer *tracer, enum side side)
     };
     loss.end_ns = MAX(loss.end_ns, loss.start_ns);
     tracer->reported_losses[side] = count;
-    if (shared->untraced_threads && !tracer->reported_full_table) {
-        tracer->reported_full_table = true;
-        feed_note(tracer->feed, side, "more threads than the tracer's table holds: trace fewer");
+    if (!tracer->explained_loss) {
+        tracer->explained_loss = true;
+        feed_note(tracer->feed, side, "%s",
+                  shared->untraced_threads
+                      ? "more threads than the tracer's table holds: trace fewer"
+                      : "a ring buffer overflowed: give a larger --ring-size");
     }
     return send_loss(tracer, side, loss);
 }
@@ -80,12 +90,16 @@ static int report_ring_loss(struct tracer *tracer, enum side side)
 /* The kernel says that it skipped a program, but not when or where. */
 static int report_skipped_programs(struct tracer *tracer, uint64_t now_ns)
 {
-    uint64_t misses = loader_recursion_misses(tracer->skeleton->obj);
+    uint64_t misses = span_programs_skipped(tracer->skeleton);
     struct loss loss = {tracer->last_drain_ns, now_ns, misses - tracer->reported_misses};
     int error = 0;
 
     if (!loss.count)
         return 0;
+    if (!tracer->reported_misses)
+        error = feed_note(tracer->feed, main_side(tracer),
+                          "the kernel skipped a BPF program that was already running on its CPU; "
+                          "each skip counts as a lost event");
     tracer->reported_misses = misses;
     for (int side = 0; side < SIDE_COUNT && !error; side++) {
         if (tracer->has_side[side]) {
@@ -162,8 +176,7 @@ static uint64_t accounted_for(const struct tracer *tracer)
 
 int tracer_finish(struct tracer *tracer, const struct feed *feed)
 {
-    enum side side =
-        tracer->has_side[SIDE_LOCAL] || !tracer->has_side[SIDE_REMOTE] ? SIDE_LOCAL : SIDE_REMOTE;
+    enum side side = main_side(tracer);
     uint64_t generated = 0;
 
     __atomic_store_n(&tracer->skeleton->bss->targets.stopped, true, __ATOMIC_SEQ_CST);

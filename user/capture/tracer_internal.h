@@ -25,5 +25,5 @@ struct tracer {
     uint64_t reported_losses[SIDE_COUNT];
     uint64_t reported_misses;
     bool reported_fault_error;
-    bool reported_full_table;
+    bool explained_loss;
 };

@@ -53,7 +53,7 @@ static void write_remarks(const struct text_page *page)
         if (local || untraced != facts_get(&facts[SIDE_LOCAL], FACT_UNTRACED))
             write_remark(page, STYLE_WARNING, side, "not traced", untraced);
         if (local || missing != facts_get(&facts[SIDE_LOCAL], FACT_MISSING))
-            write_remark(page, STYLE_PLAIN, side, "this kernel lacks", missing);
+            write_remark(page, STYLE_PLAIN, side, "this kernel has no tracepoints for", missing);
     }
     vector_for_each (note, &page->report->notes)
         write_remark(page, STYLE_PLAIN, note->side, "note", note->text);
@@ -67,8 +67,8 @@ static void write_losses(const struct text_page *page)
     vector_for_each (result, &report->results)
         incomplete += result->incomplete_count;
     if (report->lost_events)
-        text_print(page, STYLE_WARNING, "%s events lost (try a larger --ring-size)",
-                   format_count(report->lost_events).text);
+        text_print(page, STYLE_WARNING, "%s %s lost", format_count(report->lost_events).text,
+                   report->lost_events == 1 ? "event" : "events");
     else if (facts_get(&report->facts[SIDE_LOCAL], FACT_TRACED) ||
              facts_get(&report->facts[SIDE_REMOTE], FACT_TRACED))
         fputs("no events lost", page->out);

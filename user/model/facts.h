@@ -17,7 +17,7 @@
 #define FACT_TRACED "traced"       /* "yes" once the side's span tracer runs */
 #define FACT_UNTRACED "untraced"   /* why it does not, with the fix */
 #define FACT_SOURCES "sources"     /* the event sources that it traces, joined by ',' */
-#define FACT_MISSING "missing"     /* the sources that this kernel lacks */
+#define FACT_MISSING "missing"     /* what this kernel has no tracepoints for */
 #define FACT_GENERATED "generated" /* spans that the kernel made */
 #define FACT_DELIVERED "delivered" /* spans that reached the collector */
 
