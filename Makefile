@@ -64,7 +64,8 @@ bpf_objects_of = $(patsubst %.c,$(BUILD)/%.o,$(filter bpf/$(1)/%,$(BPF_SOURCES))
 
 $(BUILD)/generated/%.skel.h: $$(call bpf_objects_of,$$*)
 	$(call announce,SKEL) $(BPFTOOL) gen object $(@D)/$*.linked.o $^ && \
-		$(BPFTOOL) gen skeleton $(@D)/$*.linked.o name $*_bpf > $@
+		{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(@D)/$*.linked.o name $*_bpf && \
+		echo '// NOLINTEND'; } > $@
 
 clean:
 	rm -rf $(BUILD)
