@@ -132,6 +132,7 @@ struct span_settings {
 
 /* Changed by user space while the programs run; `generation` makes each CPU look again. */
 struct span_targets {
+    __u64 shed_below_ns; /* shorter spans are counted, and not recorded */
     __u32 generation;
     __u8 has_threads;
     __u8 has_processes;

@@ -10,10 +10,10 @@
 
 const volatile __u32 scope;
 const volatile __u32 pid_namespace;
-const volatile __u64 cgroup_id;
 const volatile __u64 cpus[COUNT_MAX_CPUS / 64];
 
 volatile bool counting;
+volatile __u64 cgroup_id;
 volatile __u32 pid_at_exec; /* joins the family when it execs */
 volatile __u32 pid_to_adopt;
 __u32 adopted_threads;

@@ -35,7 +35,14 @@ static __always_inline void count_lost_record(const struct record_head *head)
 
 static __always_inline bool worth_recording(__u64 start_ns, __u64 end_ns)
 {
-    return end_ns - start_ns >= settings.min_span_ns && !targets.stopped;
+    if (end_ns - start_ns < settings.min_span_ns || targets.stopped)
+        return false;
+    if (end_ns - start_ns >= targets.shed_below_ns)
+        return true;
+    struct cpu_state *here = this_cpu();
+    if (here)
+        __sync_fetch_and_add(&here->shed, 1);
+    return false;
 }
 
 /* `size` covers the head alone or a whole record. */

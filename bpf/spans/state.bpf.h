@@ -61,7 +61,8 @@ struct ipi_sender {
 };
 
 struct cpu_state {
-    __u64 generated; /* first, for user space to sum */
+    __u64 generated; /* these two come first, for user space to sum */
+    __u64 shed;
     __u32 generation;
     __u32 queued[SPAN_SIDES];
     struct activity running;

@@ -130,7 +130,8 @@ def test_a_shared_line_counts_once(guest):
     assert re.search(r"virtio\d+, virtio\d+", guest.read("/proc/interrupts"))
     document = guest.whylat_json("count", "-a", "--verify", "--time", "--", "sh", "-c",
                                  "ls -l /usr/share/doc >list")
-    shared = [row for row in assert_reconciled(document).values() if ", " in row["description"]]
+    shared = [row for row in assert_reconciled(document).values()
+              if ", " in (row["description"] or "")]
     assert 0 < sum(row["traced"] for row in shared) == sum(
         count for name, count in document["total"]["interrupts_by_source"].items() if "," in name)
 

@@ -104,7 +104,7 @@ static int load(struct counter_session *counter, uint64_t cgroup_id)
     counter->skeleton = count_bpf__open();
     if (!counter->skeleton)
         return -errno;
-    counter->skeleton->rodata->cgroup_id = cgroup_id;
+    counter_set_cgroup(counter, cgroup_id);
     int error = configure(counter);
     loader_release_btf();
     if (!error)
@@ -208,6 +208,11 @@ int counter_add_process(struct counter_session *counter, pid_t pid)
 void counter_add_at_exec(struct counter_session *counter, pid_t pid)
 {
     counter->skeleton->bss->pid_at_exec = (uint32_t)pid;
+}
+
+void counter_set_cgroup(struct counter_session *counter, uint64_t id)
+{
+    counter->skeleton->bss->cgroup_id = id;
 }
 
 void counter_set_counting(struct counter_session *counter, bool counting)

@@ -5,9 +5,8 @@
 
 #include "base/cpu_mask.h"
 #include "model/census.h"
+#include "model/durations.h"
 #include "model/kind.h"
-
-#define COUNTER_DURATION_BUCKETS 22
 
 enum counter_scope {
     COUNTER_FAMILY, /* the processes added, and whatever they start */
@@ -45,12 +44,6 @@ struct counter_row {
     int cpu;
 };
 
-/* Bucket N holds durations of at most 2^N us; the last one holds the rest. */
-struct counter_durations {
-    uint64_t buckets[COUNTER_DURATION_BUCKETS];
-    uint64_t sum_ns;
-};
-
 /* The task's text is raw, and valid during the call. The entry's name lasts as the counter does. */
 typedef int counter_visitor(void *context, const struct census_task *task,
                             const struct tally_entry *entry);
@@ -63,6 +56,11 @@ void counter_close(struct counter_session *counter);
 /* All threads of a running process, or a process from its next exec on. */
 int counter_add_process(struct counter_session *counter, pid_t pid);
 void counter_add_at_exec(struct counter_session *counter, pid_t pid);
+
+/* For a cgroup that was made anew; 0 while there is none. */
+void counter_set_cgroup(struct counter_session *counter, uint64_t id);
+/* Opens the fault events again after CPUs have come online. Not with `meters`. */
+int counter_refresh_cpus(struct counter_session *counter);
 
 void counter_set_counting(struct counter_session *counter, bool counting);
 /* Sends every CPU an IPI, which brings its meters up to date and waits out a running interrupt. */
@@ -78,7 +76,7 @@ int counter_each_row(struct counter_session *counter,
 bool counter_traces_row(const struct counter_session *counter, const char *row);
 /* -ENOENT for a kind without a histogram. */
 int counter_read_durations(const struct counter_session *counter, enum kind kind,
-                           struct counter_durations *durations);
+                           struct durations *durations);
 
 /* Read them while counting. */
 struct counter_losses counter_losses(const struct counter_session *counter);

@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "capture/counter_internal.h"
+#include "host/small_file.h"
 
 static int open_on_cpu(struct perf_event_attr attributes, int cpu)
 {
@@ -85,6 +86,8 @@ static int attach_software_event(struct counter_session *counter, const struct b
             (struct perf_event_attr){
                 .type = PERF_TYPE_SOFTWARE, .config = config, .sample_period = 1, .disabled = 1},
             cpu);
+        if (fd == -ENODEV) /* it has just gone offline */
+            continue;
         if (fd < 0)
             return fd;
         counter->software_events.items[counter->software_events.count++] = fd;
@@ -114,6 +117,13 @@ int counter_attach_events(struct counter_session *counter)
                                "CAP_PERFMON and kernel.perf_event_paranoid at 2 or below",
                                strerror(-error))
                  : 0;
+}
+
+int counter_refresh_cpus(struct counter_session *counter)
+{
+    counter_close_events(counter);
+    small_file_cpus(&counter->online, "/sys/devices/system/cpu/online");
+    return counter_attach_events(counter);
 }
 
 uint64_t counter_end_software_events(const struct counter_session *counter)

@@ -10,7 +10,7 @@
 /* A process that has ended leaves some dozens of entries: collect at about an eighth full. */
 #define CROWDED_AT_ENTRIES_PER_DEATH 256
 
-_Static_assert(COUNT_BUCKETS == COUNTER_DURATION_BUCKETS, "the buckets are copied one to one");
+_Static_assert(COUNT_BUCKETS == DURATION_BUCKETS, "the buckets are copied one to one");
 
 typedef int entry_reader(void *context, const void *key, const void *value);
 
@@ -172,7 +172,7 @@ int counter_each_row(struct counter_session *counter,
 }
 
 int counter_read_durations(const struct counter_session *counter, enum kind kind,
-                           struct counter_durations *durations)
+                           struct durations *durations)
 {
     static const uint32_t histograms[] = {
         [KIND_TIMER] = COUNT_HISTOGRAM_TIMER,     [KIND_IRQ] = COUNT_HISTOGRAM_IRQ,
@@ -187,7 +187,7 @@ int counter_read_durations(const struct counter_session *counter, enum kind kind
                                              &histograms[kind], by_cpu)
                        : -ENOMEM;
 
-    *durations = (struct counter_durations){0};
+    *durations = (struct durations){0};
     for (size_t cpu = 0; cpu < cpus && !error; cpu++) {
         for (int bucket = 0; bucket < COUNT_BUCKETS; bucket++)
             durations->buckets[bucket] += by_cpu[cpu].buckets[bucket];

@@ -163,7 +163,7 @@ uint32_t loader_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) ? 0 : (uint32_t)status.st_ino;
 }
 
-int loader_cgroup_id(const char *path, uint64_t *id)
+uint64_t loader_find_cgroup(const char *path)
 {
     static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
 
@@ -174,11 +174,17 @@ int loader_cgroup_id(const char *path, uint64_t *id)
 
         snprintf(full, sizeof(full), "%s%s", roots[i], path);
         if (statfs(full, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC &&
-            stat(full, &status) == 0 && S_ISDIR(status.st_mode)) {
-            *id = status.st_ino;
-            return 0;
-        }
+            stat(full, &status) == 0 && S_ISDIR(status.st_mode))
+            return status.st_ino;
     }
+    return 0;
+}
+
+int loader_cgroup_id(const char *path, uint64_t *id)
+{
+    *id = loader_find_cgroup(path);
+    if (*id)
+        return 0;
     return log_failure(-ENOENT,
                        "'%s' is not a version 2 cgroup; give a folder under /sys/fs/cgroup, as "
                        "the line '0::' of /proc/PID/cgroup names it",

@@ -36,3 +36,5 @@ uint64_t loader_program_misses(const struct bpf_program *program);
 uint32_t loader_pid_namespace(void);
 /* The id of a version 2 cgroup, by path or relative to the mount, for task_under_cgroup(). */
 int loader_cgroup_id(const char *path, uint64_t *id);
+/* The same without a message; 0 if there is no such cgroup. */
+uint64_t loader_find_cgroup(const char *path);

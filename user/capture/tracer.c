@@ -202,13 +202,13 @@ int tracer_add_process(struct tracer *tracer, pid_t pid)
     return add_target(tracer, (struct target_key){(uint32_t)pid, TARGET_PROCESS}, SIDE_LOCAL);
 }
 
-int tracer_add_cgroup(struct tracer *tracer, const char *path)
+int tracer_replace_cgroup(struct tracer *tracer, uint64_t old_id, uint64_t id)
 {
-    uint64_t id = 0;
-    int error = loader_cgroup_id(path, &id);
-
-    return error ? error
-                 : add_target(tracer, (struct target_key){(uint32_t)id, TARGET_CGROUP}, SIDE_LOCAL);
+    if (old_id)
+        bpf_map_delete_elem(bpf_map__fd(tracer->skeleton->maps.target_sides),
+                            &(struct target_key){(uint32_t)old_id, TARGET_CGROUP});
+    return id ? add_target(tracer, (struct target_key){(uint32_t)id, TARGET_CGROUP}, SIDE_LOCAL)
+              : 0;
 }
 
 int tracer_add_cpus(struct tracer *tracer)

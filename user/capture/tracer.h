@@ -53,7 +53,8 @@ void tracer_close(struct tracer *tracer);
 int tracer_add_thread(struct tracer *tracer, pid_t tid, enum side side);
 /* Every present and future thread. These two see faults on options.cpus only. */
 int tracer_add_process(struct tracer *tracer, pid_t pid);
-int tracer_add_cgroup(struct tracer *tracer, const char *path);
+/* By loader_cgroup_id. It takes the place of `old_id`; either can be 0 for none. */
+int tracer_replace_cgroup(struct tracer *tracer, uint64_t old_id, uint64_t id);
 /* Every user thread of another process, while it runs or is queued on options.cpus. */
 int tracer_add_cpus(struct tracer *tracer);
 /* Opens the fault events again after CPUs have come online: a perf event dies with its CPU. */
@@ -71,5 +72,7 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed);
 void tracer_forget_names(struct tracer *tracer);
 /* How full the fullest ring was at the last drain, 0 to 100: a guide to when the next is due. */
 unsigned tracer_fill_percent(const struct tracer *tracer);
+/* From now on shorter spans stay in the kernel. Returns how many have been shed so far. */
+uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns);
 /* Stops recording, drains, and sends FACT_GENERATED and FACT_DELIVERED. */
 int tracer_finish(struct tracer *tracer, const struct feed *feed);

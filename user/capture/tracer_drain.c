@@ -150,8 +150,13 @@ unsigned tracer_fill_percent(const struct tracer *tracer)
     return rings_fill_percent(tracer->rings);
 }
 
-/* The records that the programs made, and the events that never became one. */
-static int count_generated(const struct tracer *tracer, uint64_t *generated)
+/* The first words of struct cpu_state. */
+enum cpu_total {
+    TOTAL_GENERATED,
+    TOTAL_SHED,
+};
+
+static int sum_over_cpus(const struct tracer *tracer, enum cpu_total total, uint64_t *sum)
 {
     const struct bpf_map *map = tracer->skeleton->maps.cpus;
     size_t words = roundup(bpf_map__value_size(map), sizeof(uint64_t)) / sizeof(uint64_t);
@@ -159,12 +164,35 @@ static int count_generated(const struct tracer *tracer, uint64_t *generated)
     uint64_t *states = calloc(cpus * words, sizeof(*states));
     int error = states ? bpf_map_lookup_elem(bpf_map__fd(map), &(uint32_t){0}, states) : -ENOMEM;
 
-    *generated = tracer->reported_misses;
+    *sum = 0;
+    for (size_t cpu = 0; cpu < cpus && !error; cpu++)
+        *sum += states[cpu * words + total];
+    free(states);
+    return error;
+}
+
+uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns)
+{
+    struct span_targets *targets = &tracer->skeleton->bss->targets;
+    uint64_t shed = 0;
+
+    /* Outside a storm, the CPUs' states are not pulled from their caches. */
+    if (!ns && !targets->shed_below_ns)
+        return tracer->shed;
+    __atomic_store_n(&targets->shed_below_ns, ns, __ATOMIC_SEQ_CST);
+    if (!sum_over_cpus(tracer, TOTAL_SHED, &shed))
+        tracer->shed = shed;
+    return tracer->shed;
+}
+
+/* The records that the programs made, and the events that never became one. */
+static int count_generated(const struct tracer *tracer, uint64_t *generated)
+{
+    int error = sum_over_cpus(tracer, TOTAL_GENERATED, generated);
+
+    *generated += tracer->reported_misses;
     for (int side = 0; side < SIDE_COUNT; side++)
         *generated += tracer->skeleton->bss->losses[side].untraced_threads;
-    for (size_t cpu = 0; cpu < cpus && !error; cpu++)
-        *generated += states[cpu * words];
-    free(states);
     return error;
 }
 

@@ -22,6 +22,7 @@ struct tracer {
     const struct feed *feed; /* of the drain in progress */
     uint64_t last_drain_ns;
     uint64_t delivered;
+    uint64_t shed;
     uint64_t reported_losses[SIDE_COUNT];
     uint64_t reported_misses;
     bool reported_fault_error;

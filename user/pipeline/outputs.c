@@ -74,7 +74,7 @@ static int start_taps(struct outputs *outputs)
     return error ? error : start_tap(&outputs->taps[TAP_SPOOL], &outputs->spool);
 }
 
-static int introduce(const struct outputs *outputs)
+int outputs_introduce(const struct feed *feed, const char *command)
 {
     struct utsname host = {0};
     struct tm calendar;
@@ -84,13 +84,12 @@ static int introduce(const struct outputs *outputs)
     uname(&host);
     strftime(date, sizeof(date), "%FT%TZ", gmtime_r(&now, &calendar));
     const struct fact facts[] = {
-        {FACT_COMMAND, outputs->options.command}, {FACT_VERSION, WHYLAT_VERSION}, {FACT_DATE, date},
-        {FACT_HOSTNAME, host.nodename},           {FACT_KERNEL, host.release},
+        {FACT_COMMAND, command},        {FACT_VERSION, WHYLAT_VERSION}, {FACT_DATE, date},
+        {FACT_HOSTNAME, host.nodename}, {FACT_KERNEL, host.release},
     };
-    int error =
-        feed_fact(&outputs->feed, SIDE_LOCAL, FACT_TOP, "%zu", outputs->options.analysis.top);
+    int error = 0;
     for (size_t i = 0; i < ARRAY_SIZE(facts) && !error; i++)
-        error = feed_fact(&outputs->feed, SIDE_LOCAL, facts[i].key, "%s", facts[i].value);
+        error = feed_fact(feed, SIDE_LOCAL, facts[i].key, "%s", facts[i].value);
     return error;
 }
 
@@ -116,7 +115,8 @@ int outputs_open(const struct outputs_options *options, struct outputs **outputs
     if (made->taps[TAP_RECORDING].recorder || made->taps[TAP_SPOOL].recorder)
         made->feed.sink = (struct sink){tee, made};
     if (!error && options->command)
-        error = introduce(made);
+        error = feed_fact(&made->feed, SIDE_LOCAL, FACT_TOP, "%zu", made->options.analysis.top)
+                    ?: outputs_introduce(&made->feed, options->command);
     if (error)
         outputs_free(made);
     else

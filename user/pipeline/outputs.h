@@ -50,6 +50,8 @@ struct outputs;
 /* Opens every file, and changes none that exists. Logs its failures. */
 int outputs_open(const struct outputs_options *options, struct outputs **outputs);
 const struct feed *outputs_feed(struct outputs *outputs);
+/* Sends the facts that open every recording. outputs_open does so itself. */
+int outputs_introduce(const struct feed *feed, const char *command);
 
 /* Whether a format goes to stdout, so that nothing else may. */
 static inline bool outputs_take_stdout(const struct outputs_options *options)

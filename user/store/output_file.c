@@ -61,8 +61,7 @@ static bool holds_recording(const char *path)
     return holds;
 }
 
-/* So that the user can read a private recording without sudo. */
-static void give_to_sudo_user(int fd)
+void output_give_to_sudo_user(int fd)
 {
     const char *user = getenv("SUDO_UID");
     const char *group = getenv("SUDO_GID");
@@ -112,7 +111,7 @@ static int open_path(struct output_file *file, bool overwrite)
     if (fd < 0)
         return log_failure(-errno, "cannot write to %s: %s", file->path, strerror(errno));
     if (created)
-        give_to_sudo_user(fd);
+        output_give_to_sudo_user(fd);
 
     int error = claim(file, fd, overwrite);
     file->stream = error ? NULL : fdopen(fd, "w");

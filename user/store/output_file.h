@@ -24,6 +24,8 @@ struct output_file {
 
 /* Under sudo, a new file belongs to the user who ran sudo. */
 int output_file_open(struct output_file *file, const struct output_file_options *options);
+/* So that the user can read a private recording without sudo. */
+void output_give_to_sudo_user(int fd);
 /* A file without a name in $TMPDIR, open for reading too. */
 int output_file_open_temporary(struct output_file *file);
 bool output_file_same(const struct output_file *a, const struct output_file *b);
