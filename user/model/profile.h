@@ -11,6 +11,21 @@
 
 #define FACT_PROFILE_TARGET "profile.target" /* the command line, "pid 12" or "cpu 0-3" */
 #define FACT_PROFILE_DURATION "profile.duration_ns"
+#define FACT_PROFILE_VIEWS "profile.views" /* for the text: a bit for each enum profile_view */
+#define FACT_PROFILE_ROWS "profile.rows"   /* of each table in the text */
+
+/* What an event counts, which decides how its samples are taken and read. */
+enum event_nature {
+    NATURE_OTHER,
+    NATURE_CLOCK, /* nanoseconds */
+    NATURE_CYCLES,
+    NATURE_INSTRUCTIONS,
+    NATURE_LOADS, /* every one of them, as with the next two */
+    NATURE_STORES,
+    NATURE_ACCESSES,
+    NATURE_SOFTWARE, /* the kernel sees each one: faults, switches */
+    NATURE_WATCHPOINT,
+};
 
 /* Where a load found its data. */
 enum memory_level {
@@ -24,7 +39,7 @@ enum memory_level {
     LEVEL_COUNT
 };
 
-struct tally {
+struct hits {
     uint64_t count;  /* samples */
     uint64_t weight; /* the events that they stand for; shares go by this */
     uint64_t levels[LEVEL_COUNT];
@@ -35,25 +50,27 @@ struct tally {
 
 enum profile_event_flag {
     PROFILE_FIXED_PERIOD = 1 << 0,
-    PROFILE_MEMORY = 1 << 1,         /* its samples have levels */
-    PROFILE_AT_INSTRUCTION = 1 << 2, /* a trap reports the very instruction */
-    PROFILE_NANOSECONDS = 1 << 3,    /* its period and weights are times */
+    PROFILE_MEMORY = 1 << 1,   /* its samples have levels */
+    PROFILE_PER_CPU = 1 << 2,  /* it counted on whole CPUs, idle or not */
+    PROFILE_FILTERED = 1 << 3, /* only some of what it counted could become a sample */
 };
 
 struct profile_event {
     const char *name;
     const char *mechanism; /* "PEBS", "IBS" or "none" */
     uint64_t precise;      /* the precise_ip obtained, 0 to 3 */
+    uint64_t nature;
     uint64_t flags;
     uint64_t period; /* 0 if the kernel steered it to `frequency` */
     uint64_t frequency;
     uint64_t exact_samples; /* for which the CPU vouched for the address */
     uint64_t lost;          /* to a full ring */
+    uint64_t min_latency;   /* of the loads sampled, in core cycles */
     uint64_t throttles;
     uint64_t counted; /* events, as the counter read in the end */
     uint64_t enabled_ns;
     uint64_t running_ns; /* less than enabled_ns when multiplexed */
-    struct tally tally;
+    struct hits hits;
 };
 
 enum profile_address_flag {
@@ -73,14 +90,14 @@ struct profile_address {
     uint64_t object_address;
     uint64_t line;
     uint64_t flags;
-    struct tally tally;
+    struct hits hits;
 };
 
 struct profile_process {
     const char *comm;
     uint64_t event;
     uint64_t pid;
-    struct tally tally;
+    struct hits hits;
 };
 
 /* A node of the call tree. The roots are process names. */
@@ -100,7 +117,7 @@ struct profile_data {
     uint64_t pid;
     uint64_t address;
     uint64_t offset; /* into `symbol`, or else into `region` */
-    struct tally tally;
+    struct hits hits;
 };
 
 enum profile_instruction_flag {
@@ -145,7 +162,7 @@ struct profile_counter {
     uint64_t running_ns;
 };
 
-/* `event` is always an index into `events`. Lists of tallies are by event, then heaviest first. */
+/* `event` is always an index into `events`. Lists with hits are by event, then heaviest first. */
 struct profile {
     VECTOR(struct profile_event) events;
     VECTOR(struct profile_address) addresses;
@@ -187,8 +204,16 @@ int profile_group(const struct profile *profile, uint64_t event, enum profile_vi
 char *profile_describe(const struct profile_address *address, enum profile_view view, char *out,
                        size_t size);
 
-void tally_add(struct tally *into, const struct tally *from);
+/* For qsort: by event, then heaviest first. */
+int profile_address_compare(const void *left, const void *right);
+
+void hits_add(struct hits *into, const struct hits *from);
 /* Heaviest first. */
-int tally_compare(const struct tally *a, const struct tally *b);
+int hits_compare(const struct hits *a, const struct hits *b);
 /* "l1", "fill_buffer", ... */
 const char *memory_level_name(enum memory_level level);
+
+#define PROFILE_RATE_SIZE 96
+/* "about 4,000 a second", "exactly every 20 events" */
+char *profile_rate(const struct profile_event *event, char out[PROFILE_RATE_SIZE]);
+bool profile_is_multiplexed(const struct profile_event *event);

@@ -8,11 +8,6 @@
 #include "pipeline/port_counters.h"
 #include "symbols/frame_namer.h"
 
-#pragma weak frame_namer_new
-#pragma weak frame_namer_free
-#pragma weak frame_namer_learn
-#pragma weak frame_namer_name
-
 #define USUAL_PERIOD_NS (10 * NS_PER_MS)
 #define SHORTEST_PERIOD_NS NS_PER_MS
 #define TARGET_FILL_PERCENT 25
@@ -105,7 +100,7 @@ static int open_tracer(struct collector *collector, const struct collector_optio
 
     settings.max_threads = MAX_THREADS;
     for_each_end(end, collector) if (end->watched) cpu_mask_add(&settings.cpus, end->worker->cpu);
-    if (settings.stacks && frame_namer_new && (collector->frame_namer = frame_namer_new()))
+    if (settings.stacks && (collector->frame_namer = frame_namer_new()))
         settings.stack_namer = (struct stack_namer){frame_namer_name, collector->frame_namer};
     if (options->trace && cpu_mask_count(&settings.cpus) &&
         tracer_open(&settings, &collector->tracer, &why_not) == 0)
