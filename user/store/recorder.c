@@ -119,10 +119,14 @@ static int accept_event(void *context, const struct event *event)
         record_what_was_left_out(recorder);
     }
     encode(recorder, event);
-    recorder->has_measurements |=
-        frequent || event->type == EVENT_LATENCY || event->type == EVENT_ROW;
-    if (!frequent && recorder->has_measurements && !recorder->leaving_out &&
-        clock_now_ns() - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
+    if (frequent) {
+        recorder->has_measurements = true;
+        return 0;
+    }
+    /* Rows that come at once are settings, and no reason to replace an older file yet. */
+    bool due = clock_now_ns() - recorder->flushed_ns >= FLUSH_INTERVAL_NS;
+    recorder->has_measurements |= event->type == EVENT_LATENCY || (event->type == EVENT_ROW && due);
+    if (due && recorder->has_measurements && !recorder->leaving_out)
         flush(recorder);
     return 0;
 }

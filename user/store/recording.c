@@ -11,6 +11,7 @@
 #include "base/format.h"
 #include "base/log.h"
 #include "store/chunk.h"
+#include "store/cut_latency.h"
 #include "store/output_file.h"
 
 struct recording {
@@ -301,13 +302,12 @@ static int note_what_is_missing(struct recording *recording, const struct feed *
     return error;
 }
 
-int recording_replay_from(struct recording *recording, uint64_t from_ns, const struct feed *feed)
+static int replay_chunks(struct recording *recording, uint64_t from_ns, const struct feed *feed)
 {
     uint64_t offset = sizeof(struct recording_header);
     struct chunk_header header = {0};
+    int error = 0;
 
-    recording->decoder = event_decoder_new();
-    int error = recording->decoder ? 0 : log_failure(-ENOMEM, "out of memory");
     for (uint64_t sequence = 0; !error && offset < recording->index.whole_bytes; sequence++) {
         error = read_at(recording, &header, sizeof(header), offset);
         if (!error && fault_of(&header, sequence))
@@ -316,8 +316,24 @@ int recording_replay_from(struct recording *recording, uint64_t from_ns, const s
             error = replay_chunk(recording, offset, &header, feed);
         offset += sizeof(header) + header.stored_bytes;
     }
+    return error;
+}
+
+int recording_replay_from(struct recording *recording, uint64_t from_ns, const struct feed *feed)
+{
+    bool may_end_early = !recording->index.finished || recording->options.salvage;
+    struct cut_latency cut = {.onward = feed};
+    struct feed through_cut = cut_latency_feed(&cut);
+
+    recording->decoder = event_decoder_new();
+    int error = recording->decoder ? 0 : log_failure(-ENOMEM, "out of memory");
+    if (!error)
+        error = replay_chunks(recording, from_ns, may_end_early ? &through_cut : feed);
     if (!error)
         error = note_what_is_missing(recording, feed);
+    if (!error && !recording->index.finished)
+        error = cut_latency_send(&cut);
+    cut_latency_free(&cut);
     event_decoder_free(recording->decoder);
     return error == RECORDING_STOP ? 0 : error;
 }

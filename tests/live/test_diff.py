@@ -1,0 +1,102 @@
+"""`whylat diff` on made-up runs, where it is known whether anything changed."""
+
+import random
+
+import pytest
+from made_up_runs import MS, US, Run, Spike, periodic
+
+TICKS = periodic(4 * MS, 10 * US, kind="timer", name="scheduler tick")
+BACKUP = periodic(40 * MS, 300 * US, phase=2 * MS, kind="softirq", name="BLOCK")
+
+
+def diff(host, before, after, *flags):
+    before.write(host.directory / "before")
+    after.write(host.directory / "after")
+    return host.whylat_json("diff", "before", "after", *flags)
+
+
+def changes_of(document):
+    (result,) = document["results"]
+    rows = {**result["figures"], **{cause["name"]: cause for cause in result["causes"]}}
+    return {name: row["change"] for name, row in rows.items() if row["change"] != "noise"}
+
+
+def test_a_cured_cause_shows_and_nothing_else_does(host):
+    before = Run(TICKS + BACKUP, facts={"host.governor": "powersave", "date": "then"})
+    after = Run(TICKS, facts={"host.governor": "performance", "date": "now"})
+    document = diff(host, before, after)
+    assert changes_of(document) == {"max": "lower", "lost": "lower", "BLOCK": "lower"}
+    cured = document["results"][0]["causes"][0]
+    assert (cured["name"], cured["before"]["value"], cured["after"]["value"]) == (
+        "BLOCK", 25 * 300 * US, 0)
+    assert document["setup"] == [{"side": "local", "key": "host.governor", "before": "powersave",
+                                  "after": "performance"}]
+    text = host.whylat("diff", "before", "after").stdout
+    assert "2 figures better, 0 worse" in text and "powersave -> performance" in text
+    assert set(changes_of(host.whylat_json("diff", "after", "before")).values()) == {"higher"}
+
+
+def test_a_slower_loop_shows_in_the_median(host):
+    changes = changes_of(diff(host, Run(TICKS), Run(TICKS, median=250)))
+    assert changes["p50"] == changes["mean"] == "higher" and "scheduler tick" not in changes
+
+
+def test_a_longer_run_of_the_same_is_no_change(host):
+    longer = periodic(4 * MS, 10 * US, seconds=6, kind="timer", name="scheduler tick")
+    assert changes_of(diff(host, Run(TICKS), Run(longer, seconds=6))) == {}
+
+
+@pytest.mark.parametrize("burst", [1, 60])
+def test_one_spike_or_one_burst_proves_nothing(host, burst):
+    spikes = [Spike(501 * MS + i * MS + 100 * US, 800 * US) for i in range(burst)]
+    assert changes_of(diff(host, Run(TICKS + spikes), Run(TICKS))) == {}
+
+
+def random_run(seed):
+    """Bursts at random times, with a heavy tail."""
+    chance = random.Random(seed)
+    slots = {start + i for start in chance.choices(range(1990), k=chance.randint(55, 65))
+             for i in range(chance.randint(1, 8))}
+    return Run([Spike(slot * MS + 100 * US, min(int(10 * US * chance.paretovariate(1.5)), 800 * US))
+                for slot in slots])
+
+
+def test_runs_that_differ_only_by_chance_read_as_noise(host):
+    paths = [random_run(seed).write(host.directory / str(seed)) for seed in range(12)]
+    marked = [changes_of(host.whylat_json("diff", *pair)) for pair in zip(paths, paths[1:])]
+    assert marked == [{}] * 11
+
+
+def test_a_higher_threshold_does_not_pass_for_a_cure(host):
+    document = diff(host, Run(TICKS + BACKUP), Run(TICKS + BACKUP, threshold=50 * US))
+    (result,) = document["results"]
+    assert changes_of(document) == {} and result["threshold_ns"] == 50 * US
+    assert [cause["name"] for cause in result["causes"]] == ["BLOCK"]
+    raised = host.whylat_json("diff", "before", "after", "--threshold", "1ms")
+    assert raised["results"][0]["causes"] == []
+
+
+def test_turning_the_tracer_off_does_not_pass_for_a_cure(host):
+    unseen = [Spike(spike.at, spike.ns, None) for spike in TICKS]
+    document = diff(host, Run(TICKS), Run(unseen, traced=False))
+    assert changes_of(document) == {} and "not compared" in document["notes"][0]
+
+
+def test_the_workers_of_two_cpus_are_one_cause(host):
+    before, after = (Run(periodic(40 * MS, 90 * US, kind="preempt", name=name))
+                     for name in ("kworker/3:1", "kworker/5:0H"))
+    (cause,) = diff(host, before, after)["results"][0]["causes"]
+    assert (cause["name"], cause["change"]) == ("kworker", "noise")
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    ("run", 2, "name two recordings"), ("run run run", 2, "name two recordings"),
+    ("run missing", 1, "cannot open missing"), ("run count", 1, "with one command"),
+    ("count count --threshold 5us", 1, "--threshold needs"),
+    ("count count", 1, "no result in common"),
+])
+def test_what_cannot_be_compared_is_refused(host, arguments, status, message):
+    Run([]).write(host.directory / "run")
+    Run([], facts={"command": "count"}).write(host.directory / "count")
+    refusal = host.whylat("diff", *arguments.split(), "--json", "out", status=status)
+    assert message in refusal.stderr and not (host.directory / "out").exists()
