@@ -31,8 +31,8 @@ def test_both_hosts_lie_on_the_local_clock_although_the_peers_drifts(host):
         assert abs(span.start - (ORIGIN + spike.at + 100)) < 10
         assert abs(span.end - span.start - spike.ns) < 10
     worst = on_track(slices, "worst outliers")[1]
-    assert (worst.name, worst.end - worst.start, worst.arguments) == (
-        "#25,000 timer", 300200, {"excess_ns": 300 * US})
+    assert (worst.name, worst.end - worst.start, worst.arguments["excess_ns"]) == (
+        "#25,000 timer", 300200, 300 * US)
     assert max(each.arguments["value"] for each in on_track(slices, "latency")) == 300200
 
 

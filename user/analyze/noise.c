@@ -11,13 +11,15 @@
 #define AMOUNT_FLOOR 0.10
 /* How unlikely it must be that chance gave all the worst iterations to one run. */
 #define EXTREME_CHANCE 0.005
+/* With fewer iterations above it, a percentile is as chancy as the maximum. */
+#define FEW_ABOVE 10
 
 static double total(const struct time_slices *slices)
 {
     double sum = 0;
 
     for (int i = 0; i < SPREAD_SLICES; i++)
-        sum += slices->sums[i];
+        sum += slices->values[i];
     return sum;
 }
 
@@ -35,7 +37,7 @@ static double variance(const double *values, int count)
 
 static double error_of_total(const struct time_slices *slices)
 {
-    return sqrt(SPREAD_SLICES * variance(slices->sums, SPREAD_SLICES));
+    return sqrt(SPREAD_SLICES * variance(slices->values, SPREAD_SLICES));
 }
 
 /* 1 for events that come independently; the size of a burst for those that come together. */
@@ -53,8 +55,8 @@ static double wander(const struct result_spread *spread)
     int count = 0;
 
     for (int i = 0; i < SPREAD_SLICES; i++)
-        if (spread->usual_count.sums[i] > 0)
-            levels[count++] = spread->usual_log_ns.sums[i] / spread->usual_count.sums[i];
+        if (spread->usual_count.values[i] > 0)
+            levels[count++] = spread->usual_log_ns.values[i] / spread->usual_count.values[i];
     return exp(fmax(sqrt(variance(levels, count)), LATENCY_FLOOR));
 }
 
@@ -70,23 +72,34 @@ static double value_at_rank(const struct histogram *histogram, double rank)
     return (double)histogram_percentile(histogram, CLAMP(percent, 0, 100));
 }
 
+static int descending(const void *first, const void *second)
+{
+    return COMPARE(*(const double *)second, *(const double *)first);
+}
+
+/* A level that this run reached too often for the other, by chance, never to reach it. */
+static double reached_often(const struct result_spread *spread, double share_of_iterations)
+{
+    double slices = ceil(log(EXTREME_CHANCE) / log(share_of_iterations));
+    struct time_slices worst = spread->worst_ns;
+
+    qsort(worst.values, SPREAD_SLICES, sizeof(worst.values[0]), descending);
+    return slices >= 1 && slices <= SPREAD_SLICES ? worst.values[(int)slices - 1] : 0;
+}
+
 struct estimate noise_of_percentile(const struct histogram *histogram,
                                     const struct result_spread *spread, int which,
                                     uint64_t other_count)
 {
     double count = (double)histogram->count;
     double below = spread_percents[which] / 100;
-    /* Nothing lies above the maximum, so it takes the bursts of the percentile before it. */
-    double bursts = burstiness(&spread->above[MIN(which, SPREAD_PERCENTILES - 2)]);
-    double ranks = ERRORS * sqrt(count * below * (1 - below) * bursts);
-    double extremes = log(EXTREME_CHANCE) / log(count / (count + (double)other_count)) * bursts;
-    double lowest_rank = fmin(count * below - ranks, count - extremes);
+    double ranks = ERRORS * sqrt(count * below * (1 - below) * burstiness(&spread->above[which]));
+    double low = value_at_rank(histogram, count * below - ranks);
 
-    /* So few iterations that any order of the two runs could be chance. */
-    double low = lowest_rank < 0 ? 0 : value_at_rank(histogram, lowest_rank + 1);
-    double value = (double)histogram_percentile(histogram, spread_percents[which]);
-    return widened(value, fmin(low, value), value_at_rank(histogram, count * below + ranks),
-                   wander(spread));
+    if ((double)other_count * (1 - below) < FEW_ABOVE)
+        low = fmin(low, reached_often(spread, count / (count + (double)other_count)));
+    return widened((double)histogram_percentile(histogram, spread_percents[which]), low,
+                   value_at_rank(histogram, count * below + ranks), wander(spread));
 }
 
 struct estimate noise_of_mean(const struct histogram *histogram, const struct result_spread *spread)

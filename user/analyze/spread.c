@@ -85,14 +85,15 @@ void spread_add_event(struct spread *spread, const struct event *event)
     size_t slice = slice_of(&result->extent, iteration->start_ns);
     uint64_t ns = iteration->end_ns - iteration->start_ns;
 
+    result->worst_ns.values[slice] = fmax(result->worst_ns.values[slice], (double)ns);
     if (!(iteration->flags & ITERATION_SLOW)) {
-        result->usual_count.sums[slice]++;
-        result->usual_log_ns.sums[slice] += log((double)ns);
+        result->usual_count.values[slice]++;
+        result->usual_log_ns.values[slice] += log((double)ns);
         return;
     }
-    result->slow_ns.sums[slice] += (double)ns;
+    result->slow_ns.values[slice] += (double)ns;
     for (int i = 0; i < SPREAD_PERCENTILES; i++)
-        result->above[i].sums[slice] += ns > result->extent.percentiles[i];
+        result->above[i].values[slice] += ns > result->extent.percentiles[i];
 }
 
 static struct time_slices *slices_of(struct spread *spread, struct map *causes,
@@ -119,13 +120,13 @@ void spread_add_outlier(void *spread, const struct series *series, const struct 
 
     if (outlier->duration_ns <= result->threshold_ns)
         return;
-    result->lost.sums[slice] += (double)outlier->excess_ns;
-    result->unexplained.sums[slice] += (double)outlier->unexplained_ns;
+    result->lost.values[slice] += (double)outlier->excess_ns;
+    result->unexplained.values[slice] += (double)outlier->unexplained_ns;
     vector_for_each (cause, &outlier->causes) {
         struct time_slices *slices = slices_of(all, &result->causes, &cause->culprit);
 
         if (slices)
-            slices->sums[slice] += (double)cause->ns;
+            slices->values[slice] += (double)cause->ns;
         else
             all->error = -ENOMEM;
     }

@@ -27,13 +27,14 @@ struct extents {
 int extents_add(struct extents *extents, const struct event *event);
 
 struct time_slices {
-    double sums[SPREAD_SLICES];
+    double values[SPREAD_SLICES];
 };
 
 struct result_spread {
     struct extent extent;
     uint64_t threshold_ns; /* for `lost`, `unexplained` and `causes`; may be raised at the start */
     struct time_slices above[SPREAD_PERCENTILES]; /* slow iterations above each percentile */
+    struct time_slices worst_ns;
     struct time_slices slow_ns;
     struct time_slices usual_count; /* reference iterations that were not slow */
     struct time_slices usual_log_ns;
