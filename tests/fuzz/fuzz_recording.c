@@ -32,7 +32,8 @@ static void read_every_way(char *path)
     const char **paths = options.outputs.paths;
 
     paths[OUTPUT_JSON] = paths[OUTPUT_CSV] = "/dev/null";
-    diff_recordings(&(struct diff_options){{path, path}, options.outputs, options.recording, 0});
+    diff_recordings(&(struct diff_options){
+        {path, path}, .outputs = options.outputs, .recording = options.recording});
     replay_ranking((char *[]){path, path}, 2, &options);
     replay_info(path, &options.recording);
     paths[OUTPUT_HTML] = "/dev/null";

@@ -67,6 +67,15 @@ def test_runs_that_differ_only_by_chance_read_as_noise(host):
     assert marked == [{}] * 11
 
 
+def test_what_differs_between_repeats_is_noise(host):
+    assert {"p50", "BLOCK"} <= set(changes_of(diff(host, Run(TICKS + BACKUP, median=250), Run([]))))
+    Run(TICKS).write(host.directory / "again")
+    for arguments, change in [("before after --also-before", "lower"),
+                              ("after before --also-after", "higher")]:
+        changes = changes_of(host.whylat_json("diff", *arguments.split(), "again"))
+        assert changes["scheduler tick"] == change and not {"p50", "BLOCK"} & set(changes)
+
+
 def test_a_higher_threshold_does_not_pass_for_a_cure(host):
     document = diff(host, Run(TICKS + BACKUP), Run(TICKS + BACKUP, threshold=50 * US))
     (result,) = document["results"]

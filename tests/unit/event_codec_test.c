@@ -149,7 +149,10 @@ static int ignore(UNUSED void *context, UNUSED const struct event *event)
 
 START_TEST(malformed_records_are_refused)
 {
-#define BYTES(text) {text, sizeof(text) - 1}
+#define BYTES(text)                                                                                \
+    {                                                                                              \
+        text, sizeof(text) - 1                                                                     \
+    }
     static const struct {
         const char *bytes;
         size_t size;
@@ -166,7 +169,8 @@ START_TEST(malformed_records_are_refused)
     struct event_decoder *decoder = event_decoder_new();
 
     for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
-        ck_assert_msg(event_decoder_run(decoder, blocks[i].bytes, blocks[i].size, &feed) == -EBADMSG,
+        ck_assert_msg(event_decoder_run(decoder, blocks[i].bytes, blocks[i].size, &feed) ==
+                          -EBADMSG,
                       "block %zu", i);
     event_decoder_free(decoder);
     names_free(feed.names);

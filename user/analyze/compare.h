@@ -16,3 +16,5 @@ int compare_counts(struct comparison *comparison, const struct report *const rep
 int compare_profiles(struct comparison *comparison, const struct report *const reports[RUN_COUNT]);
 /* The settings and the tuning that differ. */
 int compare_facts(struct comparison *comparison, const struct report *const reports[RUN_COUNT]);
+/* `repeat` compares `run` with another of the same set-up, whose figures widen the run's ranges. */
+int compare_widen(struct comparison *comparison, enum run run, const struct comparison *repeat);

@@ -58,7 +58,7 @@ static int add_figures(struct compared_result *compared, const struct pair *pair
 
         for (int run = 0; run < RUN_COUNT; run++)
             row.runs[run] = noise_of_percentile(pair->results[run]->histogram, pair->spreads[run],
-                                                i, compared->counts[!run]);
+                                                i, &pair->spreads[!run]->extent);
         error = vector_push(&compared->figures, row);
         if (!error && i == 0)
             error = vector_push(&compared->figures, mean);

@@ -4,10 +4,10 @@
 #include "analyze/spread.h"
 #include "model/comparison.h"
 
-/* `which` is an index into spread_percents. `other_count` is the other run's iterations. */
+/* `which` is an index into spread_percents. `other` is the run that it is compared with. */
 struct estimate noise_of_percentile(const struct histogram *histogram,
                                     const struct result_spread *spread, int which,
-                                    uint64_t other_count);
+                                    const struct extent *other);
 struct estimate noise_of_mean(const struct histogram *histogram,
                               const struct result_spread *spread);
 /* Nanoseconds lost in a second. NULL slices lost nothing. */

@@ -45,8 +45,11 @@ int extents_add(struct extents *extents, const struct event *event)
             extent->first_ns = iteration->start_ns;
         extent->last_ns = MAX(extent->last_ns, iteration->end_ns);
     } else if (event->type == EVENT_LATENCY && event->latency.series < extents->list.count) {
+        struct extent *extent = &extents->list.items[event->latency.series];
+
+        extent->count = event->latency.histogram->count;
         for (int i = 0; i < SPREAD_PERCENTILES; i++)
-            extents->list.items[event->latency.series].percentiles[i] =
+            extent->percentiles[i] =
                 histogram_percentile(event->latency.histogram, spread_percents[i]);
     }
     return 0;

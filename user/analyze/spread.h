@@ -17,6 +17,7 @@ struct extent {
     struct series series;
     uint64_t first_ns;
     uint64_t last_ns;
+    uint64_t count;
     uint64_t percentiles[SPREAD_PERCENTILES];
 };
 

@@ -76,6 +76,7 @@ int comparison_json_write(FILE *out, const struct comparison *comparison)
     for (int run = 0; run < RUN_COUNT; run++)
         json_set_text(files, run_keys[run], comparison->files[run]);
     json_set_text(document, "measured_by", comparison->command);
+    json_set_number(document, "repeats", comparison->repeats);
 
     json_object *results = json_add_array(document, "results");
     vector_for_each (result, &comparison->results)

@@ -141,8 +141,12 @@ void comparison_text_write(FILE *out, const struct comparison *comparison,
     vector_for_each (change, &comparison->changes)
         fprintf(out, "  %-7s%s: %s -> %s\n", side_name(change->side), PRINTABLE(change->key),
                 PRINTABLE(change->values[RUN_BEFORE]), PRINTABLE(change->values[RUN_AFTER]));
-    if (comparison->notes.count)
-        fputc('\n', out);
+    if (comparison->repeats)
+        fprintf(out, "\nnoise includes the spread of %s further run%s\n",
+                format_count(comparison->repeats).text, comparison->repeats == 1 ? "" : "s");
+    else
+        fputs("\nnoise is judged within each run; --also-before and --also-after add repeats\n",
+              out);
     vector_for_each (note, &comparison->notes)
         fprintf(out, "note: %s\n", PRINTABLE(*note));
 }

@@ -65,6 +65,7 @@ struct comparison {
     const char *files[RUN_COUNT];
     const char *command; /* that measured */
     uint64_t lost_events;
+    uint64_t repeats; /* further runs that have widened the ranges */
     VECTOR(struct compared_result) results;
     VECTOR(struct changed_fact) changes;
     VECTOR(const char *) notes;

@@ -115,33 +115,63 @@ static int write_all(struct diff *diff, struct output_set *set)
     return error ? error : output_flush_stdout();
 }
 
+/* Call diff_free even after a failure. */
+static int diff_make(struct diff *diff, const struct diff_options *options)
+{
+    *diff = (struct diff){.options = options, .comparison.names = names_new(NAMES_DEFAULT_LIMIT)};
+    int error = diff->comparison.names ? 0 : log_failure(-ENOMEM, "out of memory");
+
+    for (int run = 0; run < RUN_COUNT && !error; run++)
+        error = open_run(diff, run);
+    if (!error)
+        error = check_alike(diff);
+    compare_agree_on_thresholds(diff->spreads, options->threshold_ns);
+    for (int run = 0; run < RUN_COUNT && !error; run++)
+        error = examine(&diff->runs[run]);
+    return error ? error : compare(diff);
+}
+
+static void diff_free(struct diff *diff)
+{
+    for (int run = 0; run < RUN_COUNT; run++) {
+        examination_free(&diff->runs[run].examination);
+        spread_free(&diff->spreads[run]);
+        outline_free(&diff->runs[run].outline);
+        recording_close(diff->runs[run].recording);
+    }
+    comparison_free(&diff->comparison);
+}
+
+static int add_repeat(struct diff *diff, enum run run, const char *path)
+{
+    struct diff_options options = *diff->options;
+    struct diff repeat;
+
+    options.files[RUN_BEFORE] = diff->options->files[run];
+    options.files[RUN_AFTER] = path;
+    if (diff->comparison.results.count == 1)
+        options.threshold_ns = diff->comparison.results.items->threshold_ns;
+    int error = diff_make(&repeat, &options);
+    if (!error && compare_widen(&diff->comparison, run, &repeat.comparison))
+        error = log_failure(-ENOMEM, "out of memory");
+    diff_free(&repeat);
+    return error;
+}
+
 int diff_recordings(const struct diff_options *options)
 {
-    struct diff diff = {.options = options, .comparison.names = names_new(NAMES_DEFAULT_LIMIT)};
-    struct output_set set = {0};
-    int error = diff.comparison.names ? 0 : log_failure(-ENOMEM, "out of memory");
+    struct output_set set;
+    struct diff diff = {0};
+    int error = output_set_open(&set, options->outputs.paths, options->outputs.overwrite);
 
-    for (int run = 0; run < RUN_COUNT && !error; run++)
-        error = open_run(&diff, run);
     if (!error)
-        error = check_alike(&diff);
-    if (!error)
-        error = output_set_open(&set, options->outputs.paths, options->outputs.overwrite);
-    compare_agree_on_thresholds(diff.spreads, options->threshold_ns);
-    for (int run = 0; run < RUN_COUNT && !error; run++)
-        error = examine(&diff.runs[run]);
-    if (!error)
-        error = compare(&diff);
+        error = diff_make(&diff, options);
+    for (int run = 0; run < RUN_COUNT; run++)
+        vector_for_each (path, &options->repeats[run])
+            error = error ? error : add_repeat(&diff, run, *path);
     if (!error)
         error = write_all(&diff, &set);
-
     output_set_close(&set);
-    for (int run = 0; run < RUN_COUNT; run++) {
-        examination_free(&diff.runs[run].examination);
-        spread_free(&diff.spreads[run]);
-        outline_free(&diff.runs[run].outline);
-        recording_close(diff.runs[run].recording);
-    }
-    comparison_free(&diff.comparison);
+    diff_free(&diff);
     return error;
 }

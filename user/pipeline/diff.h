@@ -7,7 +7,8 @@
 
 struct diff_options {
     const char *files[RUN_COUNT];
-    struct outputs_options outputs; /* its paths, `overwrite` and `all_causes` */
+    VECTOR(const char *) repeats[RUN_COUNT]; /* further runs of each set-up */
+    struct outputs_options outputs;          /* its paths, `overwrite` and `all_causes` */
     struct recording_options recording;
     uint64_t threshold_ns;
 };
