@@ -156,20 +156,18 @@ static inline void whylat_publish_blocks(void)
 
 static inline int whylat_send_region(long tracer, uint64_t secret)
 {
-    struct cmsghdr rights[2]; /* the second is room for the descriptor */
+    struct {
+        size_t length; /* as the kernel lays out struct cmsghdr */
+        int level, type, descriptor, padding;
+    } rights = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, whylat_process_v1.descriptor, 0};
     struct iovec body = {&secret, sizeof(secret)};
     struct msghdr message;
 
-    memset(rights, 0, sizeof(rights));
-    rights[0].cmsg_level = SOL_SOCKET;
-    rights[0].cmsg_type = SCM_RIGHTS;
-    rights[0].cmsg_len = CMSG_LEN(sizeof(int));
-    memcpy(&rights[1], &whylat_process_v1.descriptor, sizeof(int));
     memset(&message, 0, sizeof(message));
     message.msg_iov = &body;
     message.msg_iovlen = 1;
-    message.msg_control = rights;
-    message.msg_controllen = CMSG_SPACE(sizeof(int));
+    message.msg_control = &rights;
+    message.msg_controllen = sizeof(rights);
     return whylat_syscall(SYS_sendmsg, tracer, &message, (long)MSG_NOSIGNAL) > 0;
 }
 

@@ -13,6 +13,14 @@ if (( CURRENT == 2 )) || [[ $words[2] == help ]]; then
     return
 fi
 
+local dashes=$words[(ie)--]
+if (( dashes < CURRENT )); then
+    shift $dashes words
+    (( CURRENT -= dashes ))
+    _normal
+    return
+fi
+
 # The wide margins put each flag and all of its text on one line.
 help=$(_call_program options env ARGP_HELP_FMT=rmargin=1000,opt-doc-col=80 \
     $program ${(q)words[2]} --help 2>/dev/null) || return

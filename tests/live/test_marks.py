@@ -95,7 +95,9 @@ def test_measured_spans_make_no_syscall_and_no_fault(host):
 
 
 def test_a_program_that_overwrites_its_marks_cannot_break_the_tracer(host):
-    results_by_name(trace_case(host, "scribble")[0])
+    document, output = trace_case(host, "scribble")
+    assert "sane" in [result["name"] for result in document["results"]]
+    assert "has overwritten the memory of its marks" in output
 
 
 @pytest.mark.parametrize("limit", ["ulimit -f 0", "ulimit -f 16", "ulimit -n 3", "exec >&- <&-"])

@@ -1,5 +1,8 @@
-/* Prints what a pair of marks, two bare clock reads, and two that are subtracted, add to an empty
- * loop, in ns. */
+/*
+ * Prints what some things add to an empty loop, in ns, as JSON.
+ *     mark_cost marks    a pair of marks, and two clock reads
+ *     mark_cost calls    a call of empty_function, for --function
+ */
 #include <stdio.h>
 #include <time.h>
 
@@ -76,12 +79,27 @@ static double median(double *values)
     return values[ROUNDS / 2];
 }
 
-int main(void)
+__attribute__((noinline)) void empty_function(void)
+{
+    duration_ns = 0;
+}
+
+static void call_loop(void)
+{
+    for (int i = 0; i < PAIRS; i++)
+        empty_function();
+}
+
+int main(int argc, char **argv)
 {
     double clocks[ROUNDS];
     double marks[ROUNDS];
     double durations[ROUNDS];
 
+    if (argc > 1 && strcmp(argv[1], "calls") == 0) {
+        printf("{\"call\": %.0f}\n", time_loop(call_loop));
+        return 0;
+    }
     for (int round = 0; round < ROUNDS; round++) {
         double empty = time_loop(empty_loop);
 
@@ -89,7 +107,8 @@ int main(void)
         marks[round] = time_loop(mark_loop) - empty;
         durations[round] = time_loop(duration_loop) - empty;
     }
-    printf("{\"marks\": %.2f, \"clocks\": %.2f, \"durations\": %.2f}\n", median(marks),
-           median(clocks), median(durations));
+    printf("{\"pair of marks\": %.2f, \"two bare clock reads\": %.2f, "
+           "\"two clock reads, subtracted\": %.2f}\n",
+           median(marks), median(clocks), median(durations));
     return 0;
 }

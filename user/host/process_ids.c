@@ -42,6 +42,13 @@ int process_ids_read(pid_t pid, struct process_ids *ids)
     return error;
 }
 
+bool process_ids_match_procfs(void)
+{
+    char self[16] = "";
+
+    return readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
 static int read_monotonic_offset(pid_t pid, uint64_t *offset_ns)
 {
     static const char label[] = "monotonic";

@@ -14,6 +14,9 @@ struct process_ids {
 /* Takes a thread's id too. Returns 0 or a negative errno. */
 int process_ids_read(pid_t pid, struct process_ids *ids);
 
+/* Whether /proc is mounted, and numbers processes as our pid namespace does. */
+bool process_ids_match_procfs(void);
+
 /* What its CLOCK_MONOTONIC reads beyond ours, in a time namespace. 0 if it has ended. */
 int64_t process_clock_offset_ns(pid_t pid);
 

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "host/process_ids.h"
 #include "pipeline/stop_signal.h"
 
 #define STATUS_CANNOT_RUN 126
@@ -138,6 +139,10 @@ static int attach_process(struct child *child, pid_t pid)
 
 int child_open(const struct child_options *options, struct child **child)
 {
+    *child = NULL;
+    if (!process_ids_match_procfs())
+        return log_failure(-ENOENT, "/proc is missing, or belongs to another pid namespace; mount "
+                                    "this one's, as 'unshare --mount-proc' does");
     *child = malloc(sizeof(**child));
     if (!*child)
         return log_failure(-ENOMEM, "out of memory");

@@ -17,6 +17,7 @@
 #define CALM_PAUSE_NS (10 * NS_PER_MS)
 #define BUSY_PAUSE_NS NS_PER_MS
 #define BUSY_FILL_PERCENT 10
+#define SHARED_CPU_FACTOR 5 /* each round then preempts the program */
 #define PATIENCE_NS (2 * NS_PER_SECOND)
 
 struct trace {
@@ -170,7 +171,8 @@ static uint64_t pause_ns(const struct trace *trace)
                                  : timed_functions_fill_percent(trace->functions);
 
     fill = MAX(fill, tracer_fill_percent(trace->tracer));
-    return fill >= BUSY_FILL_PERCENT ? BUSY_PAUSE_NS : CALM_PAUSE_NS;
+    uint64_t ns = fill >= BUSY_FILL_PERCENT ? BUSY_PAUSE_NS : CALM_PAUSE_NS;
+    return trace->host.has_spare_cpu ? ns : ns * SHARED_CPU_FACTOR;
 }
 
 /* With -p nothing else shows that the measurement has begun, or why it has not. */

@@ -19,11 +19,12 @@ static int note_iteration(void *context, const struct event *event)
     return sink_send(&host->onward->sink, event);
 }
 
-static void move_collector(const struct trace_host *host)
+static void move_collector(struct trace_host *host)
 {
     struct cpu_mask spare = {0};
     int cpu = topology_choose_collector(&host->topology, &host->avoided);
 
+    host->has_spare_cpu = cpu >= 0;
     if (cpu >= 0)
         cpu_mask_add(&spare, cpu);
     cpu_mask_set_affinity(0, cpu >= 0 ? &spare : &host->topology.allowed);
@@ -61,6 +62,7 @@ int trace_host_open(struct trace_host *host, const struct cpu_mask *stated,
     error = error ?: topology_check(&host->topology, stated, "--cpu");
     if (error)
         return error;
+    host->has_spare_cpu = cpu_mask_count(&host->topology.reachable) > 1;
     if (cpu_mask_count(stated))
         move_collector(host);
     host->counters = host_counters_open(&(struct host_counters_options){.cpus = *stated});

@@ -18,6 +18,7 @@ struct trace_host {
     uint64_t next_look_ns;
     pid_t tid; /* of the latest iteration */
     bool described_thread;
+    bool has_spare_cpu;
 };
 
 /* Logs its failures. */

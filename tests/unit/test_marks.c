@@ -1,0 +1,163 @@
+#include <stdio.h>
+
+#include "base/random.h"
+#include "capture/mark_track.h"
+#include "capture/series_table.h"
+#include "pipeline/function_target.h"
+#include "unit.h"
+
+struct seen {
+    struct names *names;
+    struct series_table *table;
+    struct series series;
+    struct sync sync;
+    unsigned counts[EVENT_TYPE_COUNT];
+    unsigned slow;
+};
+
+static int see(void *context, const struct event *event)
+{
+    struct seen *seen = context;
+
+    seen->counts[event->type]++;
+    if (event->type == EVENT_SERIES)
+        seen->series = event->series;
+    if (event->type == EVENT_SYNC)
+        seen->sync = event->sync;
+    if (event->type == EVENT_ITERATION) {
+        ck_assert_uint_lt(event->iteration.series, seen->counts[EVENT_SERIES]);
+        seen->slow += event->iteration.flags & ITERATION_SLOW;
+    }
+    return 0;
+}
+
+static void open_table(struct seen *seen, size_t max_series)
+{
+    *seen = (struct seen){.names = names_new(NAMES_DEFAULT_LIMIT)};
+    seen->table = series_table_new(&(struct series_table_options){
+        .feed = {{see, seen}, seen->names}, .max_series = max_series});
+}
+
+static void close_table(struct seen *seen)
+{
+    series_table_free(seen->table);
+    names_free(seen->names);
+}
+
+static void offer(struct tally *tally, uint64_t start_ns, uint64_t ns)
+{
+    histogram_add(tally_histogram(tally), ns);
+    tally_offer(tally,
+                &(struct iteration){.start_ns = start_ns, .end_ns = start_ns + ns, .tid = 7});
+}
+
+START_TEST(first_spans_are_held_until_there_is_a_threshold)
+{
+    struct seen seen;
+    uint64_t start_ns = clock_now_ns() - NS_PER_SECOND;
+
+    open_table(&seen, 0);
+    struct tally *tally = series_table_tally(seen.table, "order", 5);
+    offer(tally, start_ns, 900000);
+    series_table_flush(seen.table);
+    series_table_sync(seen.table);
+    ck_assert_uint_eq(seen.counts[EVENT_SERIES], 0);
+    ck_assert_uint_le(seen.sync.keep_from_ns, start_ns);
+
+    for (int i = 0; i < 1000; i++)
+        offer(tally, clock_now_ns(), 10000);
+    series_table_flush(seen.table);
+    ck_assert_uint_eq(seen.series.threshold_ns, 20000);
+    ck_assert_uint_eq(seen.slow, 1);
+    ck_assert_uint_eq(seen.counts[EVENT_LOSS], 0);
+    close_table(&seen);
+}
+
+START_TEST(a_span_older_than_the_kept_events_is_incomplete)
+{
+    struct seen seen;
+
+    open_table(&seen, 0);
+    struct tally *tally = series_table_tally(seen.table, "order", 5);
+    for (int i = 0; i < 1000; i++)
+        offer(tally, clock_now_ns(), 10000);
+    series_table_flush(seen.table);
+    series_table_sync(seen.table);
+    offer(tally, seen.sync.keep_from_ns - 1, 900000);
+    series_table_finish(seen.table);
+    ck_assert_uint_eq(seen.slow, 1);
+    ck_assert_uint_eq(seen.counts[EVENT_LOSS], 1);
+    close_table(&seen);
+}
+
+START_TEST(names_beyond_the_limit_share_one_series)
+{
+    struct seen seen;
+    char name[16];
+
+    open_table(&seen, 4);
+    for (int i = 0; i < 50; i++) {
+        int length = snprintf(name, sizeof(name), "name %d", i);
+
+        offer(series_table_tally(seen.table, name, (size_t)length), clock_now_ns(), 100);
+    }
+    series_table_finish(seen.table);
+    ck_assert_uint_eq(series_table_count(seen.table), 4);
+    ck_assert_str_eq(seen.series.name, "(other names)");
+    close_table(&seen);
+}
+
+START_TEST(widely_varying_work_is_no_outlier)
+{
+    static struct histogram histogram;
+
+    for (uint64_t ns = 1000; ns <= 100000; ns += 10)
+        histogram_add(&histogram, ns * ns / 100000);
+    ck_assert_uint_gt(series_threshold_of(&histogram), histogram.max);
+}
+
+START_TEST(a_track_read_in_pieces_gives_the_histogram_of_its_values)
+{
+    static struct whylat_track track = {.min_ns = UINT64_MAX};
+    static struct track_copy copy;
+    static struct histogram read;
+    static struct histogram truth;
+    uint64_t seed = 7;
+
+    for (int i = 1; i <= 50000; i++) {
+        uint64_t ns = random_next(&seed) >> (30 + random_next(&seed) % 30);
+
+        histogram_add(&truth, ns);
+        track.buckets[whylat_bucket_of(ns)]++;
+        track.count++;
+        track.sum_ns += ns;
+        track.min_ns = MIN(track.min_ns, ns);
+        track.max_ns = MAX(track.max_ns, ns);
+        if (i % 1000 == 0)
+            mark_track_collect(&track, &copy, &read);
+    }
+    ck_assert(read.count == truth.count && read.sum == truth.sum);
+    ck_assert(read.min == truth.min && read.max == truth.max);
+    for (int percent = 1; percent < 100; percent++) {
+        double expected = (double)histogram_percentile(&truth, percent);
+
+        ck_assert_double_eq_tol((double)histogram_percentile(&read, percent), expected,
+                                0.5 + expected / 100);
+    }
+}
+
+START_TEST(only_a_single_colon_ends_the_object)
+{
+    ck_assert_str_eq(function_target_symbol("fsync"), "fsync");
+    ck_assert_str_eq(function_target_symbol("libc:fsync"), "fsync");
+    ck_assert_str_eq(function_target_symbol("Book::add"), "Book::add");
+    ck_assert_str_eq(function_target_symbol("./a.out:ns::Book::add(int)"), "ns::Book::add(int)");
+    ck_assert_str_eq(function_target_symbol("ns::name[abi:cxx11]()"), "ns::name[abi:cxx11]()");
+    ck_assert_str_eq(function_target_symbol("ns::"), "ns::");
+}
+
+UNIT_SUITE(marks, first_spans_are_held_until_there_is_a_threshold,
+           a_span_older_than_the_kept_events_is_incomplete, names_beyond_the_limit_share_one_series,
+           widely_varying_work_is_no_outlier,
+           a_track_read_in_pieces_gives_the_histogram_of_its_values,
+           only_a_single_colon_ends_the_object)
