@@ -6,6 +6,8 @@
 #include "base/format.h"
 #include "base/random.h"
 
+#define DEFAULT_FREQUENCY 4000
+#define DEFAULT_FREQUENCY_WITH_STACKS 1000
 #define SHORTEST_CLOCK_PERIOD_NS 10000
 #define IBS_PERIOD_STEP 16
 #define VARIATION 16 /* a period varies by one part in this many, either way */
@@ -42,7 +44,8 @@ int sample_plan_make(const struct pmu_event *event, const struct sample_request 
     if (!plan->period && !plan->frequency && each_one_traps)
         plan->period = 1;
     if (!plan->period && !plan->frequency)
-        plan->frequency = MIN(SAMPLE_DEFAULT_FREQUENCY, max_rate);
+        plan->frequency =
+            MIN(request->stacks ? DEFAULT_FREQUENCY_WITH_STACKS : DEFAULT_FREQUENCY, max_rate);
     if (event->nature == NATURE_CLOCK && plan_clock(event, plan, failure))
         return -EINVAL;
     if (plan->fixed && !plan->period)

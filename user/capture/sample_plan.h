@@ -3,8 +3,6 @@
 
 #include "host/pmu_event.h"
 
-#define SAMPLE_DEFAULT_FREQUENCY 4000
-
 struct sample_request {
     uint64_t period;    /* 0: go by `frequency` */
     uint64_t frequency; /* 0: the default */

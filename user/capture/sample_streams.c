@@ -1,6 +1,7 @@
 #include "capture/sample_streams.h"
 
 #include <errno.h>
+#include <linux/hw_breakpoint.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -190,6 +191,15 @@ void sample_streams_vary(struct sample_streams *streams)
     }
 }
 
+static bool traps_afterwards(const struct pmu_event *event UNUSED)
+{
+#if defined(__x86_64__)
+    return event->nature == NATURE_WATCHPOINT && event->variants[0].attr.bp_type != HW_BREAKPOINT_X;
+#else
+    return false;
+#endif
+}
+
 struct profile_event sample_streams_describe(const struct sample_streams *streams, size_t index)
 {
     const struct pmu_event *event = &streams->events.list[index];
@@ -210,7 +220,8 @@ struct profile_event sample_streams_describe(const struct sample_streams *stream
         .nature = event->nature,
         .flags = (plan->fixed ? PROFILE_FIXED_PERIOD : 0) |
                  (event->is_memory ? PROFILE_MEMORY : 0) |
-                 (streams->per_cpu ? PROFILE_PER_CPU : 0) | (filtered ? PROFILE_FILTERED : 0),
+                 (streams->per_cpu ? PROFILE_PER_CPU : 0) | (filtered ? PROFILE_FILTERED : 0) |
+                 (traps_afterwards(event) ? PROFILE_ONE_LATE : 0),
         .period = plan->period,
         .frequency = plan->frequency,
         .min_latency = event->min_latency,

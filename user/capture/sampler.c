@@ -47,9 +47,11 @@ static int add_rings(struct sampler *sampler, size_t ring_bytes)
     sampler->rings = rings_new(bpf_map__fd(sampler->skeleton->maps.rings));
     cpu_mask_for_each (cpu, &sampler->online)
         error = error ?: vector_push(&indices, (uint32_t)cpu);
+    /* A sample with its stack is a hundred times the size, so its rings get a larger total. */
+    size_t sharers = sampler->streams.request.stacks ? howmany(indices.count, 4) : indices.count;
     if (!error && sampler->rings)
         error = rings_add(sampler->rings, indices.items, indices.count,
-                          ring_bytes ?: rings_default_bytes(indices.count));
+                          ring_bytes ?: rings_default_bytes(sharers));
     vector_free(&indices);
     return sampler->rings ? error : -ENOMEM;
 }

@@ -10,7 +10,6 @@
 #pragma weak command_serve
 #pragma weak command_trace
 #pragma weak command_count
-#pragma weak command_profile
 #pragma weak command_watch
 #pragma weak command_report
 #pragma weak command_diff

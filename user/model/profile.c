@@ -130,3 +130,16 @@ char *profile_describe(const struct profile_address *address, enum profile_view 
         snprintf(out, size, "%s+0x%" PRIx64, object, address->offset);
     return out;
 }
+
+size_t profile_stack(const struct profile *profile, const struct profile_frame *frame,
+                     const char *names[PROFILE_MAX_DEPTH])
+{
+    size_t free_slots = PROFILE_MAX_DEPTH;
+
+    while (frame && free_slots) {
+        names[--free_slots] = frame->name ?: "[unknown]";
+        frame = frame->parent ? &profile->frames.items[frame->parent - 1] : NULL;
+    }
+    memmove(names, names + free_slots, (PROFILE_MAX_DEPTH - free_slots) * sizeof(*names));
+    return PROFILE_MAX_DEPTH - free_slots;
+}

@@ -8,6 +8,7 @@
 #include "model/report.h"
 
 #define PROFILE_MAX_EVENTS 8
+#define PROFILE_DEFAULT_ROWS 15
 
 #define FACT_PROFILE_TARGET "profile.target" /* the command line, "pid 12" or "cpu 0-3" */
 #define FACT_PROFILE_DURATION "profile.duration_ns"
@@ -34,7 +35,7 @@ enum memory_level {
     LEVEL_L2,
     LEVEL_L3,
     LEVEL_RAM,
-    LEVEL_REMOTE, /* another socket's cache or memory */
+    LEVEL_REMOTE, /* the cache or memory of another socket, or of another AMD core complex */
     LEVEL_OTHER,  /* I/O, uncached, persistent or CXL memory, or not reported */
     LEVEL_COUNT
 };
@@ -53,6 +54,7 @@ enum profile_event_flag {
     PROFILE_MEMORY = 1 << 1,   /* its samples have levels */
     PROFILE_PER_CPU = 1 << 2,  /* it counted on whole CPUs, idle or not */
     PROFILE_FILTERED = 1 << 3, /* only some of what it counted could become a sample */
+    PROFILE_ONE_LATE = 1 << 4, /* each sample is at the instruction after its cause */
 };
 
 struct profile_event {
@@ -120,10 +122,13 @@ struct profile_data {
     struct hits hits;
 };
 
+typedef VECTOR(struct profile_data) profile_data_list;
+
 enum profile_instruction_flag {
     LISTING_FUNCTION_START = 1 << 0,
     LISTING_BLOCK_START = 1 << 1,
     LISTING_SPIN = 1 << 2,
+    LISTING_AFTER_GAP = 1 << 3, /* code without samples was left out before it */
 };
 
 /* A line of --annotate. */
@@ -157,7 +162,7 @@ struct profile_uneven {
 /* Counted beside the sampling: "cycles", "ref-cycles", "topdown-fe-bound", ... */
 struct profile_counter {
     const char *name;
-    uint64_t value; /* scaled up to enabled_ns */
+    uint64_t value; /* while it ran */
     uint64_t enabled_ns;
     uint64_t running_ns;
 };
@@ -168,15 +173,15 @@ struct profile {
     VECTOR(struct profile_address) addresses;
     VECTOR(struct profile_process) processes;
     VECTOR(struct profile_frame) frames;
-    VECTOR(struct profile_data) data;
-    VECTOR(struct profile_data) regions;
+    profile_data_list data;
+    profile_data_list regions;
     VECTOR(struct profile_instruction) listing;
     VECTOR(struct profile_uneven) uneven;
     VECTOR(struct profile_counter) counters;
 };
 
 int profile_send(const struct profile *profile, const struct feed *feed);
-/* Leaves out rows that refer to no event or frame. The strings stay the report's. */
+/* Leaves out rows that refer to no event. The strings stay the report's. */
 int profile_from_report(const struct report *report, struct profile *profile);
 void profile_free(struct profile *profile);
 
@@ -217,3 +222,8 @@ const char *memory_level_name(enum memory_level level);
 /* "about 4,000 a second", "exactly every 20 events" */
 char *profile_rate(const struct profile_event *event, char out[PROFILE_RATE_SIZE]);
 bool profile_is_multiplexed(const struct profile_event *event);
+
+#define PROFILE_MAX_DEPTH 512
+/* The names from the root to `frame`, which must be one of the profile's. Returns their number. */
+size_t profile_stack(const struct profile *profile, const struct profile_frame *frame,
+                     const char *names[PROFILE_MAX_DEPTH]);

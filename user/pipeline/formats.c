@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "export/count_formats.h"
+#include "export/profile_formats.h"
 #include "export/report_csv.h"
 #include "export/report_json.h"
 
@@ -9,6 +10,7 @@
 static const struct report_writers writers[] = {
     {"run", report_text_write, report_json_write, report_csv_write, NULL},
     {"count", count_text_write, count_json_write, count_csv_write, NULL},
+    {"profile", profile_text_write, profile_json_write, profile_csv_write, profile_folded_write},
 };
 
 const struct report_writers *formats_writers(const struct report *report)

@@ -151,3 +151,18 @@ bool object_read(struct object *object, uint64_t address, void *bytes, size_t si
     return image && !object_is_stale(object) && elf_image_offset_of(image, address, &offset) &&
            pread(object->fd, bytes, size, (off_t)offset) == (ssize_t)size;
 }
+
+Dwarf_Frame *object_frame(struct object *object, uint64_t address)
+{
+    const struct elf_image *image = object_image(object);
+    Dwarf_Frame *frame = NULL;
+    Dwarf_Addr bias = 0;
+
+    if (!image || object_is_stale(object))
+        return NULL;
+    Dwarf_CFI *table = dwfl_module_eh_cfi(image->module, &bias);
+    if (table && dwarf_cfi_addrframe(table, address - bias, &frame) == 0)
+        return frame;
+    table = dwfl_module_dwarf_cfi(image->module, &bias);
+    return table && dwarf_cfi_addrframe(table, address - bias, &frame) == 0 ? frame : NULL;
+}

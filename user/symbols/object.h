@@ -36,4 +36,6 @@ uint64_t object_address_of(struct object *object, uint64_t offset);
 struct code_name object_name(struct object *object, uint64_t address);
 /* The source file, or NULL. */
 const char *object_line(struct object *object, uint64_t address, int *line);
+/* The unwind rules at an address, to be freed; or NULL. */
+struct Dwarf_Frame_s *object_frame(struct object *object, uint64_t address);
 bool object_read(struct object *object, uint64_t address, void *bytes, size_t size);
