@@ -7,6 +7,7 @@ import signal
 
 import pytest
 from rig.machine import wait_until
+from rig.paths import BUILD
 from rig.verdicts import blamed_ns
 from tracing import (check_sleeps_are_blamed, counts_of, results_by_name, trace_running,
                      trace_spikes, wait_for_spikes)
@@ -67,6 +68,7 @@ def test_a_running_program_whose_file_is_gone_survives_a_killed_tracer(host):
     ("/usr/bin/ldd:main", "not an ELF file"),
     ("libc:strlen", "IFUNC"),
     ("libc:_setjmp", "would crash the program"),
+    (f"{BUILD}/programs/recursive_calls:locked", "refuses its first instruction"),
     ("prometheus:main", "written in Go"),
 ])
 def test_what_cannot_be_probed_is_refused_before_the_command_runs(host, function, message):

@@ -7,11 +7,11 @@
 namespace book
 {
 
-int total;
+thread_local int total;
 
 __attribute__((noinline)) void add(int amount)
 {
-    __atomic_add_fetch(&total, amount, __ATOMIC_RELAXED);
+    total += amount;
 }
 
 } // namespace book

@@ -14,6 +14,11 @@ __attribute__((noinline)) void descend(int depth, int leaves)
     sink++;
 }
 
+#if defined(__x86_64__)
+/* The kernel probes no instruction that has a lock prefix. */
+__asm__(".text; .type locked, @function; locked: lock incl (%rdi); ret; .size locked, . - locked");
+#endif
+
 int main(void)
 {
     if (!setjmp(top))

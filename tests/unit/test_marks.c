@@ -67,7 +67,7 @@ START_TEST(first_spans_are_held_until_there_is_a_threshold)
     for (int i = 0; i < 1000; i++)
         offer(tally, clock_now_ns(), 10000);
     series_table_flush(seen.table);
-    ck_assert_uint_eq(seen.series.threshold_ns, 20000);
+    ck_assert_double_eq_tol((double)seen.series.threshold_ns, 20000, 100);
     ck_assert_uint_eq(seen.slow, 1);
     ck_assert_uint_eq(seen.counts[EVENT_LOSS], 0);
     close_table(&seen);

@@ -2,6 +2,9 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/vector.h"
@@ -57,6 +60,24 @@ void call_probes_close(struct call_probes *probes)
     rings_free(probes->rings);
     calls_bpf__destroy(probes->skeleton);
     free(probes);
+}
+
+int call_probes_try(struct call_probes *probes, const char *path, uint64_t file_offset)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (file < 0)
+        return -errno;
+    void *code = mmap(NULL, file_offset + 1, PROT_READ, MAP_PRIVATE, file, 0);
+    /* The return program ignores a call whose entry it has not seen. */
+    struct bpf_link *link = bpf_program__attach_uprobe(probes->skeleton->progs.call_returned, false,
+                                                       getpid(), path, file_offset);
+    int error = link ? 0 : -errno;
+    bpf_link__destroy(link);
+    if (code != MAP_FAILED)
+        munmap(code, file_offset + 1);
+    close(file);
+    return error;
 }
 
 int call_probes_attach(struct call_probes *probes, pid_t pid, const char *path,

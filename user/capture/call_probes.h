@@ -19,6 +19,11 @@ int call_probes_open(struct call_probes **probes);
 void call_probes_close(struct call_probes *probes);
 
 /*
+ * The kernel judges an instruction only once its file is mapped, and after an exec it fails in
+ * silence. This has it judged now, in our own process. Logs nothing.
+ */
+int call_probes_try(struct call_probes *probes, const char *path, uint64_t file_offset);
+/*
  * Times every thread of one process, which may be about to exec. Calls come back under the number
  * `function`. Logs nothing.
  */

@@ -40,7 +40,7 @@ static int explain_attach(int error, const char *what)
     else if (error == -ENOENT)
         advice = "; the kernel needs CONFIG_UPROBE_EVENTS, and /sys mounted";
     else if (error == -KERNEL_ENOTSUPP || error == -ENOTSUP)
-        return log_failure(error, "cannot probe %s: the kernel refuses its first instruction",
+        return log_failure(error, "cannot probe %s: the kernel refuses its first instruction; name a caller",
                            what);
     return log_failure(error, "cannot probe %s: %s%s", what, strerror(-error), advice);
 }
@@ -54,6 +54,17 @@ static int find_function(struct timed_functions *functions, const char *request,
     if (!function->tally)
         return log_failure(-ENOMEM, "out of memory");
     return function_target_find(request, no_throw, process, &function->target);
+}
+
+static int try_sites(const struct timed_functions *functions, const struct function_target *target)
+{
+    vector_for_each (site, &target->sites.list) {
+        int error = call_probes_try(functions->probes, target->path, site->file_offset);
+
+        if (error)
+            return explain_attach(error, site->name);
+    }
+    return 0;
 }
 
 int timed_functions_open(const struct function_requests *requests,
@@ -70,6 +81,8 @@ int timed_functions_open(const struct function_requests *requests,
     for (size_t i = 0; i < requests->count && !error; i++)
         error = find_function(made, requests->list[i], requests->no_throw, process);
     error = error ?: call_probes_open(&made->probes);
+    for (size_t i = 0; process->argv && i < made->count && !error; i++)
+        error = try_sites(made, &made->list[i].target);
     if (!error) {
         error = call_costs_measure(made->probes, &made->costs);
         error = error ? explain_attach(error, "functions") : 0;

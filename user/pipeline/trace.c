@@ -245,8 +245,7 @@ int trace_measure(const struct trace_options *options, const struct feed *feed,
     timed_functions_close(trace.functions);
     loop_sampling_close(trace.sampling);
     tracer_close(trace.tracer);
-    if (trace.namer)
-        frame_namer_free(trace.namer);
+    frame_namer_free(trace.namer);
     series_table_free(trace.table);
     trace_host_close(&trace.host);
     *child = trace.child;

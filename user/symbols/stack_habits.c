@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "symbols/regular_file.h"
 
 static bool tells_of_unwinding(const char *symbol)
 {
@@ -51,7 +52,7 @@ static enum stack_habit habit_of(Elf *elf)
 
 enum stack_habit stack_habit_of_file(const char *path)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = regular_file_open(AT_FDCWD, path, 0);
 
     if (file < 0)
         return STACK_PLAIN;
