@@ -14,11 +14,11 @@ programs: $(BUILD)/programs/inject
 $(BUILD)/programs/inject: $(INJECT_OBJECTS)
 	$(call announce,LINK) $(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libbpf)
 
-$(BUILD)/$(INJECT)/slow_send.o $(BUILD)/lint/$(INJECT)/slow_send.c.tidy: \
-	$(BUILD)/generated/slow_send.skel.h
+$(BUILD)/$(INJECT)/hold.o $(BUILD)/lint/$(INJECT)/hold.c.tidy: \
+	$(BUILD)/generated/hold.skel.h
 
-$(BUILD)/generated/slow_send.skel.h: $(BUILD)/$(INJECT)/slow_send.bpf.o
-	$(call announce,SKEL) $(BPFTOOL) gen skeleton $< name slow_send_bpf > $@
+$(BUILD)/generated/hold.skel.h: $(BUILD)/$(INJECT)/hold.bpf.o
+	$(call announce,SKEL) $(BPFTOOL) gen skeleton $< name hold_bpf > $@
 
 $(BUILD)/programs/troubled_loop $(BUILD)/programs/liblate_receive.so: PROGRAM_FLAGS += -Iuser
 

@@ -59,7 +59,7 @@ class Injected:
         if self.companion:
             self.companion.start(measurement, 0, period_ns).wait_for("ready")
         injector = self.injector.start(measurement, count, period_ns)
-        windows = parse_windows(injector.wait(timeout=60 + 3 * count * period_ns / 1e9).stdout)
+        windows = parse_windows(injector.wait(timeout=30 + 3 * count * period_ns / 1e9).stdout)
         shift = stage.to_local_ns(stage.machine(self.injector.side).name)
         return [window.shifted(shift) for window in windows], measurement.finish()
 
@@ -146,8 +146,11 @@ def join_cgroup(measurement: Measurement) -> None:
 
 
 def limit_by_quota(measurement: Measurement) -> None:
+    guest = measurement.stage.guest()
+    # In a group of its own the witness would get half of the CPU, whatever its policy.
+    guest.override("/proc/sys/kernel/sched_autogroup_enabled", 0)
     join_cgroup(measurement)
-    measurement.stage.guest().write(f"{CGROUP}/cpu.max", "70000 100000")
+    guest.write(f"{CGROUP}/cpu.max", "70000 100000")
 
 
 def limit_real_time(measurement: Measurement) -> None:

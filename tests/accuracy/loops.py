@@ -29,11 +29,9 @@ class Measurement:
     def loop_thread(self, side: str) -> int:
         if self.marked_pid:
             return self.marked_pid
-        root = self.server.pid if side == "remote" and self.server else self.process.pid
-        name = "whylat-loop" if side == "local" else "whylat-peer"
-        listing = self.stage.machine(side).run("ps", "-L", "-o", "tid=,comm=", "--sid", root)
-        (thread,) = (line.split()[0] for line in listing.stdout.splitlines() if name in line)
-        return int(thread)
+        if side == "remote" and self.server:
+            return int(self.stage.remote.run("pgrep", "-s", self.server.pid, "whylat-peer").stdout)
+        return int(self.process.wait_for(rf"{'loop' if side == 'local' else 'peer'} pid (\d+)")[1])
 
     def finish(self, interrupt: bool = True) -> Document:
         if interrupt:
@@ -52,7 +50,7 @@ def _start(stage: Stage, command: str, threshold_ns: int,
     output = stage.local.directory / f"{stage.title}.json"
     output.unlink(missing_ok=True)
     if stage.records:
-        arguments = ["--record", stage.recording, *arguments]
+        arguments = ["--overwrite", "--record", stage.recording, *arguments]
     process = stage.local.spawn_whylat(command, "--json", output, "--top", ALL_OUTLIERS,
                                        "--threshold", f"{threshold_ns}ns", *arguments, env=_TOKEN)
     return Measurement(stage, process, output)
@@ -67,8 +65,7 @@ class Run:
     arguments: Sequence[Argument] = field(default=())
 
     def start(self, stage: Stage, server_env: Environment = None) -> Measurement:
-        arguments = ["--verbose", "--transport", self.transport, "-D", 3600, "--cpu", LOOP_CPU,
-                     *self.arguments]
+        arguments = ["--transport", self.transport, "-D", 3600, "--cpu", LOOP_CPU, *self.arguments]
         server = None
         if stage.remote is not stage.local:
             server = stage.remote.spawn_whylat("serve", "-p", PORT, "--cpu", LOOP_CPU,

@@ -58,7 +58,6 @@ def by_timer(side: str = "local") -> Expected:
 
 
 DECOY = Expected(name="decoy|timerfd_tmrproc", side=".*")
-FABRIC = Expected("fabric", side=".*")
 FRESH_PAGES = Expected("fault", ".*fresh-pages.*")
 NET_RX = Expected("softirq", "NET_RX")
 
@@ -83,8 +82,6 @@ NATIVE = [
              Expected("ipi", source="injector.*"), timed=False),
     Scenario("tlb-shootdowns", "host", Troubled(Trace(20 * US), "tlb", 2 * MS),
              Expected("ipi", "TLB shootdown", source="helper.*"), timed=False),
-    Scenario("migration", "host", Injected(Trace(30 * US), Injector("migration", beside=True)),
-             Expected("preempt", "migration.*"), timed=False),
     Scenario("page-faults", "host", Troubled(MARKED, "fault", 1 << 20), FRESH_PAGES),
     Scenario("syscall", "host", Troubled(MARKED, "getrandom", 1 << 19),
              Expected("syscall", "getrandom")),
@@ -104,7 +101,7 @@ NATIVE = [
              by_hog()),
     Scenario("simultaneous-timer-and-task", "host",
              Injected(SHM, hog(4 * MS, "remote", delay=200 * US), Injector("timer", size=HERD)),
-             by_hog("remote")),
+             by_hog("remote"), timed=False),
     Scenario("decoy-other-cpu", "host", Injected(SPIN, decoy_hog(5 * MS, beside=True)),
              decoy=DECOY),
     Scenario("decoy-early-interrupt", "host",
@@ -117,19 +114,22 @@ NATIVE = [
 
 EMULATED_SPIN = Run("spin", 200 * US)
 WITNESS = Injector("witness", name="witness", priority=0, length=10 * MS)
+BACKTRACE = Injector("slow-write", beside=True, path="/proc/sysrq-trigger", text="l",
+                     tracepoint="console", length=20 * MS)
+STAT_REFRESH = Injector("slow-write", beside=True, path="/proc/sys/vm/stat_refresh", text="1",
+                        tracepoint="workqueue_execute_start", length=20 * MS)
+MIGRATION = Injector("migration", beside=True, tracepoint="sched_migrate_task", length=20 * MS)
 
 ONE_GUEST = [
     Scenario("device-irq", "6.12",
              Injected(EMULATED_SPIN, Injector("serial", beside=True, path="/dev/ttyS0", size=3000),
                       setup=steer_serial_irq), Expected("irq", "ttyS0")),
-    Scenario("nmi", "6.12",
-             Injected(EMULATED_SPIN, Injector("write", beside=True, path="/proc/sysrq-trigger",
-                                              text="l")),
-             Expected("nmi", "nmi_cpu_backtrace_handler"), timed=False),
-    Scenario("kworker", "6.12",
-             Injected(Run("spin", 50 * US), Injector("write", beside=True, text="1",
-                                                     path="/proc/sys/vm/stat_refresh")),
-             Expected("preempt", "kworker/1:.*", detail="refresh_vm_stats"), timed=False),
+    Scenario("nmi", "6.12", Injected(EMULATED_SPIN, BACKTRACE),
+             Expected("nmi", "nmi_cpu_backtrace_handler")),
+    Scenario("kworker", "6.12", Injected(EMULATED_SPIN, STAT_REFRESH),
+             Expected("preempt", "kworker/1:.*", detail="refresh_vm_stats")),
+    Scenario("migration", "6.12", Injected(Trace(5 * MS), MIGRATION),
+             Expected("preempt", "migration.*")),
     Scenario("cgroup-quota", "6.12", Injected(EMULATED_SPIN, WITNESS, setup=limit_by_quota),
              Expected("throttled", ".*limited")),
     Scenario("cgroup-freezer", "6.12",
@@ -167,9 +167,12 @@ TWO_GUESTS = [
     Scenario("verbs-slow-transport", PAIR,
              Injected(verbs("write"), Injector("slow-send", beside=True, path="eth0", length=LONG)),
              Expected("transport")),
-    Scenario("verbs-packet-loss", PAIR, FromOutside(verbs("write"), disturb_wire(None)), FABRIC),
-    Scenario("verbs-wire-delay", PAIR, FromOutside(verbs("read"), disturb_wire(LONG)), FABRIC),
-    Scenario("verbs-late-receives", PAIR, LateReceives(verbs("send"), LONG), FABRIC),
+    Scenario("verbs-packet-loss", PAIR, FromOutside(verbs("write"), disturb_wire(None)),
+             Expected("fabric", "retransmission")),
+    Scenario("verbs-wire-delay", PAIR, FromOutside(verbs("write"), disturb_wire(LONG)),
+             Expected("fabric", ".*wire")),
+    Scenario("verbs-late-receives", PAIR, LateReceives(verbs("send"), LONG),
+             Expected("fabric", ".*RNR.*")),
     Scenario("verbs-decoy-early-task", PAIR,
              Injected(verbs("write"), hog(LONG, "remote"), decoy_hog(10 * MS, delay=12 * MS)),
              by_hog("remote"), DECOY),

@@ -65,7 +65,7 @@ class Stage:
 
     @property
     def recording(self) -> Path:
-        return self.local.directory / f"{self.title}.rec"
+        return self.local.directory / f"{self.title}.wlr"
 
     def machine(self, side: str) -> Machine:
         return self.local if side == "local" else self.remote

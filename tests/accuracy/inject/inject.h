@@ -9,6 +9,7 @@ struct settings {
     const char *name; /* of the injector's task */
     const char *path;
     const char *text;
+    const char *tracepoint;
     uint64_t cpu; /* where the injector runs */
     uint64_t victim_cpu;
     uint64_t victim;   /* a process or thread */
@@ -34,7 +35,7 @@ struct injector {
 };
 
 extern const struct injector inject_hog, inject_stop, inject_freeze, inject_migration,
-    inject_witness, inject_write, inject_timer, inject_softirq, inject_ipi, inject_serial,
+    inject_witness, inject_slow_write, inject_timer, inject_softirq, inject_ipi, inject_serial,
     inject_slow_send;
 
 /* Ends the program if `result` is negative, and otherwise returns it. */

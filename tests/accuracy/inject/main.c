@@ -21,7 +21,7 @@
 
 static const struct injector *const injectors[] = {
     &inject_hog,     &inject_stop,   &inject_freeze,    &inject_migration,
-    &inject_witness, &inject_write,  &inject_timer,     &inject_softirq,
+    &inject_witness, &inject_slow_write,  &inject_timer,     &inject_softirq,
     &inject_ipi,     &inject_serial, &inject_slow_send,
 };
 
@@ -65,6 +65,8 @@ static void parse_setting(struct settings *settings, char *word)
         settings->path = word;
     else if (strcmp(key, "text") == 0)
         settings->text = word;
+    else if (strcmp(key, "tracepoint") == 0)
+        settings->tracepoint = word;
     else if (!parse_number(settings, key, word))
         errx(2, "bad setting %s=%s", key, word);
 }

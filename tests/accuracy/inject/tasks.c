@@ -34,17 +34,6 @@ static struct window freeze(const struct settings *settings, uint64_t instant_ns
     return (struct window){start_ns, clock_now_ns()};
 }
 
-/* Moves the victim from victim_cpu to the injector's CPU, and unscored back again. */
-static struct window migrate(const struct settings *settings, uint64_t instant_ns)
-{
-    uint64_t start_ns = sleep_until(instant_ns);
-    pin((pid_t)settings->victim, settings->cpu);
-    struct window window = {start_ns, clock_now_ns()};
-    sleep_until(window.end_ns + settings->period_ns / 4);
-    pin((pid_t)settings->victim, settings->victim_cpu);
-    return window;
-}
-
 static void become_idle_task(const struct settings *settings)
 {
     (void)settings;
@@ -81,17 +70,7 @@ static struct window witness(const struct settings *settings, uint64_t instant_n
     }
 }
 
-/* For the files of /proc that make the kernel do something on every CPU. */
-static struct window write_file(const struct settings *settings, uint64_t instant_ns)
-{
-    uint64_t start_ns = sleep_until(instant_ns);
-    write_text(settings->path, settings->text);
-    return (struct window){start_ns, clock_now_ns()};
-}
-
 const struct injector inject_hog = {"hog", NULL, hog};
 const struct injector inject_stop = {"stop", NULL, stop};
 const struct injector inject_freeze = {"freeze", NULL, freeze};
-const struct injector inject_migration = {"migration", NULL, migrate};
 const struct injector inject_witness = {"witness", become_idle_task, witness};
-const struct injector inject_write = {"write", NULL, write_file};
