@@ -10,3 +10,8 @@ $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 
 $(BUILD)/user/export/perfetto_packets.o: $(BUILD)/generated/perfetto.pb-c.h
 $(LIBRARY): $(BUILD)/generated/perfetto.pb-c.o
+
+# Each input goes through every reader and every format.
+ifneq ($(origin FUZZ_RUNS),command line)
+run-fuzzer-recording: FUZZ_RUNS = 1000
+endif

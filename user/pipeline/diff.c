@@ -85,6 +85,8 @@ static int compare(struct diff *diff)
     comparison->command = outline_command(&diff->runs[RUN_AFTER].outline);
     if (text_equal(comparison->command, "count"))
         error = compare_counts(comparison, reports);
+    else if (text_equal(comparison->command, "profile"))
+        error = compare_profiles(comparison, reports);
     else
         error = compare_latency(comparison, reports, diff->spreads);
     if (error || diff->spreads[RUN_BEFORE].error || diff->spreads[RUN_AFTER].error ||
