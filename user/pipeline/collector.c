@@ -60,7 +60,8 @@ static void take_ends(struct collector *collector, const struct collector_option
         collector->ends[side] = (struct collected_end){
             .worker = worker,
             .watched = !passive || (options->trace && worker->info->flags & SERIES_SOFT_TRANSPORT),
-            .reader = {&worker->memory->ring, (uint32_t)worker->pid, (uint16_t)worker->cpu, side},
+            .reader = {&worker->memory->ring, (uint32_t)worker->pid, (uint16_t)worker->cpu,
+                       .side = side},
         };
         worker_touch_ring(worker);
     }
