@@ -207,7 +207,21 @@ START_TEST(samples_inside_outliers_are_set_against_the_rest)
     scene_close(&scene);
 }
 
-UNIT_SUITE(attribution, nested_time_counts_once_for_the_innermost,
+START_TEST(an_outlier_that_sampling_made_is_owned_up_to)
+{
+    open_scene(spin);
+    scene_span(&scene, SIDE_LOCAL, KIND_TIMER, "perf_swevent_hrtimer", T, T + 5 * US);
+    scene_send(&scene, (struct event){.type = EVENT_SAMPLE, .sample = {T + US, .tid = 100}});
+    const struct outlier *outlier = judge(T, T + 5 * US + 100);
+
+    ck_assert_uint_eq(local_ns(outlier, KIND_TIMER, "--sample"), 5 * US);
+    ck_assert(outlier->causes.items->culprit.self);
+    ck_assert_uint_eq(scene.report.results.items->samples_in_outliers, 0);
+    scene_close(&scene);
+}
+
+UNIT_SUITE(attribution, an_outlier_that_sampling_made_is_owned_up_to,
+           nested_time_counts_once_for_the_innermost,
            a_gap_belongs_to_its_event_up_to_the_usual_cost,
            a_short_tick_never_explains_a_long_spike,
            a_stall_needs_a_gap_and_a_tracer_that_saw_everything,

@@ -6,6 +6,7 @@
 #include "analyze/docket.h"
 #include "analyze/event_check.h"
 #include "analyze/ledger.h"
+#include "analyze/own_sampling.h"
 #include "analyze/report_extras.h"
 #include "analyze/sample_counts.h"
 #include "base/text.h"
@@ -82,7 +83,9 @@ static int explain(struct analysis *analysis, struct study *study,
                    const struct circumstances *circumstances, struct evidence *evidence)
 {
     struct outlier *outlier = &analysis->outlier;
+    const char *sampling = analysis->cause_names.sampling;
 
+    own_sampling_mark(evidence, sampling);
     *outlier = (struct outlier){.iteration = evidence->iteration.index,
                                 .start_ns = evidence->iteration.start_ns,
                                 .duration_ns = evidence_duration(evidence),
@@ -97,8 +100,9 @@ static int explain(struct analysis *analysis, struct study *study,
         return error;
     if (analysis->options.on_outlier)
         analysis->options.on_outlier(analysis->options.context, &study->series, outlier);
-    vector_for_each (sample, &evidence->samples)
-        error = error ?: sample_counts_add(&study->samples, sample);
+    if (!own_sampling_made(outlier, sampling, study->series.threshold_ns))
+        vector_for_each (sample, &evidence->samples)
+            error = error ?: sample_counts_add(&study->samples, sample);
     return error
                ?: ledger_add(&study->ledger, &study->series, outlier, &analysis->claims, evidence);
 }

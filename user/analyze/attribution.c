@@ -11,6 +11,7 @@ struct cause_names cause_names_of(struct names *names)
 {
     return (struct cause_names){
         .stall = names_intern(names, NAME_STALL),
+        .sampling = names_intern(names, "--sample"),
         .idle_exit = names_intern(names, NAME_IDLE_EXIT),
         .bandwidth = names_intern(names, "CPU bandwidth limit"),
         .fabric = names_intern(names, "NIC or wire"),

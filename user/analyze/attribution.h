@@ -8,6 +8,7 @@
 /* The names of the causes that no span names. */
 struct cause_names {
     const char *stall;
+    const char *sampling;
     const char *idle_exit;
     const char *bandwidth;
     const char *fabric;
