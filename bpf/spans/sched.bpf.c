@@ -92,19 +92,6 @@ static __always_inline void begin_throttled(struct thread *thread, bool by_cgrou
     thread->since_ns = now_ns;
 }
 
-static __always_inline int syscall_in_progress(struct task_struct *task)
-{
-    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
-    int number = -1;
-
-#if defined(__TARGET_ARCH_x86)
-    bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_ax);
-#else
-    bpf_probe_read_kernel(&number, sizeof(number), &registers->syscallno);
-#endif
-    return number;
-}
-
 static __always_inline void begin_asleep(struct thread *thread, struct task_struct *task,
                                          __u64 now_ns)
 {

@@ -11,6 +11,20 @@ static __always_inline __u32 visible_tid(struct task_struct *task)
                                       : task_tid_in(task, settings.pid_namespace);
 }
 
+/* Negative if the task entered the kernel by a fault or an interrupt. */
+static __always_inline int syscall_in_progress(struct task_struct *task)
+{
+    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+    int number = -1;
+
+#if defined(__TARGET_ARCH_x86)
+    bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_ax);
+#else
+    bpf_probe_read_kernel(&number, sizeof(number), &registers->syscallno);
+#endif
+    return number;
+}
+
 /* Global, so that the verifier walks its loops once and not once per caller's state. */
 int under_target_cgroup(__u64 task);
 

@@ -220,8 +220,28 @@ START_TEST(an_outlier_that_sampling_made_is_owned_up_to)
     scene_close(&scene);
 }
 
-UNIT_SUITE(attribution, an_outlier_that_sampling_made_is_owned_up_to,
-           nested_time_counts_once_for_the_innermost,
+START_TEST(a_storm_gets_the_time_between_its_events_only_within_their_cost)
+{
+    static const struct {
+        uint64_t faults;
+        uint64_t between_ns;
+        uint64_t blamed_ns;
+    } cases[] = {{100, 2 * US, 700 * US}, {100, 6 * US, 500 * US}, {7, 2 * US, 35 * US}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        uint64_t at = T;
+
+        open_scene(marked);
+        for (uint64_t fault = 0; fault < cases[i].faults;
+             fault++, at += 5 * US + cases[i].between_ns)
+            scene_span(&scene, SIDE_LOCAL, KIND_FAULT, "[anon]", at, at + 5 * US);
+        ck_assert_uint_eq(local_ns(judge(T, at + 20 * US), KIND_FAULT, NULL), cases[i].blamed_ns);
+        scene_close(&scene);
+    }
+}
+
+UNIT_SUITE(attribution, a_storm_gets_the_time_between_its_events_only_within_their_cost,
+           an_outlier_that_sampling_made_is_owned_up_to, nested_time_counts_once_for_the_innermost,
            a_gap_belongs_to_its_event_up_to_the_usual_cost,
            a_short_tick_never_explains_a_long_spike,
            a_stall_needs_a_gap_and_a_tracer_that_saw_everything,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analyze/attribution.h"
 #include "analyze/docket.h"
 #include "analyze/event_check.h"
 #include "analyze/ledger.h"
@@ -95,7 +96,7 @@ static int explain(struct analysis *analysis, struct study *study,
                                 .timeline = evidence->spans,
                                 .samples = evidence->samples};
     int error = attribution_claim(circumstances, evidence, &analysis->scratch, &analysis->claims)
-                    ?: attribution_settle(&analysis->claims, study->series.median_ns, outlier);
+                    ?: claims_settle(&analysis->claims, study->series.median_ns, outlier);
     if (error || !has_wanted_cause(&analysis->options, outlier))
         return error;
     if (analysis->options.on_outlier)
@@ -284,7 +285,7 @@ void analysis_free(struct analysis *analysis)
         sample_counts_free(&study->samples);
     }
     vector_free(&analysis->studies);
-    vector_free(&analysis->claims.causes);
+    vector_free(&analysis->claims.list);
     vector_free(&analysis->outlier.causes);
     attribution_scratch_free(&analysis->scratch);
     sample_counts_free(&analysis->samples);

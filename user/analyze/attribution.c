@@ -6,6 +6,9 @@
 
 /* The time of any further culprits of one iteration stays unexplained. */
 #define MAX_CAUSES 256
+#define STORM_VISITS 8
+/* In a virtual machine, most of a short interrupt is the exit to the host. */
+#define HIDDEN_INTERRUPT_FACTOR 10
 
 struct cause_names cause_names_of(struct names *names)
 {
@@ -93,19 +96,21 @@ static int cut_slices(const struct circumstances *circumstances, const struct ev
     return 0;
 }
 
-static int add_slice(struct cause_list *causes, struct attribution_scratch *scratch,
-                     const struct culprit *culprit, const struct slice *slice, uint64_t inside_ns)
+static struct claim *claim_of(struct claim_list *list, const struct culprit *culprit)
 {
-    size_t index = 0;
+    vector_for_each (claim, list)
+        if (culprit_same(&claim->cause.culprit, culprit))
+            return claim;
+    if (list->count == MAX_CAUSES)
+        return NULL;
+    list->items[list->count] = (struct claim){.cause.culprit = *culprit};
+    return &list->items[list->count++];
+}
 
-    while (index < causes->count && !culprit_same(&causes->items[index].culprit, culprit))
-        index++;
-    if (index == MAX_CAUSES)
-        return 0;
-    if (index == causes->count && (vector_push(causes, (struct cause){.culprit = *culprit}) ||
-                                   vector_push(&scratch->whole_ns, 0)))
-        return -ENOMEM;
-    struct cause *cause = &causes->items[index];
+static void add_slice(struct claim *claim, const struct culprit *culprit, const struct slice *slice)
+{
+    struct cause *cause = &claim->cause;
+
     if (!cause->ns && slice->critical_ns) {
         cause->culprit = *culprit;
         cause->start_ns = slice->start_ns;
@@ -114,42 +119,47 @@ static int add_slice(struct cause_list *causes, struct attribution_scratch *scra
     }
     cause->ns += slice->critical_ns;
     cause->traced_ns += slice->traced ? slice->critical_ns : 0;
-    scratch->whole_ns.items[index] += inside_ns;
-    return 0;
 }
 
-/* Each culprit's critical time goes to `causes`, and all its time to scratch->whole_ns. */
 static int sum_by_culprit(const struct circumstances *circumstances,
-                          const struct iteration *iteration, struct attribution_scratch *scratch,
-                          struct cause_list *causes)
+                          const struct iteration *iteration, const struct slices slices[SIDE_COUNT],
+                          struct claim_list *list)
 {
-    causes->count = scratch->whole_ns.count = 0;
+    list->count = 0;
+    if (vector_reserve(list, MAX_CAUSES))
+        return -ENOMEM;
     for (int side = 0; side < SIDE_COUNT; side++) {
-        vector_for_each (slice, &scratch->slices[side]) {
+        vector_for_each (slice, &slices[side]) {
             uint64_t inside_ns = SATURATING_SUB(MIN(slice->end_ns, iteration->end_ns),
                                                 MAX(slice->start_ns, iteration->start_ns));
 
             if (!inside_ns || slice->kind == KIND_UNKNOWN)
                 continue;
             struct culprit culprit = culprit_of(circumstances, slice, side);
-            if (add_slice(causes, scratch, &culprit, slice, inside_ns))
-                return -ENOMEM;
+            struct claim *claim = claim_of(list, &culprit);
+            if (!claim)
+                continue;
+            add_slice(claim, &culprit, slice);
+            claim->whole_ns += inside_ns;
+            claim->visits += slice == slices[side].items || slice[-1].end_ns < slice->start_ns;
         }
     }
     return 0;
 }
 
-static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
+/*
+ * A marked program has no clock gaps to show what an event costs outside its tracepoints. But many
+ * like events in one iteration are themselves evidence, within what one of them can cost.
+ */
+static uint64_t hidden_cost(const struct claim *claim)
 {
-    return (uint64_t)((unsigned __int128)value * numerator / denominator);
-}
+    enum kind kind = claim->cause.culprit.kind;
 
-static void reduce(struct cause *cause, uint64_t ns)
-{
-    if (ns >= cause->ns)
-        return;
-    cause->traced_ns = scale(cause->traced_ns, ns, cause->ns);
-    cause->ns = ns;
+    if (claim->visits < STORM_VISITS || kind == KIND_SOFTIRQ)
+        return 0;
+    if (kind_is_interrupt(kind))
+        return MIN(claim->cause.ns * HIDDEN_INTERRUPT_FACTOR, claim->visits * OVERHEAD_MOST_NS);
+    return kind == KIND_FAULT ? MIN(claim->cause.ns, claim->visits * OVERHEAD_MOST_NS) : 0;
 }
 
 /* Under a software device, the kernel work that every iteration holds is that device. */
@@ -161,27 +171,27 @@ static bool is_routine_transport(const struct series *series, const struct culpr
 }
 
 static void subtract_baseline(const struct circumstances *circumstances,
-                              const struct attribution_scratch *scratch,
-                              const struct iteration *iteration, struct cause_list *causes)
+                              const struct iteration *iteration, struct claim_list *list)
 {
     const struct series *series = circumstances->series;
     size_t kept = 0;
 
-    for (size_t i = 0; i < causes->count; i++) {
-        struct cause cause = causes->items[i];
-        uint64_t usual_ns = cause.ns ? baseline_ns(circumstances->baseline, &cause.culprit) : 0;
+    vector_for_each (claim, list) {
+        struct cause *cause = &claim->cause;
+        uint64_t usual_ns = cause->ns ? baseline_ns(circumstances->baseline, &cause->culprit) : 0;
 
-        reduce(&cause, SATURATING_SUB(scratch->whole_ns.items[i], usual_ns));
-        if (usual_ns && is_routine_transport(series, &cause.culprit))
-            cause.culprit.kind = KIND_TRANSPORT;
-        if (series->shape == SHAPE_ONE_SIDED && cause.culprit.side == SIDE_REMOTE &&
-            cause.culprit.kind != KIND_TRANSPORT)
+        cause_reduce(cause, SATURATING_SUB(claim->whole_ns, usual_ns));
+        if (usual_ns && is_routine_transport(series, &cause->culprit))
+            cause->culprit.kind = KIND_TRANSPORT;
+        if (series->shape == SHAPE_ONE_SIDED && cause->culprit.side == SIDE_REMOTE &&
+            cause->culprit.kind != KIND_TRANSPORT)
             continue;
-        cause.start_ns = MAX(cause.start_ns, iteration->start_ns);
-        if (cause.ns)
-            causes->items[kept++] = cause;
+        cause->start_ns = MAX(cause->start_ns, iteration->start_ns);
+        claim->hidden_ns = series->shape == SHAPE_MARKED ? hidden_cost(claim) : 0;
+        if (cause->ns)
+            list->items[kept++] = *claim;
     }
-    causes->count = kept;
+    list->count = kept;
 }
 
 static const char *trouble_name(const struct cause_names *names, unsigned troubles)
@@ -239,9 +249,9 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
         return error;
     uint64_t flight_ns = critical_path_mark(circumstances->series, evidence, scratch->slices);
     claim_fabric(circumstances, evidence, flight_ns, claims);
-    error = sum_by_culprit(circumstances, &evidence->iteration, scratch, &claims->causes);
+    error = sum_by_culprit(circumstances, &evidence->iteration, scratch->slices, &claims->list);
     if (!error)
-        subtract_baseline(circumstances, scratch, &evidence->iteration, &claims->causes);
+        subtract_baseline(circumstances, &evidence->iteration, &claims->list);
     return error;
 }
 
@@ -249,62 +259,20 @@ int attribution_learn(const struct circumstances *circumstances, const struct ev
                       struct attribution_scratch *scratch, struct claims *claims,
                       struct baseline *baseline)
 {
-    int error =
-        cut_slices(circumstances, reference, scratch)
-            ?: sum_by_culprit(circumstances, &reference->iteration, scratch, &claims->causes);
+    int error = cut_slices(circumstances, reference, scratch);
 
+    if (error)
+        return error;
+    error = sum_by_culprit(circumstances, &reference->iteration, scratch->slices, &claims->list);
     baseline_begin(baseline);
-    for (size_t i = 0; i < claims->causes.count && !error; i++)
-        error =
-            baseline_add(baseline, &claims->causes.items[i].culprit, scratch->whole_ns.items[i]);
+    vector_for_each (claim, &claims->list)
+        error = error ?: baseline_add(baseline, &claim->cause.culprit, claim->whole_ns);
     return error;
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const struct cause *a = left;
-    const struct cause *b = right;
-
-    return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
-}
-
-int attribution_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier)
-{
-    uint64_t left_ns = SATURATING_SUB(outlier->duration_ns, median_ns);
-    uint64_t claimed_ns = 0;
-
-    outlier->excess_ns = left_ns;
-    outlier->causes.count = 0;
-    if (vector_reserve(&outlier->causes, claims->causes.count + 1))
-        return -ENOMEM;
-    vector_for_each (claim, &claims->causes)
-        claimed_ns += claim->ns;
-    /* Some of the claimed time would have passed anyway. Nothing tells whose, so all give way. */
-    vector_for_each (claim, &claims->causes) {
-        struct cause cause = *claim;
-
-        if (claimed_ns > left_ns)
-            reduce(&cause, scale(claim->ns, left_ns, claimed_ns));
-        claimed_ns -= claim->ns;
-        left_ns -= cause.ns;
-        if (cause.ns)
-            outlier->causes.items[outlier->causes.count++] = cause;
-    }
-    struct cause fabric = claims->fabric;
-    reduce(&fabric, left_ns);
-    if (fabric.ns > claims->least_fabric_ns) {
-        outlier->causes.items[outlier->causes.count++] = fabric;
-        left_ns -= fabric.ns;
-    }
-    outlier->unexplained_ns = left_ns;
-    vector_sort(&outlier->causes, largest_first);
-    return 0;
 }
 
 void attribution_scratch_free(struct attribution_scratch *scratch)
 {
     vector_free(&scratch->traced);
-    vector_free(&scratch->whole_ns);
     for (int side = 0; side < SIDE_COUNT; side++)
         vector_free(&scratch->slices[side]);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/baseline.h"
+#include "analyze/claims.h"
 #include "analyze/evidence.h"
 #include "analyze/overhead.h"
 
@@ -25,18 +26,10 @@ struct circumstances {
     uint16_t cpus[SIDE_COUNT];
 };
 
-/* What each cause would cost at most. They are cut to the excess once the median is known. */
-struct claims {
-    struct cause_list causes;
-    struct cause fabric;      /* gets what the others leave, up to its ns... */
-    uint64_t least_fabric_ns; /* ...unless that is within ordinary jitter */
-};
-
 /* Memory that one call leaves to the next. Zeroed is ready. */
 struct attribution_scratch {
     struct slices traced;
     struct slices slices[SIDE_COUNT];
-    VECTOR(uint64_t) whole_ns;
 };
 
 struct cause_names cause_names_of(struct names *names);
@@ -47,8 +40,5 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
 int attribution_learn(const struct circumstances *circumstances, const struct evidence *reference,
                       struct attribution_scratch *scratch, struct claims *claims,
                       struct baseline *baseline);
-
-/* Sets the outlier's excess, causes and unexplained time from its duration. */
-int attribution_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier);
 
 void attribution_scratch_free(struct attribution_scratch *scratch);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyze/rhythm.h"
+#include "analyze/slices.h"
 
 #define MAX_TOTALS 2048
 #define MAX_TIMELINE 512
@@ -32,7 +33,7 @@ void ledger_init(struct ledger *ledger, size_t top, struct names *names)
 static void kept_free(struct kept_outlier *kept)
 {
     outlier_free(&kept->outlier);
-    vector_free(&kept->claims.causes);
+    vector_free(&kept->claims.list);
 }
 
 void ledger_free(struct ledger *ledger)
@@ -136,12 +137,13 @@ static int keep(struct ledger *ledger, const struct outlier *outlier, const stru
 
     if (full && (!ledger->top || worst_first(outlier, ledger->worst.items) >= 0))
         return 0;
-    kept.outlier.causes = kept.claims.causes = (struct cause_list){0};
+    kept.outlier.causes = (struct cause_list){0};
+    kept.claims.list = (struct claim_list){0};
     if (vector_reserve(&ledger->worst, ledger->worst.count + !full) ||
-        vector_reserve(&kept.claims.causes, claims->causes.count))
+        vector_reserve(&kept.claims.list, claims->list.count))
         return -ENOMEM;
-    vector_for_each (claim, &claims->causes)
-        kept.claims.causes.items[kept.claims.causes.count++] = *claim;
+    vector_for_each (claim, &claims->list)
+        kept.claims.list.items[kept.claims.list.count++] = *claim;
     shorten(&evidence->spans);
     kept.outlier.timeline = evidence->spans;
     kept.outlier.samples = evidence->samples;
@@ -235,7 +237,7 @@ int ledger_close(struct ledger *ledger, uint64_t median_ns, struct result *resul
 
     vector_sort(&ledger->worst, worst_first);
     vector_for_each (kept, &ledger->worst) {
-        if (attribution_settle(&kept->claims, median_ns, &kept->outlier) ||
+        if (claims_settle(&kept->claims, median_ns, &kept->outlier) ||
             vector_push(&result->outliers, kept->outlier))
             return -ENOMEM;
         result->excess_ns += kept->outlier.excess_ns;

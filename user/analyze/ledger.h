@@ -1,7 +1,8 @@
 /* One result's outliers: totals over all of them, and the worst in full. */
 #pragma once
 
-#include "analyze/attribution.h"
+#include "analyze/claims.h"
+#include "analyze/evidence.h"
 #include "base/map.h"
 
 struct kept_outlier {

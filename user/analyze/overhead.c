@@ -3,13 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/clock.h"
-
 #define ENOUGH_GAPS 5
 /* With too few gaps to learn from: a few times the traced part, within these bounds. */
 #define UNLEARNED_FACTOR 4
 #define UNLEARNED_LEAST_NS (2 * NS_PER_US)
-#define UNLEARNED_MOST_NS (40 * NS_PER_US)
 
 struct gap_shape {
     uint64_t traced_ns;
@@ -101,9 +98,9 @@ static uint64_t events_part(const struct overheads *overheads, struct gap_shape 
         entries += shape.kind == KIND_PREEMPT; /* the switches cost about one entry more */
     }
     if (class->counted < ENOUGH_GAPS) {
-        uint64_t guess_ns = MIN(shape.traced_ns, UNLEARNED_MOST_NS) * UNLEARNED_FACTOR;
+        uint64_t guess_ns = MIN(shape.traced_ns, OVERHEAD_MOST_NS) * UNLEARNED_FACTOR;
 
-        return MIN(shape.untraced_ns, CLAMP(guess_ns, UNLEARNED_LEAST_NS, UNLEARNED_MOST_NS));
+        return MIN(shape.untraced_ns, CLAMP(guess_ns, UNLEARNED_LEAST_NS, OVERHEAD_MOST_NS));
     }
     return shape.untraced_ns <= entries * class->allowed_ns ? shape.untraced_ns
                                                             : entries * class->typical_ns;

@@ -6,8 +6,11 @@
 #pragma once
 
 #include "analyze/slices.h"
+#include "base/clock.h"
 
 #define OVERHEAD_WINDOW 128
+/* The most that one event is thought to cost outside its tracepoints, unless gaps show more. */
+#define OVERHEAD_MOST_NS (40 * NS_PER_US)
 
 struct overhead_class {
     uint32_t recent_ns[OVERHEAD_WINDOW];

@@ -1,0 +1,26 @@
+/* What the causes of one iteration lay claim to, and how its excess is shared out among them. */
+#pragma once
+
+#include "model/report.h"
+
+struct claim {
+    struct cause cause; /* with all of its critical time */
+    uint64_t whole_ns;  /* critical or not */
+    uint64_t visits;    /* times that it took the thread out of user mode */
+    uint64_t hidden_ns; /* the most that a storm of them may have cost outside the tracepoints */
+};
+
+NAMED_VECTOR(claim_list, struct claim);
+
+/* What each cause would cost at most. They are cut to the excess once the median is known. */
+struct claims {
+    struct claim_list list;
+    struct cause fabric;      /* gets what the others leave, up to its ns... */
+    uint64_t least_fabric_ns; /* ...unless that is within ordinary jitter */
+};
+
+/* Cuts a cause to at most `ns`, and its traced part with it. */
+void cause_reduce(struct cause *cause, uint64_t ns);
+
+/* Sets the outlier's excess, causes and unexplained time from its duration. */
+int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier);
