@@ -148,6 +148,7 @@ struct span_loss {
     __u64 first_ns;
     __u64 last_ns;
     __u64 untraced_threads; /* times that a table had no room for one; part of `count` */
+    __u64 missed_switches;  /* also part of `count` */
 };
 
 /* The mailbox of the program that user space runs by hand. */

@@ -148,12 +148,7 @@ static __always_inline void end_phase(struct cpu_state *here, struct thread *thr
 
     if (thread->phase == THREAD_RUNNING)
         return;
-    if (thread->phase == THREAD_QUEUED) {
-        struct cpu_state *there = other_cpu(thread->cpu);
-
-        if (there)
-            __sync_fetch_and_add(&there->queued[thread->activity.side & 1], -1);
-    }
+    leave_queue(thread);
     name_cause(&record, thread, task);
     thread->phase = THREAD_RUNNING;
     thread->waker = (struct record_task){0};
@@ -196,6 +191,21 @@ static __always_inline void switch_out(void *context, struct cpu_state *here, bo
         begin_queued(thread, thread->cpu, 0, now_ns);
 }
 
+static __always_inline void switch_in(struct cpu_state *here, struct thread *incoming,
+                                      struct task_struct *next, __u64 now_ns)
+{
+    here->running = (struct activity){0};
+    if (incoming) {
+        end_phase(here, incoming, next, now_ns);
+        here->running = incoming->activity;
+    }
+    identify_running(here, next);
+    if (incoming && !here->running.tid)
+        bpf_map_delete_elem(&threads, &next);
+    here->work_function = queued_sides(here) ? work_function_of(next) : 0;
+    here->call_sender.known = here->reschedule_sender.known = false;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
@@ -213,17 +223,24 @@ int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct
         flush_occupant(bpf_get_smp_processor_id(), now_ns);
     if (here->running.tid)
         switch_out(ctx, here, preempted, previous, next, now_ns);
+    switch_in(here, incoming, next, now_ns);
+    return 0;
+}
 
-    here->running = (struct activity){0};
-    if (incoming) {
-        end_phase(here, incoming, next, now_ns);
-        here->running = incoming->activity;
-    }
-    identify_running(here, next);
-    if (incoming && !here->running.tid)
-        bpf_map_delete_elem(&threads, &next);
-    here->work_function = queued_sides(here) ? work_function_of(next) : 0;
-    here->call_sender.known = here->reschedule_sender.known = false;
+/* Fires in the new task just after a switch, in time to make up for a sched_switch that did not. */
+SEC("raw_tp/sched_exit_tp")
+int task_resumed(void *context)
+{
+    struct cpu_state *here = this_cpu();
+
+    if (!here || (__u64)here->occupant == bpf_get_current_task() || here->running.tid)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 now_ns = bpf_ktime_get_ns();
+
+    flush_occupant(bpf_get_smp_processor_id(), now_ns);
+    here->occupant = task; /* interrupts are on, and one must not give the switch up as well */
+    switch_in(here, find_thread(task), task, now_ns);
     return 0;
 }
 

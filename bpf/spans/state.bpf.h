@@ -140,6 +140,14 @@ static __always_inline __u8 queued_sides(const struct cpu_state *cpu)
     return (cpu->queued[0] != 0) | (cpu->queued[1] != 0) << 1;
 }
 
+static __always_inline void leave_queue(const struct thread *thread)
+{
+    struct cpu_state *there = thread->phase == THREAD_QUEUED ? other_cpu(thread->cpu) : NULL;
+
+    if (there)
+        __sync_fetch_and_add(&there->queued[thread->activity.side & 1], -1);
+}
+
 /* Whether what happens on this CPU now costs a traced thread time. */
 static __always_inline bool cpu_matters(const struct cpu_state *cpu)
 {

@@ -15,12 +15,42 @@ __noinline int under_target_cgroup(__u64 task)
     return false;
 }
 
+static __always_inline void count_missed_switch(struct cpu_state *here, __u8 side, __u64 since_ns)
+{
+    struct span_loss *loss = &losses[side & 1];
+
+    if (since_ns && (!loss->first_ns || since_ns < loss->first_ns))
+        loss->first_ns = since_ns;
+    __sync_fetch_and_add(&loss->missed_switches, 1);
+    __sync_fetch_and_add(&here->generated, 1);
+    count_loss(side, bpf_ktime_get_ns());
+}
+
+/* Nothing tells when the switch was, so the spans that it would have ended are lost. */
+static __always_inline void give_up_on_switch(struct cpu_state *here, struct task_struct *task)
+{
+    struct thread *thread = find_thread(task);
+
+    if (here->running.tid)
+        count_missed_switch(here, here->running.side, 0);
+    here->running = (struct activity){0};
+    if (!thread || thread->phase == THREAD_RUNNING)
+        return;
+    leave_queue(thread);
+    thread->phase = THREAD_RUNNING;
+    count_missed_switch(here, thread->activity.side, thread->since_ns);
+}
+
 __noinline int refresh_running(void)
 {
+    struct task_struct *task = bpf_get_current_task_btf();
     struct cpu_state *here = this_cpu();
 
-    if (here)
-        identify_running(here, bpf_get_current_task_btf());
+    if (!here)
+        return 0;
+    if (here->occupant && (__u64)here->occupant != bpf_get_current_task())
+        give_up_on_switch(here, task);
+    identify_running(here, task);
     return 0;
 }
 

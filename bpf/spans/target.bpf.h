@@ -67,14 +67,18 @@ static __always_inline void identify_running(struct cpu_state *here, struct task
     here->running.side = side;
 }
 
-/* As this_cpu(), for programs that ask who is running: a target may have been added meanwhile. */
+/*
+ * As this_cpu(), for programs that ask who is running: a target may have been added meanwhile, and
+ * some kernels run no program on behalf of certain tasks, not even when they leave the CPU.
+ */
 int refresh_running(void);
 
 static __always_inline struct cpu_state *current_cpu(void)
 {
     struct cpu_state *here = this_cpu();
 
-    if (here && here->generation != targets.generation)
+    if (here &&
+        (here->generation != targets.generation || (__u64)here->occupant != bpf_get_current_task()))
         refresh_running();
     return here;
 }

@@ -12,12 +12,13 @@
 static const struct purpose {
     const char *prefix;
     unsigned source;
-    bool only_names; /* it adds a name to a span that other programs make */
+    bool only_names; /* it adds to spans that other programs make */
     /* NULL where the tracepoint is built with its event, so that nothing goes unseen without it. */
     const char *lack;
 } purposes[] = {
     {"sys_e", SOURCE_SYSCALL, false, "syscalls"},
     {"mm_", SOURCE_FAULT, false, NULL},
+    {"sched_exit_tp", SOURCE_SCHED, true, NULL},
     {"sched_waking", SOURCE_SCHED, true, "wakers"},
     {"sched_", SOURCE_SCHED, false, "scheduling"},
     {"workqueue_", SOURCE_SCHED, true, "work functions"},

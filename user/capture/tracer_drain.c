@@ -61,6 +61,15 @@ static int send_loss(struct tracer *tracer, enum side side, struct loss loss)
                      &(struct event){.type = EVENT_LOSS, .side = side, .loss = loss});
 }
 
+static const char *reason_for(const struct span_loss *loss)
+{
+    if (loss->untraced_threads)
+        return "more threads than the tracer's table holds: trace fewer";
+    if (loss->missed_switches >= loss->count)
+        return "the kernel did not report a context switch; each counts as a lost event";
+    return "a ring buffer overflowed: give a larger --ring-size";
+}
+
 static int report_ring_loss(struct tracer *tracer, enum side side)
 {
     struct span_loss *shared = &tracer->skeleton->bss->losses[side];
@@ -77,12 +86,9 @@ static int report_ring_loss(struct tracer *tracer, enum side side)
     };
     loss.end_ns = MAX(loss.end_ns, loss.start_ns);
     tracer->reported_losses[side] = count;
-    if (!tracer->explained_loss) {
-        tracer->explained_loss = true;
-        feed_note(tracer->feed, side, "%s",
-                  shared->untraced_threads
-                      ? "more threads than the tracer's table holds: trace fewer"
-                      : "a ring buffer overflowed: give a larger --ring-size");
+    if (tracer->loss_reason != reason_for(shared)) {
+        tracer->loss_reason = reason_for(shared);
+        feed_note(tracer->feed, side, "%s", tracer->loss_reason);
     }
     return send_loss(tracer, side, loss);
 }

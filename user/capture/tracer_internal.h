@@ -26,5 +26,5 @@ struct tracer {
     uint64_t reported_losses[SIDE_COUNT];
     uint64_t reported_misses;
     bool reported_fault_error;
-    bool explained_loss;
+    const char *loss_reason; /* the last that was given */
 };
