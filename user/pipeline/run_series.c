@@ -216,8 +216,8 @@ static int begin(struct measurement *measurement, uint64_t message_bytes)
 static void end(const struct measurement *measurement)
 {
     struct run_ends *ends = measurement->ends;
-    bool lacks_reply = ends->end[SIDE_LOCAL].reply.error && run_ends_should_stop(ends);
-    bool cut_short = lacks_reply || measurement->durations.count < measurement->exact_count;
+    bool cut_short =
+        run_ends_should_stop(ends) || measurement->durations.count < measurement->exact_count;
 
     for (int side = 0; side < SIDE_COUNT; side++) {
         run_ends_send(

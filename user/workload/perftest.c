@@ -65,7 +65,8 @@ static int on_silence(void *context)
 {
     struct perftest_end *self = context;
 
-    if (clock_now_ns() >= self->ends_by_ns)
+    /* This end may have seen the first message, which started the peer's timer, late. */
+    if (clock_now_ns() + (self->has_news ? CALIBRATION_NS : 0) >= self->ends_by_ns)
         return -ECANCELED;
     if (self->has_news)
         return fail_stopped(self, -ECONNRESET);
@@ -180,9 +181,7 @@ static int perftest_begin(struct engine *engine, uint64_t message_bytes, uint64_
     traffic->on_silence = on_silence;
     traffic->context = self;
     self->has_news = false;
-    self->ends_by_ns = run->duration_ns
-                           ? clock_now_ns() + SATURATING_SUB(run->duration_ns, CALIBRATION_NS)
-                           : UINT64_MAX;
+    self->ends_by_ns = run->duration_ns ? clock_now_ns() + run->duration_ns : UINT64_MAX;
     *exact_count = run->duration_ns ? 0 : run->iterations - 1;
     return 0;
 }
@@ -248,7 +247,7 @@ static int perftest_end(struct engine *engine, bool complete)
     if (complete && !is_last)
         return error;
     error = finish(self, complete);
-    /* What cut the run short has been told already; a peer that -D stopped may be gone. */
+    /* What cut the run short has been told already. */
     return complete ? error : 0;
 }
 

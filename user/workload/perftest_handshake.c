@@ -53,6 +53,11 @@ static int exchange_versions(struct perftest_link *link)
     int error = exchange(link, perftest_own_version, version, PERFTEST_VERSION_BYTES, "version");
     enum perftest_version verdict = perftest_version_judge(version);
 
+    if (error == -ECONNRESET && !version[0] && !link->run->listens)
+        return engine_fail(link->engine, error,
+                           "the server on port %u hung up without a word, as no perftest does; if "
+                           "it is 'whylat serve', leave out --perftest",
+                           link->run->port);
     /* Another program may say less than a version's worth. */
     if (error && (!version[0] || verdict < PERFTEST_IS_WHYLAT))
         return error;

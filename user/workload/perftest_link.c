@@ -25,7 +25,7 @@ static int resolve_server(struct perftest_link *link)
     struct addrinfo *list = NULL;
     int status = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
 
-    if (status)
+    if (status || !list)
         return engine_fail(link->engine, -EHOSTUNREACH,
                            "cannot resolve '%s': %s; give the server's address on the RDMA network",
                            host, gai_strerror(status));

@@ -119,8 +119,9 @@ int verbs_cm_open_on_port(struct verbs_cm *cm, const struct in6_addr *preferred,
     struct in6_addr ip;
     int error = bind_to_port(cm, id, preferred, &ip);
 
-    if (!error)
-        error = verbs_endpoint_open(cm->endpoint, (*id)->verbs);
+    if (!*id)
+        return error;
+    error = verbs_endpoint_open(cm->endpoint, (*id)->verbs);
     if (error)
         return error;
     cm->endpoint->address.gid = ip;
@@ -137,7 +138,8 @@ int verbs_cm_listen(struct verbs_cm *cm, const struct in6_addr *ip, uint16_t por
         return error;
     if (!rdma_bind_addr(cm->listener, (struct sockaddr *)&address))
         return start_listening(cm);
-    error = -errno;
+    /* The kernel calls a taken port "not available" when either holder has bound all addresses. */
+    error = errno == EADDRNOTAVAIL && !ip->s6_addr32[3] ? -EADDRINUSE : -errno;
     return engine_fail(cm->endpoint->engine, error,
                        "rdma_cm cannot listen on port %u of %s: %s; choose another port with -p "
                        "('rdma resource show cm_id' lists those in use), or another address",
@@ -287,7 +289,7 @@ static int find_route(struct verbs_cm *cm, const struct in6_addr *ip, uint16_t p
                       uint64_t deadline_ns)
 {
     struct sockaddr_storage server = socket_address(ip, port);
-    struct rdma_cm_event event;
+    struct rdma_cm_event event = {0};
 
     if (IN6_IS_ADDR_LINKLOCAL(ip))
         ((struct sockaddr_in6 *)&server)->sin6_scope_id = cm->id->route.addr.src_sin6.sin6_scope_id;
@@ -304,7 +306,7 @@ int verbs_cm_connect(struct verbs_cm *cm, const struct in6_addr *ip, uint16_t po
 {
     uint64_t private_data = htobe64(cookie);
     struct rdma_conn_param parameters;
-    struct rdma_cm_event event;
+    struct rdma_cm_event event = {0};
     int error = cm->id ? 0 : create_id(cm, &cm->id);
 
     if (!error)
@@ -338,7 +340,7 @@ int verbs_cm_connect(struct verbs_cm *cm, const struct in6_addr *ip, uint16_t po
 static int await_request(struct verbs_cm *cm, uint64_t cookie, uint64_t deadline_ns)
 {
     while (!cm->id) {
-        struct rdma_cm_event event;
+        struct rdma_cm_event event = {0};
         uint64_t offered = 0;
         int error = next_event(cm, deadline_ns, &event, &offered);
 

@@ -9,6 +9,8 @@
 /* Writes and sends ask for a completion only to free their places in the send queue. */
 #define SIGNAL_PERIOD 16
 #define POLLS_PER_LOOK 256
+/* A port that goes down can flush its requests before its state says so. */
+#define PORT_STATE_LAG_NS NS_PER_SECOND
 
 static const char *likely_cause(enum ibv_wc_status status)
 {
@@ -21,6 +23,7 @@ static const char *likely_cause(enum ibv_wc_status status)
     case IBV_WC_REM_OP_ERR:
         return "the peer refused the operation or its size; give both ends the same";
     case IBV_WC_LOC_LEN_ERR:
+    case IBV_WC_LOC_QP_OP_ERR: /* Soft-RoCE's word for it */
         return "the peer's message is larger than this end's; give both the same -s";
     case IBV_WC_WR_FLUSH_ERR:
         return "the peer has disconnected, or sent what this end does not allow";
@@ -34,8 +37,12 @@ static __attribute__((cold)) int fail_completion(struct verbs_traffic *traffic, 
 {
     struct verbs_endpoint *endpoint = traffic->endpoint;
     enum ibv_wc_status status = polled < 0 ? IBV_WC_GENERAL_ERR : completion->status;
-    int error = verbs_endpoint_check_port(endpoint);
+    uint64_t patience_ns = status == IBV_WC_WR_FLUSH_ERR ? PORT_STATE_LAG_NS : 0;
+    uint64_t deadline_ns = clock_now_ns() + patience_ns;
+    int error = 0;
 
+    while (!(error = verbs_endpoint_check_port(endpoint)) && clock_now_ns() < deadline_ns)
+        clock_sleep_ns(10 * NS_PER_MS);
     if (error)
         return error;
     return engine_fail(
