@@ -44,9 +44,9 @@ static void write_causes(FILE *out, const struct outlier *outlier)
         char name[256];
 
         culprit_describe(&cause->culprit, name, sizeof(name));
-        fprintf(out, "%s%s%s %s%s %s", separator, cause->culprit.side == SIDE_REMOTE ? "peer " : "",
+        fprintf(out, "%s%s%s %s %s", separator, cause->culprit.side == SIDE_REMOTE ? "peer " : "",
                 kind_name(cause->culprit.kind), PRINTABLE(name),
-                cause->culprit.self ? " (self)" : "", format_duration(cause->ns).text);
+                format_duration(cause->ns).text);
         separator = "; ";
     }
     if (outlier->causes.count > CAUSES_IN_TEXT)
@@ -59,7 +59,7 @@ void incident_write_text(FILE *out, const struct incident *incident, uint64_t su
 
     fprintf(out, "%s %9s  %s of %s[%" PRIu32 "]: ", incident->time.text,
             format_duration(outlier->duration_ns).text, PRINTABLE(incident->series),
-            PRINTABLE(incident->comm), outlier->tid);
+            incident->comm[0] ? PRINTABLE(incident->comm) : "thread", outlier->tid);
     write_causes(out, outlier);
     if (outlier->incomplete)
         fputs("  (incomplete)", out);

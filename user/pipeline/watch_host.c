@@ -26,7 +26,7 @@
 #define FLOOR_WITHOUT_THRESHOLD_NS NS_PER_US
 #define LONGEST_JOIN_NS (5 * NS_PER_US)
 #define CLOSING_DELAY_NS (20 * NS_PER_MS) /* for the span that continues an interruption */
-#define HISTORY_NS (8 * NS_PER_SECOND)
+#define HISTORY_NS (5 * NS_PER_SECOND)
 
 #define MAX_MARKED_NAMES 32
 #define MAX_MARKED_TRACKS 1024

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-#define SPANS_PER_SECOND 5000
+#define SPANS_PER_SECOND 10000
 #define BURST_SPANS 500
 #define CROWDED_PERCENT 75
 #define HIGHEST_FLOOR_NS NS_PER_SECOND

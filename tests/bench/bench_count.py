@@ -1,0 +1,27 @@
+"""The cost of a counted syscall."""
+
+from rig.machine import Argument
+
+from .harness import VALUE, Bench
+
+CALLS = 10_000
+FLOOR = "empty programs on sys_enter and sys_exit"
+
+
+def run(bench: Bench) -> None:
+    host = bench.host
+    subject = host.program("count_subject")
+
+    def under(*wrapper: Argument) -> float:
+        return float(host.run(*wrapper, "taskset", "-c", 1, subject, "time-calls", CALLS).stdout)
+
+    figures = bench.compare({
+        "nothing attached": under,
+        FLOOR: lambda: under(host.program("empty_hooks")),
+        "whylat count": lambda: under(host.binary, "count"),
+        "whylat count --time": lambda: under(host.binary, "count", "--time"),
+    }, rounds=15)
+    ratios = {name: row[VALUE] / figures[FLOOR][VALUE] for name, row in figures.items()}
+    bench.table(["getppid", "ns", "ratio to the empty programs"],
+                [(name, figures[name][VALUE], ratio) for name, ratio in ratios.items()])
+    bench.at_most("a counted syscall / empty BPF programs", ratios["whylat count"], 1.10)

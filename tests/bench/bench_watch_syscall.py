@@ -1,0 +1,26 @@
+"""What `watch` does to a program that makes nothing but syscalls."""
+
+from rig.watching import Watcher
+
+from .harness import VALUE, Bench
+
+CALLS = 50_000  # a round of them spans several ticks
+
+
+def run(bench: Bench) -> None:
+    host = bench.host
+
+    def alone() -> float:
+        return float(host.run("taskset", "-c", 1, host.program("count_subject"), "time-calls",
+                              CALLS).stdout)
+
+    def watched() -> float:
+        Watcher(host, "--cpu", 1, "--rate", 5)
+        return alone()
+
+    # The second run alone shows what a ratio reads when nothing differs.
+    figures = bench.compare({"alone": alone, "alone again": alone, "watched": watched}, rounds=24)
+    ratios = {name: row[VALUE] / figures["alone"][VALUE] for name, row in figures.items()}
+    bench.table(["getppid", "ns", "ratio"],
+                [(name, figures[name][VALUE], ratio) for name, ratio in ratios.items()])
+    bench.at_most("a syscall-bound program, watched / alone", ratios["watched"], 1.01)

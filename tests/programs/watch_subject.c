@@ -1,0 +1,131 @@
+/* watch_subject MODE N: trouble for `whylat watch` to see, and a probe of what it costs. */
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PAGE_BYTES 4096
+#define GAP_NS 1000
+#define MOST_GAPS 65536
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void spin(uint64_t ns)
+{
+    for (uint64_t end = now_ns() + ns; now_ns() < end;)
+        continue;
+}
+
+/* At each SIGUSR1, N page faults. */
+static int fault_on_signal(size_t pages)
+{
+    sigset_t signals;
+    int number = 0;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    puts("ready");
+    fflush(stdout);
+    while (sigwait(&signals, &number) == 0) {
+        char *fresh = mmap(NULL, pages * PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        for (size_t page = 0; page < pages; page++)
+            ((volatile char *)fresh)[page * PAGE_BYTES] = 1;
+        munmap(fresh, pages * PAGE_BYTES);
+    }
+    return 1;
+}
+
+/* Two processes hand one CPU back and forth; with N above 0, under ever new names for N us each. */
+static int take_turns(uint64_t turn_us)
+{
+    cpu_set_t here;
+
+    CPU_ZERO(&here);
+    CPU_SET(sched_getcpu(), &here);
+    sched_setaffinity(0, sizeof(here), &here);
+    char letter = fork() ? 'a' : 'b';
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (unsigned turn = 0;; turn++) {
+        char name[16];
+
+        snprintf(name, sizeof(name), "%c\"\\\n%u", letter, turn);
+        if (turn_us)
+            prctl(PR_SET_NAME, name);
+        spin((turn_us ?: 5) * 1000);
+        sched_yield();
+    }
+}
+
+/* N children a second, each with a new name, that fault, and preempt their parent. */
+static int churn(unsigned per_second)
+{
+    for (unsigned child = 0;; child++) {
+        char name[16];
+
+        snprintf(name, sizeof(name), "churn%u", child);
+        if (fork() == 0) {
+            prctl(PR_SET_NAME, name);
+            spin(200000);
+            _exit(0);
+        }
+        sched_yield();
+        wait(NULL);
+        usleep(1000000 / per_second);
+    }
+}
+
+/* Spins for N ms, and prints the tick's period and then the start and length of each gap. */
+static int print_gaps(uint64_t milliseconds)
+{
+    static uint64_t gaps[MOST_GAPS][2];
+    struct timespec tick;
+    size_t count = 0;
+
+    memset(gaps, 1, sizeof(gaps));
+    for (uint64_t last = now_ns(), end = last + milliseconds * 1000000; last < end;) {
+        uint64_t now = now_ns();
+
+        if (now - last > GAP_NS && count < MOST_GAPS) {
+            gaps[count][0] = last;
+            gaps[count++][1] = now - last;
+        }
+        last = now;
+    }
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    printf("%ld\n", tick.tv_nsec);
+    for (size_t i = 0; i < count; i++)
+        printf("%lu %lu\n", gaps[i][0], gaps[i][1]);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc == 3 ? argv[1] : "";
+    unsigned amount = argc == 3 ? (unsigned)strtoul(argv[2], NULL, 10) : 0;
+
+    if (strcmp(mode, "turns") == 0)
+        return take_turns(amount);
+    if (strcmp(mode, "fault") == 0 && amount)
+        return fault_on_signal(amount);
+    if (strcmp(mode, "churn") == 0 && amount)
+        return churn(amount);
+    if (strcmp(mode, "gaps") == 0)
+        return print_gaps(amount);
+    fputs("usage: watch_subject turns|fault|churn|gaps N\n", stderr);
+    return 2;
+}
