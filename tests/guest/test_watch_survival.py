@@ -87,7 +87,7 @@ def test_a_verbs_probe_blames_its_peer(guest):
 @pytest.mark.on("6.12")
 def test_the_unit_runs_under_systemd_without_root(guest):
     guest.override("/proc/sys/kernel/perf_event_paranoid", 2)
-    guest.defer("find /sys/fs/cgroup/manager -depth -type d -exec rmdir {} +")
+    guest.defer("until find /sys/fs/cgroup/manager -depth -type d -delete; do sleep 0.1; done")
     guest.spawn("unshare", "--mount", "sh", "-ec", f"""
         mkdir -p /units /opt /etc/default /var/lib /sys/fs/cgroup/manager
         cp {guest.binary} /opt/whylat

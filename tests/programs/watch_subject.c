@@ -41,7 +41,8 @@ static int fault_on_signal(size_t pages)
     puts("ready");
     fflush(stdout);
     while (sigwait(&signals, &number) == 0) {
-        char *fresh = mmap(NULL, pages * PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *fresh = mmap(NULL, pages * PAGE_BYTES, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
         for (size_t page = 0; page < pages; page++)
             ((volatile char *)fresh)[page * PAGE_BYTES] = 1;
@@ -51,7 +52,7 @@ static int fault_on_signal(size_t pages)
 }
 
 /* Two processes hand one CPU back and forth; with N above 0, under ever new names for N us each. */
-static int take_turns(uint64_t turn_us)
+static _Noreturn void take_turns(uint64_t turn_us)
 {
     cpu_set_t here;
 
@@ -72,7 +73,7 @@ static int take_turns(uint64_t turn_us)
 }
 
 /* N children a second, each with a new name, that fault, and preempt their parent. */
-static int churn(unsigned per_second)
+static _Noreturn void churn(unsigned per_second)
 {
     for (unsigned child = 0;; child++) {
         char name[16];
@@ -119,11 +120,11 @@ int main(int argc, char **argv)
     unsigned amount = argc == 3 ? (unsigned)strtoul(argv[2], NULL, 10) : 0;
 
     if (strcmp(mode, "turns") == 0)
-        return take_turns(amount);
+        take_turns(amount);
     if (strcmp(mode, "fault") == 0 && amount)
         return fault_on_signal(amount);
     if (strcmp(mode, "churn") == 0 && amount)
-        return churn(amount);
+        churn(amount);
     if (strcmp(mode, "gaps") == 0)
         return print_gaps(amount);
     fputs("usage: watch_subject turns|fault|churn|gaps N\n", stderr);

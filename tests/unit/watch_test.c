@@ -157,7 +157,8 @@ static struct report report_on(const struct flight_clip *clip, struct names *nam
 
     ck_assert_int_eq(flight_clip_write(clip, fd), 0);
     ck_assert_int_eq(recording_open_fd(fd, "clip", &(struct recording_options){0}, &recording), 0);
-    ck_assert_int_eq(recording_replay(recording, &(struct feed){analysis_sink(analysis), names}), 0);
+    ck_assert_int_eq(recording_replay(recording, &(struct feed){analysis_sink(analysis), names}),
+                     0);
     ck_assert_int_eq(analysis_finish(analysis, &report), 0);
     analysis_free(analysis);
     recording_close(recording);

@@ -45,8 +45,7 @@ static void write_causes(FILE *out, const struct outlier *outlier)
 
         culprit_describe(&cause->culprit, name, sizeof(name));
         fprintf(out, "%s%s%s %s %s", separator, cause->culprit.side == SIDE_REMOTE ? "peer " : "",
-                kind_name(cause->culprit.kind), PRINTABLE(name),
-                format_duration(cause->ns).text);
+                kind_name(cause->culprit.kind), PRINTABLE(name), format_duration(cause->ns).text);
         separator = "; ";
     }
     if (outlier->causes.count > CAUSES_IN_TEXT)

@@ -189,7 +189,8 @@ void watch_stream_end_session(struct watch_stream *stream)
     vector_free(&stream->series);
     /* The recorder holds on to text until it writes it. */
     if (!stream->recorder) {
-        log_debug("a session ends with %zu bytes of text", stream->feed.names ? names_bytes(stream->feed.names) : 0);
+        log_debug("a session ends with %zu bytes of text",
+                  stream->feed.names ? names_bytes(stream->feed.names) : 0);
         names_free(stream->feed.names);
         stream->feed.names = NULL;
     }
