@@ -50,7 +50,7 @@ typedef int counter_visitor(void *context, const struct census_task *task,
 
 struct counter_session;
 
-int counter_open(const struct counter_options *options, struct counter_session **counter);
+int counter_open(const struct counter_options *options, struct counter_session **opened);
 void counter_close(struct counter_session *counter);
 
 /* All threads of a running process, or a process from its next exec on. */

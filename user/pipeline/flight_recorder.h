@@ -21,7 +21,7 @@ struct flight_recorder;
 
 /* Logs its failures. */
 int flight_recorder_open(const struct flight_options *options, struct metrics *metrics,
-                         struct flight_recorder **recorder);
+                         struct flight_recorder **opened);
 /* Waits for a save that is under way. Accepts NULL. */
 void flight_recorder_close(struct flight_recorder *recorder);
 

@@ -15,10 +15,11 @@
 int incident_log_open(struct incident_log *log, const char *json_path, uint64_t lines_per_second,
                       struct metrics *metrics)
 {
-    *log = (struct incident_log){.metrics = metrics,
-                                 .limit = {NS_PER_SECOND, lines_per_second},
-                                 .text_lines.fd = text_equal(json_path, "-") ? -1 : STDOUT_FILENO,
-                                 .json_lines.fd = -1};
+    *log =
+        (struct incident_log){.metrics = metrics,
+                              .limit = {.period_ns = NS_PER_SECOND, .allowance = lines_per_second},
+                              .text_lines.fd = text_equal(json_path, "-") ? -1 : STDOUT_FILENO,
+                              .json_lines.fd = -1};
     metrics_add(metrics, METRIC_LINES_SUPPRESSED, NO_LABELS, 0);
     metrics_add(metrics, METRIC_FAILURES, LABELS("line"), 0);
     int error = json_path ? output_file_open(&log->json,

@@ -147,7 +147,8 @@ static int begin_session(struct host *host)
     /* An earlier session has had the spans up to here. */
     host->began_ns = host->shedding.round_ns ?: 1;
     return error
-               ?: send_event(host, (struct event){EVENT_SYNC, .sync = {host->began_ns, INT64_MIN}});
+               ?: send_event(host,
+                             (struct event){EVENT_SYNC, .sync = {host->began_ns, INT64_MIN, 0}});
 }
 
 static int drain(struct host *host, const struct feed *feed)
