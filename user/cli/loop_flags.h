@@ -27,4 +27,4 @@ struct loop_flags {
 extern const struct argp loop_flags_argp;
 
 /* At ARGP_KEY_END of a command that measures: settles the transport, sizes and length. */
-void loop_flags_complete(struct argp_state *state, struct loop_flags *input);
+void loop_flags_complete(struct argp_state *state, struct loop_flags *flags);

@@ -60,7 +60,7 @@ static const struct argp argp = {
         "Examples:\n"
         "  sudo whylat run\n"
         "  sudo whylat run node2 --token TOKEN -n 1000000 --cpu 3\n"
-        "  sudo whylat run node2 --op send -s 4096 -D 60 --record send.whylat\n"
+        "  sudo whylat run node2 --op send -s 4096 -D 60 --record send.wlr\n"
         "  sudo whylat run --transport spin --cpu 3 --fail-above max=20us",
     .children = (const struct argp_child[]){{.argp = &loop_flags_argp}, {0}},
 };

@@ -23,7 +23,7 @@ struct collector_options {
 struct collector;
 
 /* A tracer that cannot open is no failure: the sides get FACT_UNTRACED. */
-int collector_open(const struct collector_options *options, struct collector **collector,
+int collector_open(const struct collector_options *options, struct collector **opened,
                    struct run_failure *failure);
 void collector_close(struct collector *collector);
 

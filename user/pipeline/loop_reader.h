@@ -12,7 +12,7 @@ struct loop_reader {
     /* For a loop that began before its limits were known; 0 otherwise. */
     uint64_t late_threshold_ns;
     uint64_t late_gap_floor_ns;
-    bool saw_slow; /* in the last drain */
+    bool saw_slow;    /* in the last drain */
     struct sync sync; /* holds for what has been read */
 };
 

@@ -135,7 +135,7 @@ int peer_link_ping(struct peer_link *link)
 {
     link->pinged_ns = clock_now_ns();
     link->pongs_owed++;
-    return peer_link_send(link, &(struct message){MESSAGE_PING, .ping = {link->pinged_ns}});
+    return peer_link_send(link, &(struct message){MESSAGE_PING, .ping.client_ns = link->pinged_ns});
 }
 
 /* The server read its clock somewhere inside the round trip. */

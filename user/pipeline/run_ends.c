@@ -10,6 +10,7 @@
 #define PULSES_PER_TIMEOUT 4
 /* Beyond the timeout: registering a large buffer takes a while. */
 #define SET_UP_PATIENCE_NS (5 * NS_PER_SECOND)
+#define PATIENCE_AFTER_STOP_NS (3 * NS_PER_SECOND)
 #define PATIENCE_AFTER_FAILURE_NS NS_PER_SECOND
 
 bool run_ends_should_stop(const struct run_ends *ends)
@@ -167,10 +168,10 @@ void run_ends_settle(struct run_ends *ends, enum side side)
     struct run_end *end = &ends->end[side];
 
     for (uint64_t waited_ns = 0; end->replies_owed;) {
-        uint64_t patience_ns = settings->timeout_ns;
+        uint64_t patience_ns = settings->perftest ? UINT64_MAX : settings->timeout_ns;
 
-        if (settings->perftest && !run_ends_should_stop(ends))
-            patience_ns = UINT64_MAX;
+        if (run_ends_should_stop(ends))
+            patience_ns = MIN(patience_ns, PATIENCE_AFTER_STOP_NS);
         if (ends->failure->error)
             patience_ns = PATIENCE_AFTER_FAILURE_NS;
         if (waited_ns >= patience_ns)

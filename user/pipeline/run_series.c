@@ -8,6 +8,7 @@
 #include "pipeline/run_warm_up.h"
 
 #define SNAPSHOT_PERIOD_NS (950 * NS_PER_MS) /* falls on a drain, which saves a wake-up */
+#define MISLEADING_FACTOR 8
 
 /* Where a foreign peer leaves no room for a warm-up, the first iterations are all recorded. */
 #define LATE_ITERATIONS 100
@@ -88,18 +89,20 @@ static void send_snapshot(struct measurement *measurement)
     send_event(measurement, &event);
 }
 
-/* A threshold below the median would make outliers of most iterations. */
+/* After a misleading warm-up the threshold would take in most iterations, or hide the outliers. */
 static void follow_median(struct measurement *measurement)
 {
     uint64_t median_ns = histogram_percentile(&measurement->durations, 50);
     struct series before = measurement->series;
+    bool misled =
+        median_ns > before.threshold_ns || median_ns * MISLEADING_FACTOR < before.median_ns;
 
-    if (measurement->settings->threshold_ns || median_ns <= before.threshold_ns)
+    if (!misled || measurement->settings->threshold_ns || !measurement->durations.count)
         return;
     recalibrate(measurement);
     feed_note(measurement->ends->feed, SIDE_LOCAL,
-              "the median rose from %s to %s after the warm-up, and the threshold from %s to %s; "
-              "--threshold fixes it",
+              "the median moved from %s to %s after the warm-up, and the threshold from %s to %s; "
+              "--threshold holds it in place",
               format_duration(before.median_ns).text, format_duration(median_ns).text,
               format_duration(before.threshold_ns).text,
               format_duration(measurement->series.threshold_ns).text);

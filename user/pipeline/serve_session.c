@@ -123,7 +123,8 @@ static int adopt_settings(struct session *session, const struct open_request *op
 
 static int start_worker(struct session *session, const struct open_request *open)
 {
-    struct worker_options options = {.engine = {&session->settings, ROLE_RESPONDER}};
+    struct worker_options options = {.engine.settings = &session->settings,
+                                     .engine.role = ROLE_RESPONDER};
     struct run_failure *failure = &session->failure;
 
     if (adopt_settings(session, open) ||

@@ -13,8 +13,8 @@ _Static_assert(sizeof(struct message) + 256 < MESSAGE_MAX_BYTES, "every message 
 
 /* Reads or writes, so that one description of a message serves both directions. */
 struct wire {
-    const uint8_t *in;
-    uint8_t *out;
+    uint8_t *body;
+    bool writes;
     size_t size;
     size_t used;
     bool malformed;
@@ -26,10 +26,10 @@ static void wire_bytes(struct wire *wire, void *bytes, size_t count)
         wire->malformed = true;
         return;
     }
-    if (wire->out)
-        memcpy(wire->out + wire->used, bytes, count);
+    if (wire->writes)
+        memcpy(wire->body + wire->used, bytes, count);
     else
-        memcpy(bytes, wire->in + wire->used, count);
+        memcpy(bytes, wire->body + wire->used, count);
     wire->used += count;
 }
 
@@ -38,7 +38,7 @@ static void wire_number(struct wire *wire, uint64_t *value, uint64_t min, uint64
     uint64_t big_endian = htobe64(*value);
 
     wire_bytes(wire, &big_endian, sizeof(big_endian));
-    if (wire->out)
+    if (wire->writes)
         return;
     *value = be64toh(big_endian);
     if (*value < min || *value > max) {
@@ -157,7 +157,7 @@ static void wire_message(struct wire *wire, struct message *message)
 
 size_t message_encode(const struct message *message, uint8_t body[MESSAGE_MAX_BYTES])
 {
-    struct wire wire = {.out = body, .size = MESSAGE_MAX_BYTES};
+    struct wire wire = {.body = body, .writes = true, .size = MESSAGE_MAX_BYTES};
     struct message copy = *message;
 
     wire_message(&wire, &copy);
@@ -166,7 +166,7 @@ size_t message_encode(const struct message *message, uint8_t body[MESSAGE_MAX_BY
 
 int message_decode(uint32_t type, const uint8_t *body, size_t size, struct message *message)
 {
-    struct wire wire = {.in = body, .size = size};
+    struct wire wire = {.body = (uint8_t *)body, .size = size};
 
     if (type >= MESSAGE_TYPE_COUNT)
         return -EPROTO;
