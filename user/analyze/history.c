@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define MAX_LOSSES 1024
+#define MOVES_PER_ENTRY 8
 #define MAX_WINDOW_SAMPLES 4096
 
 enum lane_type {
@@ -65,19 +66,38 @@ static int by_end(const void *left, const void *right)
            COMPARE(a->kind, b->kind) ?: text_compare(a->name, b->name);
 }
 
+/* New entries are nearly in order, so few move; when many do, a full sort is quicker. */
+static void sort_new_entries(struct lane *lane)
+{
+    struct entry *entries = lane->entries.items;
+    size_t count = lane->entries.count;
+    size_t moves = 0;
+
+    for (size_t i = MAX(lane->indexed, 1); i < count; i++) {
+        if (likely(entries[i].span.end_ns >= entries[i - 1].span.end_ns))
+            continue;
+        struct entry entry = entries[i];
+        size_t place = i;
+        for (; place > 0 && entries[place - 1].span.end_ns > entry.span.end_ns; place--)
+            entries[place] = entries[place - 1];
+        entries[place] = entry;
+        lane->indexed = MIN(lane->indexed, place);
+        moves += i - place;
+        if (moves > MOVES_PER_ENTRY * count) {
+            vector_sort(&lane->entries, by_end);
+            lane->indexed = 0;
+            return;
+        }
+    }
+}
+
 static void index_lane(struct lane *lane)
 {
     struct entry *entries = lane->entries.items;
     size_t count = lane->entries.count;
     uint64_t earliest_ns = UINT64_MAX;
 
-    for (size_t i = MAX(lane->indexed, 1); i < count; i++) {
-        if (entries[i].span.end_ns < entries[i - 1].span.end_ns) {
-            vector_sort(&lane->entries, by_end);
-            lane->indexed = 0;
-            break;
-        }
-    }
+    sort_new_entries(lane);
     for (size_t i = count; i-- > 0;) {
         earliest_ns = MIN(earliest_ns, entries[i].span.start_ns);
         if (i < lane->indexed && entries[i].earliest_ns <= earliest_ns)
@@ -108,7 +128,8 @@ static void forget_in_lane(struct history *history, struct lane *lane, uint64_t 
 {
     size_t gone = first_ending_from(lane, before_ns);
 
-    if (!gone)
+    /* While there is room, wait until moving the rest costs less than adding these did. */
+    if (!gone || (gone < lane->entries.count / 2 && history->count < HISTORY_LIMIT / 4))
         return;
     history->count -= gone;
     lane->indexed = lane->entries.count -= gone;
