@@ -8,7 +8,7 @@ import signal
 import pytest
 from rig.machine import wait_until
 from rig.paths import BUILD
-from rig.verdicts import blamed_ns
+from rig.verdicts import blamed_ns, causes
 from tracing import (check_sleeps_are_blamed, counts_of, results_by_name, trace_running,
                      trace_spikes, wait_for_spikes)
 
@@ -93,4 +93,6 @@ def test_causes_in_debians_redis_are_found_by_name(host):
     result = results_by_name(tracer.stop(status=0).json())["processCommand"]
     assert blamed_ns(result, kind="preempt", name="backupd") >= 4e6
     assert blamed_ns(result, kind="syscall", name="clone") > 0
+    assert {cause["name"] for cause in causes(result, kind="syscall", self=False)}.isdisjoint(
+        {"uretprobe", "syscall_335"})
     assert host.run("redis-cli", "-s", "socket", "ping").stdout == "PONG\n"

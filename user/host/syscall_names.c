@@ -10,6 +10,10 @@
 #define COMPAT_ARCHITECTURE SCMP_ARCH_X86
 #endif
 
+/* x86-64 only, and newer than libseccomp 2.5; other architectures leave these numbers unused. */
+#define URETPROBE 335
+#define UPROBE 336
+
 const char *syscall_name(int number, bool compat, char *buffer, size_t size)
 {
     uint32_t architecture = compat ? COMPAT_ARCHITECTURE : SCMP_ARCH_NATIVE;
@@ -18,6 +22,8 @@ const char *syscall_name(int number, bool compat, char *buffer, size_t size)
 
     if (name)
         snprintf(buffer, size, "%s", name);
+    else if (!compat && (number == URETPROBE || number == UPROBE))
+        snprintf(buffer, size, "%s", number == UPROBE ? NAME_UPROBE : NAME_URETPROBE);
     else
         snprintf(buffer, size, "syscall_%d", number);
     free(name);

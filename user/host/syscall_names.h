@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The calls that a probed program makes on a probe's behalf. */
+#define NAME_UPROBE "uprobe"
+#define NAME_URETPROBE "uretprobe"
+
 #define SYSCALL_NAME_SIZE 48
 
 /* Writes the name, or "syscall_N" for an unknown number, to `buffer` and returns `buffer`.

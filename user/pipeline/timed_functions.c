@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/format.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "capture/call_cost.h"
+#include "host/syscall_names.h"
 #include "pipeline/function_target.h"
 #include "whylat/mark_layout.h"
 
@@ -40,8 +42,9 @@ static int explain_attach(int error, const char *what)
     else if (error == -ENOENT)
         advice = "; the kernel needs CONFIG_UPROBE_EVENTS, and /sys mounted";
     else if (error == -KERNEL_ENOTSUPP || error == -ENOTSUP)
-        return log_failure(error, "cannot probe %s: the kernel refuses its first instruction; name a caller",
-                           what);
+        return log_failure(
+            error, "cannot probe %s: the kernel refuses its first instruction; name a caller",
+            what);
     return log_failure(error, "cannot probe %s: %s%s", what, strerror(-error), advice);
 }
 
@@ -143,6 +146,23 @@ int timed_functions_attach(struct timed_functions *functions, pid_t pid)
         }
     }
     return send_costs(functions);
+}
+
+static int own_up(void *onward, const struct event *event)
+{
+    const struct span *span = &event->span;
+
+    if (event->type != EVENT_SPAN || span->kind != KIND_SYSCALL ||
+        !(text_equal(span->name, NAME_URETPROBE) || text_equal(span->name, NAME_UPROBE)))
+        return sink_send(onward, event);
+    struct event own = *event;
+    own.span.flags |= SPAN_SELF;
+    return sink_send(onward, &own);
+}
+
+struct feed timed_functions_span_feed(const struct feed *onward)
+{
+    return (struct feed){{own_up, (void *)&onward->sink}, onward->names};
 }
 
 static int take_call(void *context, const struct timed_call *call)

@@ -26,6 +26,8 @@ void timed_functions_close(struct timed_functions *functions);
 
 /* Also sends the probes' cost, as facts and as a note. */
 int timed_functions_attach(struct timed_functions *functions, pid_t pid);
+/* For the kernel's spans: passes them to `onward`, with the probes' own syscalls marked as ours. */
+struct feed timed_functions_span_feed(const struct feed *onward);
 int timed_functions_read(struct timed_functions *functions);
 /* Removes the probes, reads what is left, and notes each function that never returned. */
 int timed_functions_finish(struct timed_functions *functions);

@@ -24,6 +24,7 @@ struct trace {
     const struct trace_options *options;
     struct child *child;
     const struct feed *feed;
+    struct feed span_feed;
     struct trace_host host;
     struct series_table *table;
     struct marks *marks; /* one of these two is NULL */
@@ -79,6 +80,7 @@ static int open_tracer(struct trace *trace)
     struct tracer_options options = trace->options->tracer;
     struct tracer_failure failure;
 
+    trace->span_feed = trace->functions ? timed_functions_span_feed(trace->feed) : *trace->feed;
     options.cpus = *trace_host_cpus(&trace->host);
     options.max_threads = MAX_THREADS;
     options.follow_children = trace->marks != NULL;
@@ -157,7 +159,7 @@ static int collect(struct trace *trace)
 
     error = error ?: series_table_flush(trace->table);
     if (error >= 0)
-        error = tracer_drain(trace->tracer, trace->feed);
+        error = tracer_drain(trace->tracer, &trace->span_feed);
     if (error >= 0)
         error = loop_sampling_drain(trace->sampling, trace->feed);
     if (error >= 0)
@@ -226,7 +228,7 @@ static int finish(struct trace *trace)
         trace->marks ? marks_finish(trace->marks) : timed_functions_finish(trace->functions);
 
     error = error ?: series_table_finish(trace->table);
-    error = error ?: tracer_finish(trace->tracer, trace->feed);
+    error = error ?: tracer_finish(trace->tracer, &trace->span_feed);
     error = error ?: loop_sampling_finish(trace->sampling, trace->feed);
     error = error ?: trace_host_finish(&trace->host);
     error = error ?: series_table_sync(trace->table);
