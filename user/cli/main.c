@@ -6,14 +6,6 @@
 #include "base/log.h"
 #include "cli/commands.h"
 
-#pragma weak command_run
-#pragma weak command_serve
-#pragma weak command_trace
-#pragma weak command_count
-#pragma weak command_watch
-#pragma weak command_report
-#pragma weak command_diff
-
 static const struct command {
     const char *name;
     int (*main)(int argc, char **argv);
@@ -51,7 +43,7 @@ static int run_command(const char *name, int argc, char **argv)
     static char title[32];
 
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-        if (strcmp(name, commands[i].name) == 0 && commands[i].main) {
+        if (strcmp(name, commands[i].name) == 0) {
             snprintf(title, sizeof(title), "whylat %s", name);
             argv[0] = title;
             return commands[i].main(argc, argv);
