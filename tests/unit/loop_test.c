@@ -8,6 +8,7 @@
 #include "pipeline/loop_reader.h"
 #include "unit.h"
 #include "workload/calibration.h"
+#include "workload/fine_clock.h"
 
 #define ITERATIONS 2000
 #define LEAD_IN 8
@@ -266,7 +267,26 @@ START_TEST(the_threshold_clears_the_usual_spread_and_references_come_every_2_ms)
 }
 END_TEST
 
-UNIT_SUITE(loop, a_stall_in_any_step_lengthens_its_iteration_and_leaves_a_gap,
+START_TEST(the_fine_clock_stays_with_the_real_one)
+{
+    const uint64_t slack_ns = NS_PER_US; /* for slow clock reads, as under a sanitizer */
+    struct fine_clock clock;
+    unsigned strays = 0;
+
+    fine_clock_start(&clock);
+    for (uint64_t end_ns = clock_now_ns() + 50 * NS_PER_MS, after_ns = 0; after_ns < end_ns;) {
+        uint64_t before_ns = clock_now_ns();
+        uint64_t fine_ns = fine_clock_read(&clock);
+
+        after_ns = clock_now_ns();
+        strays += fine_ns + slack_ns < before_ns || fine_ns > after_ns + slack_ns;
+    }
+    ck_assert_uint_eq(strays, 0);
+}
+END_TEST
+
+UNIT_SUITE(loop, the_fine_clock_stays_with_the_real_one,
+           a_stall_in_any_step_lengthens_its_iteration_and_leaves_a_gap,
            iterations_tile_the_run_and_the_statistics_are_true,
            the_lead_in_is_references_and_stays_out_of_the_statistics,
            the_responder_records_the_same_references_and_the_turn_after_a_slow_one,

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "workload/fine_clock.h"
+
 #define INLINE static inline __attribute__((always_inline))
 #define RELAXED(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
@@ -37,14 +39,17 @@ static __attribute__((noinline)) void note_gap(struct loop *loop, uint64_t end_n
 }
 
 /* Every clock read goes through here, so that every gap is seen. */
-INLINE uint64_t read_clock(struct loop *loop)
+INLINE uint64_t advance_to(struct loop *loop, uint64_t now)
 {
-    uint64_t now = clock_now_ns();
-
     if (unlikely(now - loop->now_ns > RELAXED(loop->memory->gap_floor_ns)))
         note_gap(loop, now);
     loop->now_ns = now;
     return now;
+}
+
+INLINE uint64_t read_clock(struct loop *loop)
+{
+    return advance_to(loop, clock_now_ns());
 }
 
 /* Polls until the message is there, which was at loop->now_ns. */
@@ -212,10 +217,15 @@ static int stand_by(struct loop *loop)
 
 static int spin(struct loop *loop)
 {
+    struct fine_clock clock;
+
+    fine_clock_start(&clock);
+    loop->now_ns = fine_clock_read(&clock);
     for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index); index++) {
         uint64_t start_ns = loop->now_ns;
-        uint64_t end_ns = read_clock(loop);
+        uint64_t end_ns = fine_clock_read(&clock);
 
+        end_ns = advance_to(loop, MAX(end_ns, start_ns));
         book_iteration(loop,
                        (struct loop_record){index, start_ns, start_ns, end_ns, LOOP_ITERATION, 0});
     }
