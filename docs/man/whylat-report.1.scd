@@ -41,6 +41,7 @@ The latency figures always cover the whole run.
 *--cause* _WHAT_
 	Only those with a part for one of these kinds, as in timer,ipi. A word
 	that is no kind is looked for in the culprits' names, as in kworker.
+	unexplained keeps those of which more than a tenth has no cause.
 
 *--threshold* _TIME_
 	Only those above this, which must not be below the recording's own.

@@ -56,7 +56,7 @@ def run(bench: Bench) -> None:
                 [[titles[name], events[name], sizes[name], each[name], costs[name]["MB"].median]
                  for name in events])
     bench.at_most("bytes on disk for a span", sizes["large"], 12)
-    bench.at_least("perf script / report, time for as many events", each["perf"] / each["large"], 10)
+    bench.at_least("perf script / report, time for an event", each["perf"] / each["large"], 10)
     bench.at_most("report on 10 million spans, peak MB", costs["large"]["MB"], 200)
     tenfold = Figure([10 * ratio for ratio in (each["large"] / each["small"]).values])
     bench.at_most("report, time for ten times the data", tenfold, 11)

@@ -69,7 +69,7 @@ def read_slices(path):
             stack.pop().end = time
             continue
         name, category = (b"".join(event[key]).decode() for key in ("name", "categories"))
-        arguments = {"value": event["counter_value"][0]} if track["counter"] else arguments_of(event)
+        arguments = arguments_of(event) | {"value": value for value in event["counter_value"]}
         slices.append(Slice(tracks[track["parent_uuid"][0]]["name"][0].decode(),
                             track["name"][0].decode(), time, time, name, category, arguments,
                             len(stack)))

@@ -98,6 +98,30 @@ def test_the_workers_of_two_cpus_are_one_cause(host):
     assert (cause["name"], cause["change"]) == ("kworker", "noise")
 
 
+def record(host, name, command, *arguments):
+    host.whylat(command, "--record", name, *arguments)
+    return name
+
+
+def test_the_counts_of_two_commands_compare_as_totals(host):
+    files = [record(host, f"dd{blocks}", "count", "--", "dd", "if=/dev/zero", "of=/dev/null",
+                    "bs=1", f"count={blocks}") for blocks in (3000, 1000)]
+    (result,) = host.whylat_json("diff", *files)["results"]
+    rows = {**result["figures"], **{cause["name"]: cause for cause in result["causes"]}}
+    assert rows["read"]["before"]["value"] - rows["read"]["after"]["value"] == 2000
+    assert [rows[name]["change"] for name in ("syscalls", "read", "openat")] == [
+        "lower", "lower", "noise"]
+
+
+def test_two_profiles_compare_by_function(host):
+    files = [record(host, cause, "profile", "-e", "page-faults", "-c", 1, "--",
+                    host.program("marked_loop"), cause, 10, 5) for cause in ("none", "fault")]
+    (result,) = host.whylat_json("diff", *files)["results"]
+    assert result["figures"]["total"]["change"] == "higher"
+    grown = result["causes"][0]
+    assert (grown["detail"], grown["change"]) == ("marked_loop", "higher")
+
+
 @pytest.mark.parametrize("arguments, status, message", [
     ("run", 2, "name two recordings"), ("run run run", 2, "name two recordings"),
     ("run missing", 1, "cannot open missing"), ("run count", 1, "with one command"),

@@ -62,9 +62,11 @@ def test_narrowing_cuts_the_trace_too(host):
 
 
 def test_a_live_trace_holds_every_span_and_iteration_of_the_recording(host):
-    host.whylat("run", "--transport", "spin", "-D", "100ms", "--perfetto", "live", "--record", "run")
+    host.whylat("run", "--transport", "spin", "-D", "100ms", "--perfetto", "live",
+                "--record", "run")
     live = read_slices(host.directory / "live")
-    recorded = Counter((event["start"], event["end"]) for event in read_events(host.directory / "run")
+    recorded = Counter((event["start"], event["end"])
+                       for event in read_events(host.directory / "run")
                        if event["type"] in ("span", "gap", "iteration"))
     shown = Counter((each.start, each.end) for each in live
                     if each.track.startswith(("cpu", "thread")) and each.category != "sample")

@@ -48,8 +48,8 @@ def test_a_recording_is_private_and_named_after_its_host_and_pid(host):
     run.wait()
     path = host.directory / f"{os.uname().nodename}-{run.pid}-100%.wlr"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert re.search(r"format 1, whole.*transport +spin", host.whylat("report", "--info", path).stdout,
-                     re.S)
+    info = host.whylat("report", "--info", path).stdout
+    assert re.search(r"format 1, whole.*transport +spin", info, re.S)
     share_with_everyone(host, host.binary)
     assert "private" in host.run(*AS_NOBODY, "./whylat", "report", path.name, status=1).stderr
 

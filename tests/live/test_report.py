@@ -45,14 +45,19 @@ def test_narrowing_keeps_just_those_outliers(host, recording, flags, count):
     assert result["latency"]["count"] == 10**7
 
 
+def test_the_unexplained_can_be_picked_out(host, tmp_path):
+    path = Run([BIG, Spike(5 * MS, 50 * US, None)]).write(tmp_path / "run.wlr")
+    assert result_of(host, path, "--cause", "unexplained")["excess_ns"] == 50 * US
+
+
 def test_a_narrowed_report_says_so(host, recording):
     text = host.whylat("report", recording, "--from", "1s", "--cause", "timer,irq").stdout
     assert "only outliers from 1.00 s into the run with a part for timer or irq" in text
 
 
-@pytest.mark.parametrize("flags", [("--outlier", 7525000), ("--outlier", "#7,525,000"), ("--worst", 1)])
+@pytest.mark.parametrize("flags", ["--outlier 7525000", "--outlier #7,525,000", "--worst 1"])
 def test_one_outlier_prints_its_timeline(host, recording, flags):
-    text = host.whylat("report", recording, *flags).stdout
+    text = host.whylat("report", recording, *flags.split()).stdout
     assert text.count("#") == 1 and "#7,525,000" in text
     assert "NET_RX" in text.partition("timeline")[2] and "eth0" not in text
 

@@ -64,6 +64,9 @@ static bool has_wanted_cause(const struct analysis_options *options, const struc
 {
     char text[512];
 
+    if (text_equal(options->culprit, "unexplained") &&
+        outlier->unexplained_ns > outlier->excess_ns / 10)
+        return true;
     vector_for_each (cause, &outlier->causes)
         if (options->kinds & 1U << cause->culprit.kind ||
             (options->culprit &&

@@ -10,10 +10,11 @@
 static int add_anchor(struct clock_map *map, struct clock_anchor anchor)
 {
     size_t count = map->anchors.count;
-    struct clock_anchor *last = count ? &map->anchors.items[count - 1] : NULL;
 
-    if (!last || anchor.remote_ns / STRETCH_NS > last->remote_ns / STRETCH_NS)
+    if (!count ||
+        anchor.remote_ns / STRETCH_NS > map->anchors.items[count - 1].remote_ns / STRETCH_NS)
         return vector_push(&map->anchors, anchor);
+    struct clock_anchor *last = &map->anchors.items[count - 1];
     if (anchor.remote_ns >= last->remote_ns && anchor.error_ns < last->error_ns)
         *last = anchor;
     return 0;

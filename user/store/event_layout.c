@@ -88,14 +88,14 @@ static const struct field clock_offset_fields[] = {
     FIELD(clock_offset, error_ns, PLAIN),
 };
 
-#define FOUR(array, from, coding)                                                                  \
-    FIELD(row, array[from], coding), FIELD(row, array[(from) + 1], coding),                        \
-        FIELD(row, array[(from) + 2], coding), FIELD(row, array[(from) + 3], coding)
+#define TEXT_AT(column) FIELD(row, texts[column], TEXT)
+#define NUMBER_AT(column) FIELD(row, numbers[column], PLAIN)
+#define FOUR(at, from) at(from), at((from) + 1), at((from) + 2), at((from) + 3)
 
 static const struct field row_fields[] = {
-    FIELD(row, table, TEXT),  FOUR(texts, 0, TEXT),     FOUR(texts, 4, TEXT),
-    FOUR(numbers, 0, PLAIN),  FOUR(numbers, 4, PLAIN),  FOUR(numbers, 8, PLAIN),
-    FOUR(numbers, 12, PLAIN), FOUR(numbers, 16, PLAIN), FOUR(numbers, 20, PLAIN),
+    FIELD(row, table, TEXT), FOUR(TEXT_AT, 0),    FOUR(TEXT_AT, 4),
+    FOUR(NUMBER_AT, 0),      FOUR(NUMBER_AT, 4),  FOUR(NUMBER_AT, 8),
+    FOUR(NUMBER_AT, 12),     FOUR(NUMBER_AT, 16), FOUR(NUMBER_AT, 20),
 };
 
 #define LAYOUT(fields, type, timed)                                                                \
