@@ -24,6 +24,7 @@ class Spike:
     kind: Optional[str] = "irq"
     name: str = "eth0"
     side: int = LOCAL
+    detail: Optional[str] = None
 
 
 def periodic(period, ns, seconds=2, phase=MS, **details):
@@ -72,7 +73,7 @@ class Run:
             extent = dict(side=side, start=self.on_clock(side, hit), tid=10 + side,
                           end=self.on_clock(side, hit + ns))
             yield dict(type="span", kind=KINDS.index(spike.kind), name=spike.name, cpu=3 + side,
-                       **extent)
+                       detail=spike.detail, **extent)
             yield dict(type="gap", **extent)
         yield dict(start=ORIGIN + at, middle=ORIGIN + at, end=ORIGIN + at + self.median + ns,
                    tid=10, cpu=3, **common)

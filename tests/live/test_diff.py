@@ -91,11 +91,15 @@ def test_turning_the_tracer_off_does_not_pass_for_a_cure(host):
     assert changes_of(document) == {} and "not compared" in document["notes"][0]
 
 
-def test_the_workers_of_two_cpus_are_one_cause(host):
-    before, after = (Run(periodic(40 * MS, 90 * US, kind="preempt", name=name))
-                     for name in ("kworker/3:1", "kworker/5:0H"))
+@pytest.mark.parametrize("kind, names, details, name", [
+    ("preempt", ("kworker/3:1", "kworker/5:0H"), ("vmstat_update",) * 2, "kworker"),
+    ("timer", ("scheduler tick",) * 2, ("tick_sched_timer", "tick_nohz_handler"), "scheduler tick"),
+])
+def test_a_cause_stays_itself_on_another_cpu_or_kernel(host, kind, names, details, name):
+    before, after = (Run(periodic(40 * MS, 90 * US, kind=kind, name=each, detail=detail))
+                     for each, detail in zip(names, details))
     (cause,) = diff(host, before, after)["results"][0]["causes"]
-    assert (cause["name"], cause["change"]) == ("kworker", "noise")
+    assert (cause["name"], cause["change"]) == (name, "noise")
 
 
 def record(host, name, command, *arguments):

@@ -17,10 +17,12 @@ static const char *task_family(const char *task, struct names *names)
 struct cause_key cause_key_of(const struct culprit *culprit, struct names *names)
 {
     bool names_task = culprit->kind == KIND_PREEMPT || culprit->kind == KIND_TRANSPORT;
+    /* Its callback has a different name in each kernel. */
+    bool is_tick = text_equal(culprit->name, NAME_SCHEDULER_TICK);
 
     return (struct cause_key){
         .name = names_task ? task_family(culprit->name, names) : names_intern(names, culprit->name),
-        .detail = names_intern(names, culprit->detail),
+        .detail = is_tick ? NULL : names_intern(names, culprit->detail),
         .source = task_family(culprit->source, names),
         .kind = culprit->kind,
         .side = culprit->side,

@@ -4,8 +4,9 @@
 
 static bool is_setting(const char *key)
 {
-    static const char *const keys[] = {FACT_HOSTNAME, FACT_KERNEL, FACT_TRANSPORT,
-                                       FACT_HEADLINE, FACT_CPU,    FACT_SOURCES};
+    static const char *const keys[] = {
+        FACT_HOSTNAME, FACT_KERNEL,     FACT_TRANSPORT,  FACT_HEADLINE, FACT_CPU,
+        FACT_SOURCES,  "service_level", "traffic_class", "qp_timeout",  "events"};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (text_equal(key, keys[i]))
