@@ -120,7 +120,9 @@ static void add_text(struct report *report, const char *host, const char *name)
 {
     must(facts_set(&report->facts[SIDE_LOCAL], (struct fact){FACT_COMMAND, "run"}));
     must(facts_set(&report->facts[SIDE_LOCAL], (struct fact){FACT_HOSTNAME, host}));
-    must(facts_set(&report->facts[SIDE_REMOTE], (struct fact){FACT_HOSTNAME, "peer"}));
+    must(facts_set(&report->facts[SIDE_REMOTE], (struct fact){FACT_HOSTNAME, "server"}));
+    for (int side = 0; side < SIDE_COUNT; side++)
+        must(facts_set(&report->facts[side], (struct fact){FACT_TRACED, "yes"}));
     if (!name)
         return;
     must(facts_set(&report->facts[SIDE_LOCAL], (struct fact){FACT_HEADLINE, name}));
@@ -146,6 +148,7 @@ int main(int argc, char **argv)
         struct html_points *points = html_points_new();
 
         must(!points);
+        html_points_share(points, hosts);
         snprintf(host_names[i], sizeof(host_names[i]), "node%d", (int)i);
         must(vector_push(&reports[i].results,
                          make_result(outliers >> i, MAX(outliers * 10, 1000), points)));

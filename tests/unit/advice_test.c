@@ -107,6 +107,18 @@ START_TEST(small_causes_count_together_or_as_the_worst_delay)
 }
 END_TEST
 
+START_TEST(a_task_is_moved_only_if_that_leaves_the_loop_in_place_and_a_cpu_is_spare)
+{
+    start_report();
+    add_cause(SIDE_LOCAL, KIND_PREEMPT, "logger", 100)->culprit.pid = 4411;
+    set_fact(SIDE_LOCAL, HOST_ONLINE, "3");
+    expect_advice(0, "no spare CPU", NULL, 100);
+    set_fact(SIDE_LOCAL, HOST_ONLINE, "0-7");
+    set_fact(SIDE_LOCAL, HOST_PID, "4411");
+    expect_advice(0, "threads of the program share cpu 3", NULL, 100);
+}
+END_TEST
+
 START_TEST(faults_quotas_and_sleep_states_get_their_settings)
 {
     start_report();
@@ -192,6 +204,7 @@ END_TEST
 UNIT_SUITE(advice, the_advice_for_the_tick_follows_the_state_of_its_host,
            two_ends_on_one_host_share_one_advice_and_its_win, an_irq_is_moved_only_if_it_can_be,
            small_causes_count_together_or_as_the_worst_delay,
+           a_task_is_moved_only_if_that_leaves_the_loop_in_place_and_a_cpu_is_spare,
            faults_quotas_and_sleep_states_get_their_settings,
            a_stall_and_the_fabric_are_advised_from_their_counters,
            no_outside_text_reaches_a_command)

@@ -152,12 +152,22 @@ static void for_ordinary_task(const struct remedy_case *the_case, struct finding
 {
     const struct tuning_host *host = the_case->host;
     const struct culprit *task = &the_case->cause->culprit;
+    bool named = the_case->major && task->pid > 1 && task->name;
 
     if (!the_case->pinned) {
         finding_set(finding, FINDING_JITTER,
                     "the thread may run on any CPU, and meets other tasks there: pin it to a CPU "
                     "of its own");
-    } else if (the_case->major && task->pid > 1 && task->name && tuning_has_housekeeping(host)) {
+    } else if (task->pid && task->pid == facts_get_number(host->facts, HOST_PID, -1)) {
+        finding_set(finding, FINDING_JITTER,
+                    "threads of the program share cpu %s: give the measured one a CPU of its own",
+                    cpu_list_of(&host->cpus).text);
+    } else if (!tuning_has_housekeeping(host) && facts_get(host->facts, HOST_ONLINE)) {
+        finding_set(finding, FINDING_JITTER,
+                    "other tasks run on cpu %s, and there is no spare CPU for them: stop them, or "
+                    "give the loop a higher priority",
+                    cpu_list_of(&host->cpus).text);
+    } else if (named && tuning_has_housekeeping(host)) {
         finding_set(finding, FINDING_JITTER, "%.64s (pid %u) shares cpu %s: move it off",
                     task->name, task->pid, cpu_list_of(&host->cpus).text);
         finding_command(finding, "sudo taskset -a -cp %s %u", cpu_list_of(&host->housekeeping).text,

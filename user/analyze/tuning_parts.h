@@ -3,7 +3,7 @@
 
 #include "analyze/tuning.h"
 
-#define NO_SPARE_CPU "no CPU is left to take that over"
+#define NO_SPARE_CPU "no CPU is left that is neither measured nor isolated"
 
 struct cpu_list {
     char text[1024];

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define MAX_EXAMPLE_WEIGHT 50000
 /* Past this many culprits a point shows no more causes, so that memory stays bounded. */
 #define MAX_CULPRITS 50000
 
@@ -23,9 +22,17 @@ struct html_points *html_points_new(void)
 
     if (points) {
         points->example_counts = MAP_OF(struct example_key, uint32_t);
-        points->example_quota = MAX_EXAMPLE_WEIGHT;
+        html_points_share(points, 1);
     }
     return points;
+}
+
+void html_points_share(struct html_points *points, size_t reports)
+{
+    points->point_limit = MAX(HTML_MAX_POINTS / reports, HTML_LEAST_SHARE);
+    /* The other half is for the worst outliers, which the report itself keeps. */
+    points->weight_limit = MAX(HTML_MAX_WEIGHT / reports, HTML_LEAST_SHARE) / 2;
+    points->example_quota = (uint32_t)points->weight_limit;
 }
 
 void html_points_free(struct html_points *points)
@@ -85,7 +92,7 @@ static int keep_point(struct html_points *points, const struct point *point)
 {
     size_t at = points->heap.count;
 
-    if (at == HTML_MAX_POINTS) {
+    if (at == points->point_limit) {
         if (point->excess_ns > points->heap.items[0].excess_ns)
             replace_least(points->heap.items, at, point);
         return 0;
@@ -141,7 +148,7 @@ static int keep_example(struct html_points *points, const struct point *point,
 
     if (!count)
         return -ENOMEM;
-    if (*count >= points->example_quota || outlier_weight(outlier) > MAX_EXAMPLE_WEIGHT / 10)
+    if (*count >= points->example_quota || outlier_weight(outlier) > points->weight_limit / 10)
         return 0;
     struct example example = {.series = point->series, .ordinal = (*count)++};
     if (copy_outlier(&example.outlier, outlier) || vector_push(&points->examples, example)) {
@@ -149,7 +156,7 @@ static int keep_example(struct html_points *points, const struct point *point,
         return -ENOMEM;
     }
     points->example_weight += outlier_weight(outlier);
-    while (points->example_weight > MAX_EXAMPLE_WEIGHT)
+    while (points->example_weight > points->weight_limit)
         thin_examples(points);
     return 0;
 }

@@ -5,6 +5,10 @@
 #include "export/report_html.h"
 
 #define POINT_CAUSES 4
+/* Of the timelines in a page; see outlier_weight. */
+#define HTML_MAX_WEIGHT 100000
+/* No report of many gets fewer points, or less weight. */
+#define HTML_LEAST_SHARE 1000
 
 struct point {
     int64_t iteration;
@@ -33,6 +37,8 @@ struct html_points {
     struct map example_counts;
     uint32_t example_quota;
     size_t example_weight;
+    size_t point_limit;
+    size_t weight_limit;
     int error;
 };
 

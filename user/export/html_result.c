@@ -18,7 +18,7 @@
 struct writer {
     const struct result *result;
     const struct html_points *points;
-    const struct html_allowance *allowance;
+    size_t weight_limit;
     struct culprit_index causes;
     json_object *texts;        /* rows refer to these by number */
     json_object *text_numbers; /* by text */
@@ -157,7 +157,6 @@ static void print_points(struct writer *writer)
         if (point->series == writer->result->series.id)
             writer->failed |= vector_push(&own, point) != 0;
     vector_sort(&own, worst_point_first);
-    own.count = MIN(own.count, writer->allowance->points);
     vector_for_each (point, &own)
         print_point(writer, *point);
     vector_free(&own);
@@ -238,7 +237,7 @@ static void print_timelines(struct writer *writer)
     uint64_t least_ns = UINT64_MAX;
 
     vector_for_each (outlier, &writer->result->outliers) {
-        if (weight >= writer->allowance->weight)
+        if (weight >= writer->weight_limit)
             return;
         print_in_full(writer, outlier);
         weight += outlier_weight(outlier);
@@ -248,7 +247,7 @@ static void print_timelines(struct writer *writer)
         return;
     vector_for_each (example, &writer->points->examples) {
         if (example->series == writer->result->series.id &&
-            example->outlier.duration_ns <= least_ns && weight < writer->allowance->weight) {
+            example->outlier.duration_ns <= least_ns && weight < writer->weight_limit) {
             print_in_full(writer, &example->outlier);
             weight += outlier_weight(&example->outlier);
         }
@@ -279,8 +278,11 @@ static void add_causes(json_object *object, const struct writer *writer)
 
     vector_for_each (culprit, &writer->causes.list) {
         json_object *entry = json_append_object(causes);
+        struct culprit anywhere = *culprit;
 
+        anywhere.pid = 0;
         json_set_text(entry, "text", culprit_describe(culprit, text, sizeof(text)));
+        json_set_text(entry, "family", culprit_describe(&anywhere, text, sizeof(text)));
         json_set_text(entry, "kind", kind_name(culprit->kind));
         json_set_number(entry, "side", culprit->side);
     }
@@ -335,11 +337,11 @@ static void add_figures(json_object *object, const struct result *result)
 }
 
 int html_result_fill(json_object *object, const struct result *result,
-                     const struct html_points *points, const struct html_allowance *allowance)
+                     const struct html_points *points, size_t weight_limit)
 {
     struct writer writer = {.result = result,
                             .points = points,
-                            .allowance = allowance,
+                            .weight_limit = weight_limit,
                             .texts = json_add_array(object, "texts"),
                             .text_numbers = json_object_new_object()};
 

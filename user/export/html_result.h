@@ -5,12 +5,9 @@
 
 #include "export/report_html.h"
 
-/* A result's part of the page. The worst outliers come first in both. */
-struct html_allowance {
-    size_t points;
-    size_t weight; /* of the outliers in full; see outlier_weight */
-};
-
-/* Fills `object`. `points` may be NULL. Returns 0 or -ENOMEM. */
+/*
+ * Fills `object`, with timelines up to `weight_limit` (see outlier_weight), the worst first.
+ * `points` may be NULL. Returns 0 or -ENOMEM.
+ */
 int html_result_fill(json_object *object, const struct result *result,
-                     const struct html_points *points, const struct html_allowance *allowance);
+                     const struct html_points *points, size_t weight_limit);

@@ -5,14 +5,10 @@
 
 #include "base/text.h"
 #include "export/count_formats.h"
+#include "export/html_points.h"
 #include "export/html_result.h"
 #include "export/json_build.h"
 #include "export/json_printout.h"
-
-/* The results share these, so that a page of many hosts still opens at once. */
-#define PAGE_WEIGHT 100000
-#define LEAST_WEIGHT 1000
-#define LEAST_POINTS 1000
 
 static const unsigned char script[] = {
 #include "page_script.inc"
@@ -69,11 +65,12 @@ static void add_remarks(json_object *host, const struct report *report)
     list = json_add_array(host, "counters");
     vector_for_each (counter, &report->counters) {
         json_object *entry = json_append_object(list);
+        bool is_steal = counter->role == COUNTER_STEAL_NS;
 
-        json_set_text(entry, "name", counter->name);
+        json_set_text(entry, "name", is_steal ? "steal time" : counter->name);
         json_set_number(entry, "increase", counter->increase);
         json_set_number(entry, "side", counter->side);
-        json_set_flag(entry, "isTime", counter->role == COUNTER_STEAL_NS);
+        json_set_flag(entry, "isTime", is_steal);
     }
 }
 
@@ -103,7 +100,7 @@ static int add_document(json_object *host, const struct report *report)
 }
 
 static int fill_host(json_object *host, const struct html_source *source,
-                     const struct html_allowance *allowance)
+                     size_t weight_limit)
 {
     const struct report *report = source->report;
     json_object *results = json_add_array(host, "results");
@@ -116,7 +113,7 @@ static int fill_host(json_object *host, const struct html_source *source,
     add_sides(host, report);
     add_remarks(host, report);
     vector_for_each (result, &report->results)
-        if (html_result_fill(json_append_object(results), result, source->points, allowance))
+        if (html_result_fill(json_append_object(results), result, source->points, weight_limit))
             return -ENOMEM;
     return add_document(host, report);
 }
@@ -137,12 +134,12 @@ static void write_data(FILE *out, const char *json)
 }
 
 static int write_host(FILE *out, const struct html_source *source,
-                      const struct html_allowance *allowance)
+                      size_t weight_limit)
 {
     json_object *host = json_object_new_object();
     const char *json = NULL;
 
-    if (host && fill_host(host, source, allowance) == 0)
+    if (host && fill_host(host, source, weight_limit) == 0)
         json = json_object_to_json_string_ext(host, JSON_C_TO_STRING_NOSLASHESCAPE);
     if (json)
         write_data(out, json);
@@ -156,15 +153,13 @@ int report_html_write(FILE *out, const struct html_source *sources, size_t count
 
     for (size_t i = 0; i < count; i++)
         results += sources[i].report->results.count;
-    const struct html_allowance allowance = {
-        .points = MAX(HTML_MAX_POINTS / MAX(count, 1), LEAST_POINTS),
-        .weight = MAX(PAGE_WEIGHT / MAX(results, 1), LEAST_WEIGHT)};
+    size_t weight = MAX(HTML_MAX_WEIGHT / MAX(results, 1), HTML_LEAST_SHARE);
 
     fputs(head, out);
     fwrite(style, 1, sizeof(style), out);
     fputs(body, out);
     for (size_t i = 0; i < count; i++)
-        if (write_host(out, &sources[i], &allowance))
+        if (write_host(out, &sources[i], weight))
             return -ENOMEM;
     fputs("<script type=\"module\">\n", out);
     fwrite(script, 1, sizeof(script), out);

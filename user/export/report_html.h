@@ -10,11 +10,13 @@
 /* What analysis_options.top should be at least: these get a timeline. */
 #define HTML_TOP 300
 
-/* The outliers of one report in brief: about 80 bytes each, where the report keeps a few in full.
+/* The outliers of one report in brief: about 100 bytes each, where the report keeps a few in full.
  */
 struct html_points;
 
 struct html_points *html_points_new(void);
+/* For a page of several reports, before the first outlier: keeps this one's share only. */
+void html_points_share(struct html_points *points, size_t reports);
 void html_points_free(struct html_points *points);
 /* For analysis_options.on_outlier, with the points as its context. */
 void html_points_add(void *points, const struct series *series, const struct outlier *outlier);

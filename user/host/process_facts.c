@@ -39,6 +39,7 @@ static void send_status(struct fact_probe *probe, const char *directory)
         if (cpu_mask_count(&probe->cpus) == 0)
             probe->cpus = affinity;
     }
+    fact_probe_number(probe, HOST_PID, strtoll(after(status, "\nTgid:"), NULL, 10));
     fact_probe_number(probe, HOST_LOCKED_KB, strtoll(after(status, "\nVmLck:"), NULL, 10));
 
     if (small_file_text(text, sizeof(text), "%s/limits", directory))

@@ -51,6 +51,7 @@
 #define HOST_SWAP_KB "host.swap_kb"
 
 /* Of the measured process. */
+#define HOST_PID "process.pid"
 #define HOST_AFFINITY "process.affinity"
 #define HOST_RT_PRIORITY "process.rt_priority" /* 0 unless SCHED_FIFO or SCHED_RR */
 #define HOST_LOCKED_KB "process.locked_kb"

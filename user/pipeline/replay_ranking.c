@@ -10,6 +10,7 @@ struct survey {
     const struct replay_options *options;
     struct ranking ranking;
     bool over_budget;
+    size_t file_count;
     /* Only a page needs each report to stay. */
     struct examination *examinations;
     VECTOR(struct html_source) page;
@@ -33,6 +34,8 @@ static int examine(const struct survey *survey, struct recording *recording,
             narrowing_apply(&survey->options->narrowing, recording, outline.origin_ns, &analysis);
     if (!error)
         error = examination_start(examination, &analysis, for_page);
+    if (!error && for_page)
+        html_points_share(examination->points, survey->file_count);
     if (!error)
         error = recording_replay(recording, &examination->feed);
     if (!error)
@@ -113,7 +116,7 @@ static int run_survey(struct survey *survey, char *const *paths, size_t count)
 
 int replay_ranking(char *const *paths, size_t count, const struct replay_options *options)
 {
-    struct survey survey = {.options = options};
+    struct survey survey = {.options = options, .file_count = count};
 
     survey.examinations = calloc(count, sizeof(*survey.examinations));
     int outcome = survey.examinations && !ranking_start(&survey.ranking)

@@ -47,7 +47,8 @@ export function measurementSection(host) {
     const lines = [
         host.lostEvents === 0 && (sawKernel ? "No events were lost." : "No kernel events."),
         ...host.sides.map(({missing}, side) =>
-            missing && placed(host, side, `this kernel lacks ${missing}`)),
+            missing && (side === 0 || missing !== host.facts.missing) &&
+            placed(host, side, `this kernel lacks ${missing.replace(/,/g, ", ")}`)),
         ...host.notes.map(note => note.side ? placed(host, note.side, note.text) : note.text),
         ...grown.map(({side, name, increase, isTime}) =>
             placed(host, side, `${name} grew by ${(isTime ? duration : count)(increase)}`)),

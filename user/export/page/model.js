@@ -1,13 +1,14 @@
 // Unpacks what export/html_result.c and export/report_html.c wrote.
 import {bytes} from "./format.js";
-import {OTHER_GROUP, UNEXPLAINED_GROUP} from "./marks.js";
+import {assignGroups} from "./groups.js";
 
 // The causes of a point follow its fixed fields in pairs.
 const FIXED_FIELDS = 6;
+const END_NAMES = new Map([["local", "the local end"], ["peer", "the peer"]]);
 
 function sideNames(sides) {
     const [local, remote] = sides.map(facts => facts.hostname);
-    return local && remote && local !== remote ? [local, remote] : ["local", "peer"];
+    return local && remote && local !== remote ? [local, remote] : [...END_NAMES.keys()];
 }
 
 export function readHosts() {
@@ -22,11 +23,8 @@ export function readHosts() {
             result.host = host;
             result.title = result.name || (result.bytes ? bytes(result.bytes) : "");
             result.noun = result.interruptions ? "interruption" : "iteration";
-            result.causes.forEach((cause, number) => {
-                cause.group = Math.min(number, OTHER_GROUP);
-                cause.where = result.twoEnds && cause.kind !== "fabric" ?
-                    host.sideNames[cause.side] : "";
-            });
+            for (const cause of result.twoEnds ? result.causes : [])
+                cause.where = cause.kind === "fabric" ? "" : host.sideNames[cause.side];
             for (const total of result.totals)
                 total.cause = result.causes[total.cause];
         }
@@ -37,10 +35,8 @@ export function readHosts() {
 function outlierOf(row, parts) {
     const [start, duration, iteration, excess, unexplained, incomplete] = row;
     const explained = parts.length > 0 && parts[0].ns >= unexplained;
-    const top = explained ? parts[0].cause : null;
-    const unnamed = unexplained < excess / 2 ? OTHER_GROUP : UNEXPLAINED_GROUP;
-    return {start, duration, iteration, excess, unexplained, incomplete: incomplete > 0, parts, top,
-        group: top ? top.group : parts.length ? UNEXPLAINED_GROUP : unnamed, timeline: null};
+    return {start, duration, iteration, excess, unexplained, incomplete: incomplete > 0, parts,
+        top: explained ? parts[0].cause : null, group: 0, timeline: null};
 }
 
 function pointOf(result, row) {
@@ -90,19 +86,10 @@ export function unpackOutliers(result) {
     const leastKnown = lastPoint ? lastPoint[1] : Math.min(result.max,
         ...result.timelines.slice(-1).map(([row]) => row[1]));
     result.cutoff = outliers.length < result.outlierCount ? leastKnown : 0;
+    assignGroups(result);
 }
 
 export function causeLabel(cause) {
-    return cause.where ? `${cause.text} (${cause.where})` : cause.text;
-}
-
-// The groups that occur in a result, with their labels.
-export function groupsOf(result) {
-    const groups = result.causes.slice(0, OTHER_GROUP).map(cause =>
-        ({group: cause.group, label: causeLabel(cause)}));
-    if (result.causes.length > OTHER_GROUP)
-        groups.push({group: OTHER_GROUP, label: "other causes"});
-    if (result.unexplained > 0)
-        groups.push({group: UNEXPLAINED_GROUP, label: "unexplained"});
-    return groups;
+    return cause.where ? `${cause.text} on ${END_NAMES.get(cause.where) || cause.where}` :
+        cause.text;
 }

@@ -3,7 +3,7 @@ import {drawWhenSized, fill, hint, html, section, svg} from "./dom.js";
 import {paintDots} from "./dots.js";
 import {count, counted, duration} from "./format.js";
 import {swatch} from "./marks.js";
-import {causeLabel, groupsOf} from "./model.js";
+import {causeLabel} from "./model.js";
 import {firstWhere, gridOf, latencyScale, timeScale} from "./scales.js";
 import {showTooltips} from "./tooltip.js";
 import {Zoom} from "./zoom.js";
@@ -124,7 +124,7 @@ class Scatter {
 
 function legend(result, state) {
     return html("div", {class: "legend", role: "group", "aria-label": "Causes shown"},
-        groupsOf(result).map(({group, label}) => html("label", {},
+        result.groups.map(({group, label}) => html("label", {},
             html("input", {type: "checkbox", checked: "",
                 onchange: event => state.hide(group, !event.target.checked)}),
             swatch(group), html("span", {}, label))));

@@ -3,7 +3,6 @@ import {measuredTail, tailAt, tailWithout} from "./distribution.js";
 import {drawWhenSized, fill, hint, html, section, svg} from "./dom.js";
 import {duration, ninesLabel} from "./format.js";
 import {OTHER_GROUP, UNEXPLAINED_GROUP, markOf, swatch} from "./marks.js";
-import {groupsOf} from "./model.js";
 import {gridOf, latencyScale} from "./scales.js";
 import {numberColumn, table, textColumn} from "./table.js";
 
@@ -72,7 +71,7 @@ function tailTable(result, curves) {
 export function tailSection(result, state) {
     const measured = {label: "as measured", steps: measuredTail(result), colour: "var(--ink)",
         width: 2.5};
-    const singles = groupsOf(result).filter(({group}) => group !== UNEXPLAINED_GROUP)
+    const singles = result.groups.filter(({group}) => group !== UNEXPLAINED_GROUP)
         .map(({group, label}) => ({...markOf(group), group, label: `without ${label}`, width: 2,
             steps: tailWithout(result, savedBy(new Set([group])))}));
     let combined = [];
