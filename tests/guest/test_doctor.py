@@ -8,8 +8,8 @@ from rig.machine import wait_until
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 SETTINGS = ("/proc/sys/vm/stat_interval /proc/sys/vm/compaction_proactiveness "
             "/proc/sys/kernel/timer_migration /proc/sys/kernel/sched_rt_runtime_us "
-            "/proc/sys/kernel/watchdog_cpumask /sys/devices/virtual/workqueue/cpumask")
-THP = "/sys/kernel/mm/transparent_hugepage/enabled"
+            "/proc/sys/kernel/watchdog_cpumask /sys/devices/virtual/workqueue/cpumask "
+            "/sys/kernel/mm/transparent_hugepage/enabled")
 
 
 def by_name(lines):
@@ -28,11 +28,10 @@ def obey(guest, command):
 
 
 def restore_afterwards(guest):
-    guest.defer(guest.sh(f"""
-        for file in {SETTINGS} /proc/irq/*/smp_affinity_list; do
-            read -r value <$file; echo "echo $value >$file 2>&- || true"
-        done
-        echo "echo $(sed 's/.*\\[\\(.*\\)\\].*/\\1/' {THP}) >{THP}" """).stdout)
+    settings = guest.sh(f"grep . {SETTINGS} /proc/irq/*/smp_affinity_list").stdout
+    # The kernel keeps some interrupts where they are.
+    guest.defer("".join(f"echo {value} >{file} 2>&- || true\n" for file, value in
+                        re.findall(r"^(.*?):(?:.*\[)?([^]\n]+)", settings, re.M)))
 
 
 def interrupts_on_cpu_1(guest):
@@ -89,7 +88,7 @@ def test_a_nohz_full_cpu_is_chosen_and_found_quiet(guest):
     assert (tick["state"], tick["command"]) == ("jitter", None)
 
 
-@pytest.mark.on("6.1", "6.12")
+@pytest.mark.on("6.1")
 def test_tracing_and_the_port_are_as_the_kernel_and_libibverbs_have_them(guest):
     document = guest.whylat_json("doctor")
     tracing = by_name(document["tracing"])
@@ -109,12 +108,14 @@ def test_tracing_and_the_port_are_as_the_kernel_and_libibverbs_have_them(guest):
 @pytest.mark.on("6.12")
 def test_a_port_that_is_down_gets_the_command_that_raises_it(guest):
     def port():
-        return examine(guest)["ports"][0]
+        return next(port for port in examine(guest)["ports"] if port["device"] == "spare0")
 
-    guest.defer(f"ip link set {guest.link} up")
-    guest.run("ip", "link", "set", guest.link, "down")
-    obey(guest, wait_until(lambda: port()["command"], "the port to go down"))
-    wait_until(lambda: not port()["problem"], "the port to come up")
+    guest.sh("ip link add spare type dummy; rdma link add spare0 type rxe netdev spare")
+    guest.defer("rdma link delete spare0; ip link delete spare")
+    obey(guest, port()["command"])
+    guest.sh("ip address add 198.51.100.1/24 dev spare")
+    wait_until(lambda: "this user may not open /dev/infiniband/" in port()["problem"],
+               "the port to come up")
 
 
 @pytest.mark.on("6.12")

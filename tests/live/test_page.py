@@ -136,7 +136,7 @@ def test_dragging_zooms_to_the_stretch_of_time(browser, construct):
         .move_by_offset(round(band["width"] / 10), 0).release().perform()
     browser.settle()
     assert in_view(browser) == pytest.approx(100, abs=2)
-    assert "1.2 s" in browser.texts("#scatter .tick") or "1.20 s" in browser.texts("#scatter .tick")
+    assert "1.20 s" in browser.texts("#scatter .tick")
     browser.element("#over-time [aria-label='Reset the zoom']").click()
     browser.settle()
     assert in_view(browser) == 1000
@@ -168,10 +168,10 @@ def test_the_keyboard_alone_reaches_any_outlier_and_event(browser, construct):
     assert place_of(browser, "#timeline .current rect")["width"] > 1.5 * before
 
 
-def test_past_its_limit_the_page_plots_the_worst_and_says_so(browser, construct):
-    construct(220000, fragment="#0/2199700")
-    assert 200000 <= in_view(browser) < 220000
-    assert "of the 220,000 outliers: all above 10.2 µs" in browser.text("#over-time")
+def test_past_its_share_a_report_plots_the_worst_and_says_so(browser, construct):
+    construct(110000, hosts=2, fragment="#1/1099700")
+    assert 100000 <= in_view(browser) < 110000
+    assert "of the 110,000 outliers: all above 10.2 µs" in browser.text("#over-time")
     assert "timeline is not in the page" in browser.text("#outlier")
     browser.element("#outlier p button").click()
     browser.settle()
@@ -180,7 +180,7 @@ def test_past_its_limit_the_page_plots_the_worst_and_says_so(browser, construct)
 
 
 def test_outside_text_stays_text_and_nothing_is_fetched(browser, construct):
-    name = "</script><!--<b id=odd>\"'&amp;\u202e\x1b"
+    name = "</script><!--<b id=odd>\"'&lt\u202e\x1b"
     construct(100, hosts=2, name=name)
     for summary in browser.driver.find_elements("css selector", "summary"):
         summary.click()

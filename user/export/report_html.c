@@ -99,8 +99,7 @@ static int add_document(json_object *host, const struct report *report)
     return 0;
 }
 
-static int fill_host(json_object *host, const struct html_source *source,
-                     size_t weight_limit)
+static int fill_host(json_object *host, const struct html_source *source, size_t weight_limit)
 {
     const struct report *report = source->report;
     json_object *results = json_add_array(host, "results");
@@ -133,8 +132,7 @@ static void write_data(FILE *out, const char *json)
     fputs("</script>\n", out);
 }
 
-static int write_host(FILE *out, const struct html_source *source,
-                      size_t weight_limit)
+static int write_host(FILE *out, const struct html_source *source, size_t weight_limit)
 {
     json_object *host = json_object_new_object();
     const char *json = NULL;

@@ -36,7 +36,7 @@ export function tailWithout(result, saved) {
         }
     }
     const kept = stepsOf(result, counts, 0);
-    const moved = Float64Array.from(shortened).sort().reverse();
+    const moved = new Float64Array(shortened).sort().reverse();
     return mergedSteps(kept, moved, longestKept);
 }
 

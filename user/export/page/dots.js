@@ -22,9 +22,9 @@ function stamp(data, origin, {rgb, offsets, alphas}) {
 export function paintDots(canvas, width, height, dots) {
     const ratio = Math.min(devicePixelRatio, 2);
     const scale = ratio * (dots.count < FEW_DOTS ? 0.9 : dots.count < MANY_DOTS ? 0.7 : 0.55);
-    canvas.width = Math.ceil(width * ratio);
-    canvas.height = Math.ceil(height * ratio);
-    const image = new ImageData(canvas.width, canvas.height);
+    const image = new ImageData(Math.ceil(width * ratio), Math.ceil(height * ratio));
+    if (canvas.width !== image.width || canvas.height !== image.height)
+        Object.assign(canvas, {width: image.width, height: image.height});
 
     // Of the marks of a group that fall within two pixels, one stands for all.
     const columns = (width >> 1) + 1;

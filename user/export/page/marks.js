@@ -44,16 +44,26 @@ export function shareBar(part, whole, group) {
         bar(part, whole, markOf(group).colour));
 }
 
+const sprites = new Map();
+
 // The pixels that a group's mark covers, as [dx, dy, alpha], and its colour as [r, g, b].
 export function spriteOf(group, scale) {
+    const colour = getComputedStyle(document.body).getPropertyValue(`--group-${group}`);
+    const key = `${group} ${scale} ${colour}`;
+    if (!sprites.has(key))
+        sprites.set(key, rasterize(MARKS[group].path, colour, scale));
+    return sprites.get(key);
+}
+
+function rasterize(path, colour, scale) {
     const radius = Math.ceil(5 * scale);
     const size = 2 * radius + 1;
     const pen = html("canvas", {width: size, height: size})
         .getContext("2d", {willReadFrequently: true});
-    pen.fillStyle = getComputedStyle(document.body).getPropertyValue(`--group-${group}`);
+    pen.fillStyle = colour;
     const rgb = pen.fillStyle.match(/\w\w/g).map(digits => parseInt(digits, 16));
     pen.setTransform(scale, 0, 0, scale, size / 2, size / 2);
-    pen.fill(new Path2D(MARKS[group].path), "evenodd");
+    pen.fill(new Path2D(path), "evenodd");
     const {data} = pen.getImageData(0, 0, size, size);
     const pixels = Array.from({length: size * size}, (unused, i) =>
         [i % size - radius, Math.floor(i / size) - radius, data[4 * i + 3]]);

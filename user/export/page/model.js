@@ -33,10 +33,9 @@ export function readHosts() {
 }
 
 function outlierOf(row, parts) {
-    const [start, duration, iteration, excess, unexplained, incomplete] = row;
-    const explained = parts.length > 0 && parts[0].ns >= unexplained;
-    return {start, duration, iteration, excess, unexplained, incomplete: incomplete > 0, parts,
-        top: explained ? parts[0].cause : null, group: 0, timeline: null};
+    const top = parts.length > 0 && parts[0].ns >= row[4] ? parts[0].cause : null;
+    return {start: row[0], duration: row[1], iteration: row[2], excess: row[3], unexplained: row[4],
+        incomplete: row[5] > 0, parts, top, group: 0, thread: 0, timeline: null};
 }
 
 function pointOf(result, row) {
@@ -67,25 +66,18 @@ function inFull(result, [row, causes, spans, samples]) {
 export function unpackOutliers(result) {
     if (result.byTime)
         return;
-    const byStart = new Map();
-    const outliers = [];
-    const add = outlier => {
-        const known = byStart.get(outlier.start);
-        if (known && known.iteration === outlier.iteration)
-            return;
-        if (outlier.timeline)
-            byStart.set(outlier.start, outlier);
-        outliers.push(outlier);
-    };
-    result.timelines.forEach(entry => add(inFull(result, entry)));
-    result.points.forEach(row => add(pointOf(result, row)));
-    result.byDuration = outliers.slice().sort((a, b) => b.duration - a.duration);
-    result.byTime = outliers.sort((a, b) => a.start - b.start);
+    const outliers = [...result.timelines.map(entry => inFull(result, entry)),
+        ...result.points.map(row => pointOf(result, row))];
+    // The sort is stable, so of an outlier's copies the fullest comes first.
+    outliers.sort((a, b) => a.start - b.start || a.iteration - b.iteration);
+    result.byTime = outliers.filter(({start, iteration}, i) =>
+        i === 0 || start !== outliers[i - 1].start || iteration !== outliers[i - 1].iteration);
+    result.byDuration = result.byTime.slice().sort((a, b) => b.duration - a.duration);
     // Outliers up to this long may be missing from the page.
     const lastPoint = result.points[result.points.length - 1];
     const leastKnown = lastPoint ? lastPoint[1] : Math.min(result.max,
         ...result.timelines.slice(-1).map(([row]) => row[1]));
-    result.cutoff = outliers.length < result.outlierCount ? leastKnown : 0;
+    result.cutoff = result.byTime.length < result.outlierCount ? leastKnown : 0;
     assignGroups(result);
 }
 

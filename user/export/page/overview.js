@@ -37,7 +37,7 @@ export function overviewSection(views, shown, choose) {
     const figure = (title, key, show = duration) => measured.length > 0 && numberColumn(title,
         ({result}) => result ? result[key] : 0, (value, {result}) => result && show(value));
     const curveOf = view => ({steps: measuredTail(view.result), width: view === shown ? 2.5 : 1,
-        colour: view === shown ? "var(--group-0)" : "var(--group-6)"});
+        colour: view === shown ? "var(--group-0)" : "var(--line)"});
     const curves = [...measured.filter(view => view !== shown),
         ...measured.filter(view => view === shown)].map(curveOf);
     return section("overview", severalHosts ? "Hosts, the noisiest first" : "Results",

@@ -17,9 +17,14 @@ class Scatter {
         const end = Math.max(result.length, last ? last.start : 0);
         Object.assign(this, {result, state});
         this.y = latencyScale(result.min, result.max, SCATTER.height - SCATTER.bottom, SCATTER.top);
-        this.starts = Float64Array.from(result.byTime, outlier => outlier.start);
-        this.heights = Float32Array.from(result.byTime, outlier => this.y.at(outlier.duration));
-        this.groups = Uint8Array.from(result.byTime, outlier => outlier.group);
+        this.starts = new Float64Array(size);
+        this.heights = new Float32Array(size);
+        this.groups = new Uint8Array(size);
+        result.byTime.forEach((outlier, i) => {
+            this.starts[i] = outlier.start;
+            this.heights[i] = this.y.at(outlier.duration);
+            this.groups[i] = outlier.group;
+        });
         this.dots = {count: 0, x: new Float32Array(size), y: new Float32Array(size),
             group: new Uint8Array(size), index: new Uint32Array(size)};
         this.axes = svg("svg", {height: SCATTER.height});
@@ -35,7 +40,7 @@ class Scatter {
 
     placeDots(x) {
         const {dots, starts, groups, zoom} = this;
-        const hidden = [...this.state.hidden].reduce((bits, group) => bits | 1 << group, 0);
+        const {hidden} = this.state;
         const end = firstWhere(starts, start => start > zoom.to);
         const perNs = (x.end - x.start) / zoom.width;
         let placed = 0;
@@ -95,7 +100,7 @@ class Scatter {
     // Selects the next outlier of a list that is not hidden; from its end if `from` is null.
     step(list, direction, from = this.state.selected) {
         let i = from ? list.indexOf(from) + direction : direction > 0 ? 0 : list.length - 1;
-        while (list[i] && this.state.hidden.has(list[i].group))
+        while (list[i] && this.state.hidden >> list[i].group & 1)
             i += direction;
         if (list[i])
             this.state.select(list[i]);

@@ -3,7 +3,7 @@
 export class ViewState {
     constructor() {
         this.selected = null;
-        this.hidden = new Set();
+        this.hidden = 0; // a bit for each group
         this.selectListeners = [];
         this.hideListeners = [];
     }
@@ -22,7 +22,7 @@ export class ViewState {
     }
 
     hide(group, hidden) {
-        this.hidden[hidden ? "add" : "delete"](group);
+        this.hidden = this.hidden & ~(1 << group) | hidden << group;
         this.hideListeners.forEach(listener => listener());
     }
 }

@@ -41,15 +41,17 @@ export function tailPlot(results, curves) {
     return {node, redraw};
 }
 
+// `groups` has a bit for each group.
 function savedBy(groups) {
+    const has = group => groups >> group & 1;
     return outlier => {
-        let saved = groups.has(UNEXPLAINED_GROUP) ? outlier.unexplained : 0;
+        let saved = has(UNEXPLAINED_GROUP) ? outlier.unexplained : 0;
         let unlisted = outlier.excess - outlier.unexplained;
         for (const {cause, ns} of outlier.parts) {
-            saved += groups.has(cause.group) ? ns : 0;
+            saved += has(cause.group) ? ns : 0;
             unlisted -= ns;
         }
-        return saved + (groups.has(OTHER_GROUP) ? unlisted : 0);
+        return saved + (has(OTHER_GROUP) ? unlisted : 0);
     };
 }
 
@@ -73,12 +75,12 @@ export function tailSection(result, state) {
         width: 2.5};
     const singles = result.groups.filter(({group}) => group !== UNEXPLAINED_GROUP)
         .map(({group, label}) => ({...markOf(group), group, label: `without ${label}`, width: 2,
-            steps: tailWithout(result, savedBy(new Set([group])))}));
+            steps: tailWithout(result, savedBy(1 << group))}));
     let combined = [];
     const plot = tailPlot([result], () => [...singles, ...combined, measured]);
     const figures = html("div");
     const update = () => {
-        combined = state.hidden.size === 0 ? [] : [{label: "without all the unticked causes",
+        combined = state.hidden === 0 ? [] : [{label: "without all the unticked causes",
             steps: tailWithout(result, savedBy(state.hidden)), colour: "var(--ink)", dash: "3 4",
             width: 3}];
         fill(figures, tailTable(result, [measured, ...singles, ...combined]));
