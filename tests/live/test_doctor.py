@@ -15,7 +15,8 @@ def test_the_facts_are_those_of_the_host_and_the_text_has_every_command(host):
     document = host.whylat_json("doctor", "--cpu", cpu)
     assert (document["schema"], document["command"]) == (1, "doctor")
     assert (document["kernel"], document["cpus"]) == (os.uname().release, str(cpu))
-    assert document["facts"]["host.stat_interval"] == host.read("/proc/sys/vm/stat_interval").strip()
+    assert int(document["facts"]["host.stat_interval"]) == int(
+        host.read("/proc/sys/vm/stat_interval"))
     assert all(by_name(document["tracing"])[name]["available"]
                for name in ("bpf", "irqs", "timers", "scheduling", "syscalls", "faults"))
 

@@ -186,8 +186,9 @@ def test_outside_text_stays_text_and_nothing_is_fetched(browser, construct):
         summary.click()
     browser.settle()
     shown = name.replace("\u202e", "\\u202e").replace("\x1b", "\\x1b")
-    for part in ("title", "h1", "#overview", "#summary", ".legend", "#timeline", ".stack", "#causes",
-                 "#advice code", "#tail", "#worst", "#measurement li", "#measurement table"):
+    for part in ("title", "h1", "#overview", "#summary", ".legend", "#timeline", ".stack",
+                 "#causes", "#advice code", "#tail", "#worst", "#measurement li",
+                 "#measurement td"):
         assert shown in browser.text(part), part
     assert browser.texts("#odd") == []
     assert browser.evaluate("performance.getEntriesByType('resource')") == []
@@ -219,7 +220,7 @@ VISIONS = {
     "deuteranopia": ((0.367, 0.861, -0.228), (0.280, 0.673, 0.047), (-0.012, 0.043, 0.969)),
     "tritanopia": ((1.256, -0.077, -0.179), (-0.078, 0.931, 0.148), (0.005, 0.691, 0.304)),
 }
-RGB_TO_WHITE_RELATIVE_XYZ = ((0.434, 0.376, 0.190), (0.213, 0.715, 0.072), (0.018, 0.109, 0.873))
+RGB_TO_RELATIVE_XYZ = ((0.434, 0.376, 0.190), (0.213, 0.715, 0.072), (0.018, 0.109, 0.873))
 
 
 def cielab(colour, vision):
@@ -227,7 +228,7 @@ def cielab(colour, vision):
         return [min(1, max(0, sum(a * b for a, b in zip(row, vector)))) for row in matrix]
 
     linear = [(channel / 255) ** 2.2 for channel in bytes.fromhex(colour.strip()[1:])]
-    x, y, z = (value ** (1 / 3) for value in times(RGB_TO_WHITE_RELATIVE_XYZ, times(vision, linear)))
+    x, y, z = (value ** (1 / 3) for value in times(RGB_TO_RELATIVE_XYZ, times(vision, linear)))
     return 116 * y - 16, 500 * (x - y), 200 * (y - z)
 
 

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from selenium import webdriver  # type: ignore
-from selenium.webdriver.chrome.service import Service  # type: ignore
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
 
 from .machine import RigError
 
@@ -16,7 +16,8 @@ _FLAGS = ("--headless --disable-gpu --disable-quic --no-first-run --disable-back
 _NO_NAMES = "--host-resolver-rules=MAP * ~NOTFOUND"
 # A plot is drawn in the frame after the one in which it learns its size.
 _SETTLE = """const done = arguments[0];
-    requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(() => done())));"""
+    const next = requestAnimationFrame;
+    next(() => next(() => next(() => done())));"""
 
 
 def _installed(program: str) -> str:

@@ -18,9 +18,9 @@
  * its checks that finds something to change, or else its own text, if it has one.
  */
 static const struct rule {
-    unsigned kinds;
+    uint64_t kinds;
     const char *word;
-    unsigned checks;
+    uint64_t checks;
     const char *text;
 } rules[] = {
     {KERNEL_WORK, "vmstat", CHECK(VMSTAT) | CHECK(TICK), NULL},
@@ -73,7 +73,7 @@ static const struct rule {
 /* These return false to leave the cause to the rules. */
 typedef bool remedy_function(const struct remedy_case *the_case, struct finding *finding);
 
-static bool apply_checks(const struct tuning_host *host, unsigned checks, struct finding *finding)
+static bool apply_checks(const struct tuning_host *host, uint64_t checks, struct finding *finding)
 {
     for (int check = 0; check < TUNING_COUNT; check++) {
         if (checks >> check & 1) {

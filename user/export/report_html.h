@@ -19,7 +19,7 @@ struct html_points *html_points_new(void);
 void html_points_share(struct html_points *points, size_t reports);
 void html_points_free(struct html_points *points);
 /* For analysis_options.on_outlier, with the points as its context. */
-void html_points_add(void *points, const struct series *series, const struct outlier *outlier);
+void html_points_add(void *context, const struct series *series, const struct outlier *outlier);
 
 struct html_source {
     const struct report *report;

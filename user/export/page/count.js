@@ -42,7 +42,8 @@ function partsTable(counts, [key, title, partsKey]) {
 function breakdown(counts, total) {
     return [html("div", {class: "halves"}, TALLIES.map(tally => partsTable(counts, tally))),
         counts.threads && table("Threads", [
-            textColumn("Thread", thread => thread.comm), numberColumn("tid", ({tid}) => tid, String),
+            textColumn("Thread", thread => thread.comm),
+            numberColumn("tid", ({tid}) => tid, String),
             ...figureColumns(total, thread => thread),
         ], counts.threads, {searchable: true})];
 }

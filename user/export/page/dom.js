@@ -1,5 +1,7 @@
 // Builds elements. A string only ever becomes a text node or an attribute's value.
 
+const LETTER_PX = 6.8;
+
 // Control and bidirectional characters are spelled out, as in the terminal.
 export function printable(text) {
     return String(text).replace(/[\p{Cc}\p{Bidi_Control}]/gu, character => {
@@ -7,6 +9,15 @@ export function printable(text) {
         const digits = code.toString(16);
         return code < 0x100 ? `\\x${digits.padStart(2, "0")}` : `\\u${digits.padStart(4, "0")}`;
     });
+}
+
+// As much of a text as a plot has room for in `width` pixels.
+export function fitted(text, width) {
+    const letters = [...printable(text)];
+    const room = Math.floor(width / LETTER_PX);
+    if (letters.length <= room)
+        return letters.join("");
+    return room < 4 ? "" : `${letters.slice(0, room - 1).join("")}…`;
 }
 
 // Replaces a node's children. Lists are flattened; null, undefined, false and "" are left out.
@@ -40,6 +51,17 @@ export function svg(tag, attributes = {}, ...children) {
 
 export function button(label, onclick, attributes = {}) {
     return html("button", {type: "button", onclick, ...attributes}, label);
+}
+
+// A row of buttons of which one is pressed, at the start the first.
+export function choice(label, options, titleOf, choose) {
+    const press = chosen => {
+        buttons.forEach((node, i) => node.setAttribute("aria-pressed", i === chosen));
+        choose(options[chosen]);
+    };
+    const buttons = options.map((option, i) => button(titleOf(option), () => press(i)));
+    press(0);
+    return html("div", {class: "choice", role: "group", "aria-label": label}, buttons);
 }
 
 export function section(id, title, ...children) {

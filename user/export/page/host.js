@@ -23,7 +23,8 @@ function placed(host, side, text) {
 }
 
 export function hostWarnings(host) {
-    return [host.lostEvents > 0 && `${counted(host.lostEvents, "event")} lost, so figures may be low.`,
+    const {lostEvents: lost} = host;
+    return [lost > 0 && `${counted(lost, "event")} lost, so figures may be low.`,
         ...host.sides.map(({untraced}, side) =>
             untraced && placed(host, side, `not traced: ${untraced}`))]
         .filter(Boolean).map(text => html("p", {class: "warning"}, text));

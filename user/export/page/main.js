@@ -6,6 +6,7 @@ import {hostHeader, hostWarnings, measurementSection} from "./host.js";
 import {readHosts, unpackOutliers} from "./model.js";
 import {outlierSection, worstSection} from "./outlier.js";
 import {overviewSection, viewsOf} from "./overview.js";
+import {profileSections} from "./profile.js";
 import {scatterSection} from "./scatter.js";
 import {ViewState} from "./state.js";
 import {tailSection} from "./tail.js";
@@ -49,7 +50,7 @@ function showView(view, iteration) {
     document.title = printable(`whylat ${host.facts.command || ""}: ${view.title || host.name}`);
     fill(page, hostsDiffer ? [overview, header] : [header, overview], hostWarnings(host),
         view.result && resultSections(view, iteration), host.count && countSections(host.count),
-        measurementSection(host));
+        host.profile && profileSections(host.profile), measurementSection(host));
 }
 
 function showAddressed() {

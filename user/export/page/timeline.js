@@ -1,5 +1,5 @@
 // One outlier's events on both hosts, nested under what they interrupted.
-import {drawWhenSized, fill, folded, html, printable, stackOf, svg} from "./dom.js";
+import {drawWhenSized, fill, fitted, folded, html, stackOf, svg} from "./dom.js";
 import {counted, duration, offset} from "./format.js";
 import {markOf} from "./marks.js";
 import {clamp, columnLines, timeScale} from "./scales.js";
@@ -7,7 +7,7 @@ import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 import {showTooltips} from "./tooltip.js";
 import {Zoom} from "./zoom.js";
 
-const TIMELINE = {left: 130, right: 28, row: 22, gap: 8, axis: 24, letter: 6.6, deepest: 12};
+const TIMELINE = {left: 130, right: 28, row: 22, gap: 8, axis: 24, deepest: 12};
 
 // Gives each span the first row that is free at its start. Returns the number of rows.
 function nest(spans) {
@@ -59,14 +59,6 @@ function lanesOf(result, outlier, {spans, samples}) {
         top += lane.height;
     }
     return lanes;
-}
-
-function fitted(text, width) {
-    const letters = [...printable(text)];
-    const room = Math.floor(width / TIMELINE.letter);
-    if (letters.length <= room)
-        return letters.join("");
-    return room < 4 ? "" : `${letters.slice(0, room - 1).join("")}…`;
 }
 
 function spanLines(span) {
