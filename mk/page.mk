@@ -23,3 +23,7 @@ lint-javascript:
 
 $(BUILD)/programs/constructed_page: $(LIBRARY)
 $(BUILD)/programs/constructed_page: PROGRAM_FLAGS += -Iuser $(LIBRARY) $(PROJECT_LIBS)
+
+.PHONY: screenshot
+screenshot: rig
+	@$(RIG) -m rig.screenshot

@@ -8,7 +8,7 @@ import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 const LEVEL_TITLES = {l1: "L1", fill_buffer: "Fill buffer", l2: "L2", l3: "L3", ram: "RAM",
     remote: "Remote", other: "Other"};
 const SLOT_TITLES = {retiring: "retiring", bad_speculation: "bad speculation",
-    front_end: "front end", back_end: "back end"};
+    front_end: "front end", back_end: "back end", memory: "memory"};
 
 function placeLabel(symbol, into, object) {
     return `${symbol ? `${symbol}+` : ""}0x${into.toString(16)}<${object}>`;
