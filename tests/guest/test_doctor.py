@@ -44,7 +44,7 @@ def test_each_command_mends_its_source(guest):
     restore_afterwards(guest)
     guest.override("/sys/kernel/mm/ksm/run", 1)
     guest.override("/proc/sys/kernel/numa_balancing", 1)
-    guest.override("/proc/sys/kernel/soft_watchdog", 1)
+    guest.override("/proc/sys/kernel/watchdog", 1)
     guest.defer("rmdir /sys/fs/cgroup/doctor")
     limited = guest.spawn("sh", "-ec", """cd /sys/fs/cgroup
         echo +cpu >cgroup.subtree_control; mkdir doctor; echo 50000 100000 >doctor/cpu.max
@@ -114,8 +114,10 @@ def test_a_port_that_is_down_gets_the_command_that_raises_it(guest):
     guest.defer("rdma link delete spare0; ip link delete spare")
     obey(guest, port()["command"])
     guest.sh("ip address add 198.51.100.1/24 dev spare")
-    wait_until(lambda: "this user may not open /dev/infiniband/" in port()["problem"],
-               "the port to come up")
+    wait_until(lambda: not port()["problem"], "the port to come up")
+    guest.defer("chmod 666 /dev/infiniband/uverbs*")
+    guest.sh("chmod 600 /dev/infiniband/uverbs*")
+    assert "this user may not open /dev/infiniband/uverbs" in port()["problem"]
 
 
 @pytest.mark.on("6.12")

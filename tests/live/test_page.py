@@ -279,3 +279,18 @@ def test_the_page_of_a_count_agrees_with_its_json(host, browser, tmp_path):
     (dd,) = (process for process in document["processes"] if process["comm"] == "dd")
     for row in browser.table("Syscalls"):
         assert number(row["Count"]) == dd["syscalls_by_name"][row["Syscalls"]]
+
+
+def test_the_page_of_a_profile_agrees_with_its_json(host, browser, tmp_path):
+    document = host.whylat_json("profile", "--stacks", "--html", "profile.html", "--", "sh", "-c",
+                                "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done")
+    browser.open(tmp_path / "profile.html")
+    assert [number(row["Samples"]) for row in browser.table("Addresses")] == [
+        row["count"] for row in document["rows"][:25]]
+    browser.driver.find_element("xpath", "//button[.='Processes']").click()
+    assert browser.table("Processes")[-1]["Cumulative"] == "100.00%"
+    browser.element("#flame").send_keys(Keys.DOWN, Keys.ENTER)
+    browser.settle()
+    assert browser.text("#current-frame").startswith("sh: ")
+    assert browser.texts("#flame .frame")[:2] == ["all", "sh"]
+    assert not re.search(r"\b(NaN|undefined)\b", browser.text("#summary, #hits .number"))

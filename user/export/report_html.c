@@ -9,6 +9,7 @@
 #include "export/html_result.h"
 #include "export/json_build.h"
 #include "export/json_printout.h"
+#include "export/profile_formats.h"
 
 static const unsigned char script[] = {
 #include "page_script.inc"
@@ -80,6 +81,7 @@ static const struct {
     int (*write)(FILE *out, const struct report *report);
 } documents[] = {
     {"count", count_json_write},
+    {"profile", profile_json_write},
 };
 
 static int add_document(json_object *host, const struct report *report)
