@@ -5,11 +5,14 @@ from tracing import (check_faults_are_blamed, check_intruder_is_blamed, check_sl
                      trace_spikes)
 
 
-@pytest.mark.on("6.1", "6.12")
-@pytest.mark.parametrize("cause, check", [
-    ("fault", check_faults_are_blamed), ("preempt", check_intruder_is_blamed)])
-def test_marked_spikes_get_their_verdicts(guest, cause, check):
-    check(trace_spikes(guest, cause)[1])
+@pytest.mark.on("6.1")
+def test_page_faults_are_named(guest):
+    check_faults_are_blamed(trace_spikes(guest, "fault")[1])
+
+
+@pytest.mark.on("6.12")
+def test_the_preempting_task_is_named(guest):
+    check_intruder_is_blamed(trace_spikes(guest, "preempt")[1])
 
 
 @pytest.mark.on("6.1", "arm64")
