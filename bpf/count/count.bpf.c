@@ -82,6 +82,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
 {
     struct thread *thread = counted_thread(previous);
 
+    switch_syscall_state(previous);
     settle_meters(thread ? thread->serial : 0);
     if (previous_state == TASK_DEAD) {
         thread = find_thread(previous);

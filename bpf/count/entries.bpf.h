@@ -14,7 +14,7 @@
 /*
  * From Linux 7.0 a tracepoint's program can be preempted, and until it resumes the kernel skips it
  * for every other task of that CPU. There a second program counts the syscalls that the first
- * missed; a mark on the task tells it which.
+ * missed. The first leaves a mark on the CPU, which moves to a task that is switched out with it.
  */
 const volatile bool has_understudies;
 
@@ -25,19 +25,40 @@ struct {
     __type(value, __u32);
 } syscall_marks SEC(".maps");
 
-static __always_inline __u32 *syscall_mark(struct task_struct *task)
+static __always_inline void switch_syscall_state(struct task_struct *previous)
 {
-    return bpf_task_storage_get(&syscall_marks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct cpu_state *cpu = this_cpu();
+
+    if (!cpu)
+        return;
+    cpu->caller = 0;
+    if (!has_understudies || !cpu->syscall_mark)
+        return;
+    cpu->syscall_mark = 0;
+    __u32 *mark =
+        bpf_task_storage_get(&syscall_marks, previous, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (mark)
+        *mark = 1;
+    else
+        __sync_fetch_and_add(&status.lost_marks, 1);
 }
 
-static __always_inline void count_syscall(struct task_struct *task, __u32 number)
+static __always_inline void count_syscall(struct cpu_state *cpu, __u32 number)
 {
-    struct thread *thread = counted_thread(task);
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct count_key key = key_of(cpu->caller, COUNT_SYSCALL, number, task_in_compat_syscall(task));
 
+    if (key.owner && counting) {
+        add_to(&counts, &key, 1, true);
+        return;
+    }
+    struct thread *thread = counted_thread(task);
     if (!thread)
         return;
-    struct count_key key =
-        key_of(thread->serial, COUNT_SYSCALL, number, task_in_compat_syscall(task));
+    key.owner = thread->serial;
+    /* A thread can leave a cgroup without leaving its CPU. */
+    if (!timing && scope != COUNT_SCOPE_CGROUP)
+        cpu->caller = key.owner;
     add_to(&counts, &key, 1, true);
     open_frame(thread, LEVEL_SYSCALL, &key, NO_HISTOGRAM);
 }
@@ -45,35 +66,33 @@ static __always_inline void count_syscall(struct task_struct *task, __u32 number
 SEC("raw_tp/sys_enter")
 int BPF_PROG(enter_syscall, void *registers, long number)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct cpu_state *cpu = this_cpu();
 
-    if (has_understudies) {
-        __u32 *mark = syscall_mark(task);
-
-        if (!mark) {
-            __sync_fetch_and_add(&status.unmarked_syscalls, 1);
-            return 0;
-        }
-        *mark = 1;
-    }
-    count_syscall(task, number);
+    if (!cpu)
+        return 0;
+    count_syscall(cpu, number);
+    cpu->syscall_mark = 1;
     return 0;
 }
 
 SEC("raw_tp/sys_enter")
 int BPF_PROG(enter_syscall_understudy, void *registers, long number)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u32 *mark = syscall_mark(task);
+    struct cpu_state *cpu = this_cpu();
 
-    if (!mark)
+    if (!cpu)
         return 0;
-    if (*mark) {
+    if (cpu->syscall_mark) {
+        cpu->syscall_mark = 0;
+        return 0;
+    }
+    __u32 *mark = bpf_task_storage_get(&syscall_marks, bpf_get_current_task_btf(), NULL, 0);
+    if (mark && *mark) {
         *mark = 0;
         return 0;
     }
     __sync_fetch_and_add(&status.rescued_syscalls, 1);
-    count_syscall(task, number);
+    count_syscall(cpu, number);
     return 0;
 }
 

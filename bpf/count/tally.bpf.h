@@ -41,6 +41,8 @@ struct cpu_state {
     __u64 nmi_handlers[NMI_HANDLERS];
     __u32 nmi_handler_count;
     volatile __u32 settling;
+    volatile __u32 caller; /* the running thread's serial number, from its first syscall on */
+    volatile __u32 syscall_mark;
 };
 
 struct {

@@ -104,6 +104,8 @@ static int explain(struct analysis *analysis, struct study *study,
         return error;
     if (analysis->options.on_outlier)
         analysis->options.on_outlier(analysis->options.context, &study->series, outlier);
+    if (analysis->options.verdicts_only)
+        return 0;
     if (!own_sampling_made(outlier, sampling, study->series.threshold_ns))
         vector_for_each (sample, &evidence->samples)
             error = error ?: sample_counts_add(&study->samples, sample);

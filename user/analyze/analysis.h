@@ -27,6 +27,7 @@ struct analysis_options {
      */
     void (*on_outlier)(void *context, const struct series *series, const struct outlier *outlier);
     void *context;
+    bool verdicts_only; /* for on_outlier: the report gets no outliers and no totals of them */
 };
 
 struct analysis;

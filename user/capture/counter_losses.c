@@ -40,7 +40,8 @@ static uint64_t misses_of_both(const struct bpf_program *program,
 uint64_t counter_missed_syscalls(const struct counter_session *counter)
 {
     const volatile struct count_status *status = &counter->skeleton->bss->status;
-    uint64_t missed = misses_of(counter->skeleton->progs.enter_syscall) + status->unmarked_syscalls;
+    /* A lost mark makes a rescue that was none, and a count too many. */
+    uint64_t missed = misses_of(counter->skeleton->progs.enter_syscall) + 2 * status->lost_marks;
     uint64_t rescued = status->rescued_syscalls;
 
     return SATURATING_SUB(missed, rescued);

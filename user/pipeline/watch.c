@@ -1,12 +1,15 @@
 #include "pipeline/watch.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "pipeline/metrics_server.h"
 #include "pipeline/stop_signal.h"
 #include "pipeline/watch_targets.h"
+
+#define LARGE_BLOCK_BYTES (256 << 10)
 
 static int run_stream(const struct watch_options *options, struct watch_targets *targets,
                       struct metrics *metrics)
@@ -32,6 +35,8 @@ int watch_run(const struct watch_options *options)
 
     if (!metrics)
         return log_failure(-ENOMEM, "out of memory");
+    /* Left to itself, malloc raises this limit, and then keeps what a storm has made it take. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
     stop_signal_install();
     metrics_tick(metrics, clock_now_ns());
     metrics_set(metrics, METRIC_BUILD, LABELS(WHYLAT_VERSION), 1);

@@ -161,7 +161,7 @@ static int take_event(void *context, const struct event *event)
 int watch_stream_begin_session(struct watch_stream *stream)
 {
     const struct analysis_options options = {
-        .top = 1, .on_outlier = take_outlier, .context = stream};
+        .verdicts_only = true, .on_outlier = take_outlier, .context = stream};
     uint64_t duration_ns = stream->options->duration_ns;
 
     stream->end_ns = stream->end_ns ?: duration_ns ? clock_now_ns() + duration_ns : UINT64_MAX;
