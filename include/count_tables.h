@@ -106,11 +106,11 @@ struct count_durations {
 };
 
 struct count_status {
-    __u64 dropped_events;    /* a table of counts was full */
-    __u64 dropped_threads;   /* a table of threads was full */
-    __u64 lost_marks; /* for want of memory; the understudy then counts a syscall again */
-    __u64 rescued_syscalls;  /* counted by the understudy */
-    __u64 software_events;   /* overflows of software perf events that reached a program */
+    __u64 dropped_events;   /* a table of counts was full */
+    __u64 dropped_threads;  /* a table of threads was full */
+    __u64 lost_marks;       /* for want of memory; the understudy then counts a syscall again */
+    __u64 rescued_syscalls; /* counted by the understudy */
+    __u64 software_events;  /* overflows of software perf events that reached a program */
     __u64 unreadable_meters;
     __u64 deaths;
 };

@@ -112,12 +112,24 @@ int adopt_process(struct bpf_iter__task *context)
     return 0;
 }
 
-/* User space runs this on each CPU when counting starts and stops. */
-SEC("raw_tp")
-int settle_cpu(void *context)
+static __always_inline int settle_running(void)
 {
     struct thread *thread = counted_thread(bpf_get_current_task_btf());
 
     settle_meters(thread ? thread->serial : 0);
     return 0;
+}
+
+/* A parent hears of an exit, and can stop the count, before the task's last switch. */
+SEC("raw_tp/sched_process_exit")
+int on_exit(void *context)
+{
+    return settle_running();
+}
+
+/* User space runs this on each CPU when counting starts and stops. */
+SEC("raw_tp")
+int settle_cpu(void *context)
+{
+    return settle_running();
 }

@@ -1,6 +1,7 @@
 """The cost of a counted syscall."""
 
 from rig.machine import Argument
+from rig.preemptible import AS_IF_PREEMPTIBLE
 
 from .harness import VALUE, Bench
 
@@ -19,6 +20,8 @@ def run(bench: Bench) -> None:
         "nothing attached": under,
         FLOOR: lambda: under(host.program("empty_hooks")),
         "whylat count": lambda: under(host.binary, "count"),
+        "the same, as on a preemptible Linux 7":
+            lambda: under(*AS_IF_PREEMPTIBLE, host.binary, "count"),
         "whylat count --time": lambda: under(host.binary, "count", "--time"),
     }, rounds=15)
     ratios = {name: row[VALUE] / figures[FLOOR][VALUE] for name, row in figures.items()}

@@ -14,6 +14,7 @@ import termios
 import pytest
 
 from rig.machine import wait_until
+from rig.preemptible import AS_IF_PREEMPTIBLE
 
 TOTALS = ("interrupts", "softirqs", "syscalls", "page_faults", "context_switches", "traps")
 
@@ -71,6 +72,13 @@ def test_threads_are_kept_apart(host):
         "count_subject": 0, "worker1": 1000, "worker2": 2000, "worker3": 3000, "worker4": 4000}
     for key in TOTALS:
         assert process[key] == sum(thread[key] for thread in process["threads"])
+
+
+def test_a_second_program_counts_nothing_twice(host):
+    document = host.run(*AS_IF_PREEMPTIBLE, "taskset", "-c", 1, host.binary, "count", "--json", "-",
+                        *subject(host, "threads", 20_000)).json()
+    assert calls(document["total"]) + document["lost"]["events"] >= 200_000
+    assert calls(document["total"]) <= 200_000
 
 
 def test_thousands_of_children_outnumber_the_table(host):

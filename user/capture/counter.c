@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/counter_internal.h"
+#include "host/small_file.h"
 #include "host/topology.h"
 
 #define ENTRIES_PER_CPU 8192
@@ -20,12 +21,19 @@
 
 _Static_assert(COUNT_MAX_CPUS == CPU_MASK_LIMIT, "the mask is copied whole");
 
+/* A wrong "no" hides nothing: the kernel counts what it skips, and the report says so. */
 static bool programs_can_be_preempted(void)
 {
     struct utsname host = {0};
+    char text[4096];
 
     uname(&host);
-    return strtol(host.release, NULL, 10) >= FIRST_PREEMPTIBLE_KERNEL;
+    if (strtol(host.release, NULL, 10) < FIRST_PREEMPTIBLE_KERNEL)
+        return false;
+    if (small_file_text(text, sizeof(text), "/sys/kernel/debug/sched/preempt") == 0)
+        return !strstr(text, "(none)") && !strstr(text, "(voluntary)");
+    small_file_text(text, sizeof(text), "/proc/cmdline");
+    return !strstr(text, "preempt=none") && !strstr(text, "preempt=voluntary");
 }
 
 static bool is_wanted(const struct counter_session *counter, const struct bpf_program *program)
@@ -38,6 +46,8 @@ static bool is_wanted(const struct counter_session *counter, const struct bpf_pr
         return false;
     if (strstr(name, "_syscall") && !options->syscalls)
         return false;
+    if (text_equal(name, "on_exit"))
+        return options->meters;
     if (text_equal(name, "leave_fault") && options->histograms)
         return false;
     if (text_starts_with(name, "leave_"))
