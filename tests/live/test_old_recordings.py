@@ -45,12 +45,13 @@ def test_run(host):
         assert (cause["kind"], cause["name"], cause["side"]) == ("preempt", "backupd", "remote")
 
 
-def test_the_peers_culprit_lies_inside_the_local_outlier_in_a_trace(host):
-    replay(host, "run.wlr", "--perfetto", "trace")
+def test_the_worst_outlier_ends_soon_after_its_culprit_on_the_peer(host):
+    replay(host, "run.wlr", "--perfetto", "trace", "--outlier", 16)
     slices = read_slices(host.directory / "trace")
     (worst,) = (each for each in slices if each.name == "#16 preempt")
-    assert any(worst.start < each.start and each.end < worst.end and each.end - each.start > 4e8
-               for each in slices if (each.host, each.name) == ("node2 (remote)", "backupd"))
+    (culprit,) = (each for each in slices if each.name == "backupd")
+    assert culprit.host == "node2 (remote)" and 0 < worst.end - culprit.end < 30e6
+    assert culprit.end - culprit.start == pytest.approx(453.4e6, abs=1e5)
 
 
 def test_count(host):

@@ -6,6 +6,8 @@
 
 /* Each stretch of this length keeps its most exact anchor. */
 #define STRETCH_NS (100 * NS_PER_MS)
+/* Two free-running clocks part by up to one part in this many. */
+#define DRIFT_PART 10000
 
 static int add_anchor(struct clock_map *map, struct clock_anchor anchor)
 {
@@ -65,6 +67,27 @@ int clock_map_add(struct clock_map *map, const struct event *event)
     if (event->type == EVENT_ITERATION)
         return add_iteration(map, event->side, &event->iteration);
     return event->type == EVENT_CLOCK_OFFSET ? add_reading(map, &event->clock_offset) : 0;
+}
+
+static void learn_from(struct clock_anchor *anchor, const struct clock_anchor *neighbour,
+                       uint64_t distance_ns)
+{
+    uint64_t drift_ns = distance_ns / DRIFT_PART;
+
+    if (neighbour->error_ns < SATURATING_SUB(anchor->error_ns, drift_ns)) {
+        anchor->offset_ns = neighbour->offset_ns;
+        anchor->error_ns = neighbour->error_ns + drift_ns;
+    }
+}
+
+void clock_map_settle(struct clock_map *map)
+{
+    struct clock_anchor *anchors = map->anchors.items;
+
+    for (size_t i = 1; i < map->anchors.count; i++)
+        learn_from(&anchors[i], &anchors[i - 1], anchors[i].remote_ns - anchors[i - 1].remote_ns);
+    for (size_t i = map->anchors.count; i-- > 1;)
+        learn_from(&anchors[i - 1], &anchors[i], anchors[i].remote_ns - anchors[i - 1].remote_ns);
 }
 
 bool clock_map_is_known(const struct clock_map *map)

@@ -22,6 +22,8 @@ struct clock_map {
 
 /* Takes the whole stream. Returns 0 or -ENOMEM. */
 int clock_map_add(struct clock_map *map, const struct event *event);
+/* After the last event: lets exact anchors stand in for their rougher neighbours. */
+void clock_map_settle(struct clock_map *map);
 bool clock_map_is_known(const struct clock_map *map);
 /* Between two anchors it changes evenly, so it keeps the order of the peer's instants. */
 uint64_t clock_map_local_ns(const struct clock_map *map, uint64_t remote_ns);

@@ -62,6 +62,7 @@ static int convert_all(struct conversion *conversion, struct recording *recordin
     if (options->report->facts[SIDE_REMOTE].list.count)
         error =
             recording_replay(recording, &(struct feed){{learn_clocks, &conversion->clocks}, names});
+    clock_map_settle(&conversion->clocks);
     options->local_ns = local_ns;
     options->context = &conversion->clocks;
     conversion->perfetto = error ? NULL : perfetto_new(options);
