@@ -50,11 +50,11 @@ void tuning_irqs(const struct tuning_host *host, struct finding *finding)
             used += (size_t)snprintf(lines + used, sizeof(lines) - used, " %" PRIu32, line);
     if (count == 0)
         return;
+    const char *remedy = count == 1 ? ": move it" : ": move them";
     devices = devices ? devices : "unnamed";
     finding_set(finding, FINDING_JITTER, "cpu %s takes %u device interrupt%s (%.300s)%s",
                 cpu_list_of(&host->cpus).text, count, count == 1 ? "" : "s", devices,
-                tuning_has_housekeeping(host) ? ": give the other CPUs that work"
-                                              : ", and " NO_SPARE_CPU);
+                tuning_has_housekeeping(host) ? remedy : ", and " NO_SPARE_CPU);
     if (tuning_has_housekeeping(host))
         finding_command(finding,
                         "for n in%s; do echo %s | sudo tee /proc/irq/$n/smp_affinity_list; done",

@@ -4,6 +4,7 @@ import {percent} from "./format.js";
 import {showTooltips} from "./tooltip.js";
 
 const FLAME_ROW = 19;
+const NARROWEST_FRAME_PX = 4;
 
 function callTree(stacks) {
     const frameOf = (name, parent) => ({name, parent, weight: 0, byName: new Map(), callees: []});
@@ -36,7 +37,7 @@ function flameBoxes(focus, width) {
         let {left} = boxes[i];
         for (const frame of boxes[i].frame.callees) {
             const box = {frame, left, width: width * frame.weight / focus.weight};
-            if (box.width >= 1)
+            if (box.width >= NARROWEST_FRAME_PX)
                 boxes.push({...box, depth: boxes[i].depth + 1});
             left += box.width;
         }

@@ -4,7 +4,8 @@ import {count, counted, duration} from "./format.js";
 import {table, textColumn} from "./table.js";
 
 export function hostHeader(host, title) {
-    const {command, headline, kernel, date} = host.facts;
+    const {command, kernel, date} = host.facts;
+    const headline = host.facts.headline || host.profile && host.profile.target;
     return html("header", {},
         html("h1", {}, html("span", {class: "brand"}, `whylat ${command || ""}`), " ",
             title || host.name),
@@ -49,7 +50,7 @@ export function measurementSection(host) {
         host.lostEvents === 0 && (sawKernel ? "No events were lost." : "No kernel events."),
         ...host.sides.map(({missing}, side) =>
             missing && (side === 0 || missing !== host.facts.missing) &&
-            placed(host, side, `this kernel lacks ${missing.replace(/,/g, ", ")}`)),
+            placed(host, side, `this kernel has no tracepoints for ${missing}`)),
         ...host.notes.map(note => note.side ? placed(host, note.side, note.text) : note.text),
         ...grown.map(({side, name, increase, isTime}) =>
             placed(host, side, `${name} grew by ${(isTime ? duration : count)(increase)}`)),

@@ -82,7 +82,8 @@ function profileSummary(sampled, {duration_ns: length, core}) {
         html("p", {class: "verdict"},
             `${counted(samples, "sample")} of ${event.name} in ${duration(length)}.`,
             top && [` The most, ${percent(top.share, 1)}, fell in `,
-                html("b", {}, top.symbol || top.object), "."]),
+                !top.symbol && "code without a symbol in ", html("b", {}, top.symbol || top.object),
+                "."]),
         tiles([["precise", event.precise > 0 ? `${event.precise} (${event.mechanism})` : "no"],
             event.period > 0 ? ["period", count(event.period)] : ["Hz", count(event.frequency)],
             ...levelsSeen(sampled).map(level =>
