@@ -13,6 +13,8 @@
 
 /* A real device also pins its queues. */
 #define QUEUE_ALLOWANCE_KIB 512
+/* With -R, the first datagram of a perftest client has this size, whatever -s is. */
+#define INTRODUCTION_BYTES 4
 
 static int last_error(void)
 {
@@ -146,8 +148,9 @@ static int register_buffers(struct verbs_endpoint *endpoint)
     if (is_read || !verbs_is_one_sided(operation))
         endpoint->source.size = endpoint->message_limit;
     if (!is_read)
-        endpoint->target.size =
-            endpoint->message_limit + (verbs_is_datagram(endpoint) ? VERBS_GRH_BYTES : 0);
+        endpoint->target.size = endpoint->message_limit;
+    if (verbs_is_datagram(endpoint))
+        endpoint->target.size = VERBS_GRH_BYTES + MAX(endpoint->message_limit, INTRODUCTION_BYTES);
     if (operation == OPERATION_WRITE)
         target_access |= IBV_ACCESS_REMOTE_WRITE;
     if (operation == OPERATION_ATOMIC && endpoint->is_passive)
