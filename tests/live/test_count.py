@@ -50,7 +50,7 @@ def test_strace_and_perf_agree(host):
     assert abs(total["user"]["page_faults"] - counted["exceptions:page_fault_user"]) <= 1
 
 
-def test_ticks_follow_cpu_time(host):
+def spin_beside_a_sleeper(host):
     result = host.whylat("count", "--json", "count.json", *subject(host, "spin", 1000))
     seconds, hz = map(float, result.stdout.split())
     document = json.loads((host.directory / "count.json").read_text())
@@ -58,11 +58,16 @@ def test_ticks_follow_cpu_time(host):
     spinner, sleeper = by_name["spinner"], by_name["sleeper"]
     ticks = spinner["interrupts_by_source"]["local_timer"]
 
-    # Other programs' timers fire on the spinner's CPU too, so a guest checks the upper bound.
-    assert ticks >= 0.85 * seconds * hz
     assert spinner["user"]["interrupts_by_source"]["local_timer"] >= 0.9 * ticks
     assert spinner["cpu_ns"] >= 0.98e9 * seconds
     assert sleeper["interrupts_by_source"].get("local_timer", 0) <= 0.03 * ticks
+    return ticks / (seconds * hz)
+
+
+def test_ticks_follow_cpu_time(host):
+    # A hypervisor's pause swallows ticks. Other programs' timers add some, so it is a guest that
+    # checks the upper bound.
+    assert any(spin_beside_a_sleeper(host) >= 0.95 for _ in range(8))
 
 
 def test_threads_are_kept_apart(host):
