@@ -34,7 +34,7 @@ enum memory_level memory_level_of(uint64_t data_source)
 {
     union perf_mem_data_src source = {.val = data_source};
 
-    /* "Missed L3" does not say where the data was found; and uncached loads claim to be in L3. */
+    /* "Missed L3" does not say where the data was found. */
     if ((source.mem_lvl & PERF_MEM_LVL_MISS && !(source.mem_lvl & PERF_MEM_LVL_HIT)) ||
         source.mem_lvl & (PERF_MEM_LVL_IO | PERF_MEM_LVL_UNC))
         return LEVEL_OTHER;

@@ -12,6 +12,8 @@
 #define HOT_BLOCK_DIVISOR 20
 /* A precise sample in a shadow goes to one of the first few instructions after the slow one. */
 #define SHADOW_LENGTH 4
+/* An instruction can finish in the same cycle as the slow one before it. */
+#define RETIRED_TOGETHER 2
 
 struct survey {
     const struct profile_event *event;
@@ -119,7 +121,7 @@ static const struct instruction *before_peak(const struct survey *survey, uint32
 static bool judge_time(const struct survey *survey)
 {
     struct unevenness *found = survey->found;
-    const struct instruction *slow = before_peak(survey, INSTRUCTION_SLOW, 1);
+    const struct instruction *slow = before_peak(survey, INSTRUCTION_SLOW, RETIRED_TOGETHER);
 
     if (!slow && !survey->event->precise && 3 * found->most > 2 * found->samples)
         slow = before_peak(survey, INSTRUCTION_LOAD, 1);

@@ -210,7 +210,8 @@ struct profile_event sample_streams_describe(const struct sample_streams *stream
     for (size_t i = 0; i < event->variant_count; i++)
         if (streams->settled[index][i] || i == 0)
             precise = MIN(precise, (uint64_t)event->variants[i].attr.precise_ip);
-    bool filtered = event->is_memory || event->user_only || event->kernel_only;
+    bool one_level = event->user_only || event->kernel_only;
+    bool filtered = event->is_memory || (one_level && (is_ibs || event->nature == NATURE_CLOCK));
     return (struct profile_event){
         .name = event->name,
         .mechanism = is_ibs    ? "IBS"

@@ -25,9 +25,10 @@ static bool misses_events(const struct profile_event *event)
 {
     /* Timers stop on an idle CPU, and its clock does not. */
     bool counts_idle = event->flags & PROFILE_PER_CPU && event->nature == NATURE_CLOCK;
+    uint64_t expected = event->period ? event->counted / event->period : event->hits.count;
 
     return !event->lost && !event->throttles && !counts_idle &&
-           !(event->flags & PROFILE_FILTERED) && event->hits.count >= FEW_SAMPLES &&
+           !(event->flags & PROFILE_FILTERED) && expected >= FEW_SAMPLES &&
            (double)event->hits.weight < LOW_COVERAGE * (double)event->counted;
 }
 

@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "symbols/elf_image.h"
 #include "symbols/plt.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"
+#include "symbols/vdso.h"
 
 struct object {
     int fd;
@@ -102,7 +104,8 @@ void object_load_symbols(struct object *object)
     if (!image || object_is_stale(object))
         return;
     if (elf_image_each_symbol(image, add_symbol, &object->symbols) ||
-        plt_add_symbols(image, &object->symbols))
+        plt_add_symbols(image, &object->symbols) ||
+        (text_equal(object->path, "[vdso]") && vdso_add_bodies(image, &object->symbols)))
         log_warning("out of memory: some code of %s stays unnamed", object->path);
     symbol_table_sort(&object->symbols);
     symbol_table_seal(&object->symbols);

@@ -82,6 +82,18 @@ static bool add_frame(struct unwinder *unwinder, uint32_t pid, uint64_t address,
     return !unwound->is_complete;
 }
 
+/* On arm64 a leaf without an unwind table, as in the vDSO, has its caller only in a register. */
+static bool called_from_link(struct unwinder *unwinder, uint32_t pid,
+                             const struct user_stack *stack, const struct unwound *unwound)
+{
+    uint64_t link = stack->registers.link & ADDRESS_MASK;
+    struct place caller;
+
+    return unwound->depth == 1 && link &&
+           symbolizer_locate(unwinder->symbolizer, pid, link, &caller) &&
+           caller.object != unwound->places[0].object;
+}
+
 void unwind(struct unwinder *unwinder, uint32_t pid, const struct user_stack *stack,
             struct unwound *unwound)
 {
@@ -93,6 +105,8 @@ void unwind(struct unwinder *unwinder, uint32_t pid, const struct user_stack *st
     unwound->is_complete = !registers.ip;
     while (add_frame(unwinder, pid, registers.ip, unwound, &rule) && step(&rule, stack, &registers))
         continue;
+    if (called_from_link(unwinder, pid, stack, unwound))
+        add_frame(unwinder, pid, stack->registers.link & ADDRESS_MASK, unwound, &rule);
     if (unwound->is_complete)
         return;
     /* The kernel's chain holds those of the frames so far that keep a frame pointer, then more. */

@@ -9,17 +9,18 @@
 #define OWN_MACHINE EM_AARCH64
 #define STACK_REGISTER 31
 #define FRAME_REGISTER 29
+/* A frame record does not tell the caller's stack pointer, so the kernel's walk must take over. */
+static const struct unwind_rule by_frame_pointer = {0};
 #else
 #define OWN_MACHINE EM_X86_64
 #define STACK_REGISTER 7
 #define FRAME_REGISTER 6
-#endif
-
 static const struct unwind_rule by_frame_pointer = {
     .caller_stack = {16, BASE_FRAME, false},
     .caller_frame = {0, BASE_FRAME, true},
     .return_address = {8, BASE_FRAME, true},
 };
+#endif
 
 static uint8_t base_of(uint64_t number)
 {
