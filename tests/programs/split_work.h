@@ -26,6 +26,7 @@ static inline __attribute__((always_inline)) void multiply(uint64_t turns)
 {
     uint64_t value = 3;
 
+    __asm__ volatile("" : "+r"(turns));
     while (turns--) {
         value *= value;
         __asm__ volatile("" : "+r"(value));
