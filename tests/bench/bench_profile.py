@@ -1,4 +1,4 @@
-"""What `profile` costs its target and takes to report, beside perf; and how right its shares are."""
+"""The cost of `profile` and the accuracy of its shares, beside perf."""
 
 import re
 import time

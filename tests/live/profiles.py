@@ -9,7 +9,8 @@ THREE_POINTS = 0.03
 
 
 def hot_spots(machine, mode, amount, *options):
-    return machine.whylat_json("profile", *options, "--", machine.program("hot_spots"), mode, amount)
+    program = machine.program("hot_spots")
+    return machine.whylat_json("profile", *options, "--", program, mode, amount)
 
 
 def split_command(machine, rounds):

@@ -15,8 +15,8 @@ from rig.machine import wait_until
 
 def test_a_split_reads_as_it_is_and_as_perf_reads_it(host):
     """Both tools sample the same run."""
-    document = host.whylat_json("profile", "--", "perf", "record", "-q", "-B", "-N", "--no-bpf-event",
-                                "-e", "cpu-clock", "-F", 3989, "--", *split_command(host, 400))
+    perf = ("perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-e", "cpu-clock", "-F", 3989)
+    document = host.whylat_json("profile", "--", *perf, "--", *split_command(host, 400))
     report = host.run("perf", "report", "--stdio", "-q", "-F", "period,dso").stdout
     by_perf = {name: int(period) for period, name in re.findall(r"(\d+) +(\S+)", report)}
 
@@ -147,8 +147,9 @@ def test_every_format_replays_the_same(host):
 
     document = json.loads(host.read("live.json"))
     total = document["samples"] + document["other_events"][0]["samples"]
-    assert sum(int(row["count"]) for row in csv.DictReader(io.StringIO(host.read("live.csv")))) == total
-    assert sum(int(line.rsplit(" ", 1)[1]) for line in host.read("live.folded").splitlines()) == total
+    table = csv.DictReader(io.StringIO(host.read("live.csv")))
+    assert sum(int(row["count"]) for row in table) == total
+    assert sum(int(line.split()[-1]) for line in host.read("live.folded").splitlines()) == total
 
 
 def test_samples_and_losses_add_up(host):

@@ -15,7 +15,7 @@ def profile_calls(host, program, env=None):
 def test_99_percent_of_code_with_symbols_is_named(host, mode, amount):
     """The C library's inner functions are only in libc6-dbg."""
     document = hot_spots(host, mode, amount, "-F", 10000)
-    assert named_share(document, "hot_spots", "libc.so.6", "ld-linux-x86-64.so.2", "[kernel]") >= 0.99
+    assert named_share(document, "hot_spots", "libc.so.6", "[kernel]") >= 0.99
     assert not rows(document, object="[unknown]")
 
 

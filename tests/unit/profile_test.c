@@ -10,7 +10,8 @@
 #include "unit.h"
 
 #define LOAD PERF_MEM_S(OP, LOAD)
-#define HIT(level) (LOAD | PERF_MEM_S(LVL, HIT) | PERF_MEM_S(LVL, level))
+#define SOME_HIT (LOAD | PERF_MEM_S(LVL, HIT))
+#define HIT(level) (SOME_HIT | PERF_MEM_S(LVL, level))
 #define NUMBER(level) PERF_MEM_S(LVLNUM, level)
 #define REMOTE PERF_MEM_S(REMOTE, REMOTE)
 
@@ -30,11 +31,11 @@ START_TEST(levels_are_decoded)
         {HIT(L3) | NUMBER(L3) | PERF_MEM_S(SNOOP, HITM), LEVEL_L3},
         {HIT(LOC_RAM) | NUMBER(RAM), LEVEL_RAM},
         {HIT(REM_RAM1) | REMOTE | NUMBER(L3), LEVEL_REMOTE},
-        {HIT(HIT) | REMOTE | NUMBER(ANY_CACHE), LEVEL_REMOTE},
-        {HIT(HIT) | NUMBER(PMEM), LEVEL_OTHER},
+        {SOME_HIT | REMOTE | NUMBER(ANY_CACHE), LEVEL_REMOTE},
+        {SOME_HIT | NUMBER(PMEM), LEVEL_OTHER},
         {HIT(UNC) | NUMBER(NA), LEVEL_OTHER},
         /* AMD, as in arch/x86/events/amd/ibs.c; older kernels give no number */
-        {HIT(L3) | HIT(REM_CCE1) | NUMBER(ANY_CACHE), LEVEL_L3},
+        {HIT(L3) | PERF_MEM_S(LVL, REM_CCE1) | NUMBER(ANY_CACHE), LEVEL_L3},
         {HIT(REM_CCE1) | NUMBER(ANY_CACHE) | REMOTE, LEVEL_REMOTE},
         {HIT(L2) | NUMBER(NA), LEVEL_L2},
         {HIT(LOC_RAM) | NUMBER(NA), LEVEL_RAM},
@@ -110,7 +111,7 @@ static void build_memory_profile(const struct feed *feed)
 START_TEST(the_table_of_loads)
 {
     static const char *const expected[] = {
-        "100 samples of mem-loads (loads of 10 cycles or more), about every 20 events; "
+        "100 samples of mem-loads (loads of 10 cycles or more), about every 20 events",
         "precision: PEBS, level 2",
         "    count   %self    %cum     %L1     %L2     %L3    %RAM  latency  address ",
         "       80  80.00%  80.00%    0.0%   75.0%    0.0%   25.0%       86  0x",

@@ -16,7 +16,7 @@
 static int plan_clock(const struct pmu_event *event, struct sample_plan *plan,
                       struct pmu_failure *failure)
 {
-    plan->period = plan->period ?: NS_PER_SECOND / plan->frequency;
+    plan->period = plan->period ?: NS_PER_SECOND / MAX(plan->frequency, 1);
     if (plan->period >= SHORTEST_CLOCK_PERIOD_NS)
         return 0;
     return pmu_refuse(failure, -EINVAL,

@@ -10,4 +10,4 @@ struct caveats {
     char sentences[MAX_CAVEATS][256]; /* not yet PRINTABLE */
 };
 
-void profile_caveats(const struct profile *profile, uint64_t event, struct caveats *caveats);
+void profile_caveats(const struct profile *profile, uint64_t index, struct caveats *caveats);

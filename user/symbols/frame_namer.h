@@ -15,4 +15,4 @@ void frame_namer_learn(struct frame_namer *namer, uint32_t pid);
  * Fits struct stack_namer, with the namer as its context. Gives "function", else "object+0x1a2b",
  * else NULL. The text lasts until the next call.
  */
-const char *frame_namer_name(void *namer, uint32_t pid, uint64_t address);
+const char *frame_namer_name(void *context, uint32_t pid, uint64_t address);
