@@ -33,7 +33,8 @@ zsh -fc 'print $^fpath/_whylat(N)' | grep -q _whylat
 
 def check_main_job(host, install, remove, timeout=100):
     hide = "".join(f"mount -t tmpfs none {shlex.quote(str(folder))}\n" for folder in (BUILD, ROOT))
-    shutil.copy(ROOT / "tests/programs/marked_loop.c", host.directory)
+    for name in ("marked_loop.c", "spin.h"):
+        shutil.copy(ROOT / "tests/programs" / name, host.directory)
     script = "\n".join([PRIVATE_SYSTEM, install, hide, MAIN_JOB, remove])
     host.run("unshare", "--mount", "--propagation=private", "sh", "-exc", script, timeout=timeout)
 

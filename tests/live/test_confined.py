@@ -1,9 +1,11 @@
 """whylat with capabilities instead of root, and on either side of a container's wall."""
 
+import os
+
 import pytest
-from rig.verdicts import blamed_ns, check_invariants
-from tracing import (AS_NOBODY, check_faults_are_blamed, check_sleeps_are_blamed, results_by_name,
-                     share_with_everyone, trace_running, SPIKES)
+from rig.verdicts import blamed_ns, causes, check_invariants
+from tracing import (AS_NOBODY, SPIKES, check_faults_are_blamed, check_sleeps_are_blamed,
+                     results_by_name, share_with_everyone, trace_running, trace_spikes)
 
 TWO_CAPABILITIES = "+bpf,+perfmon"
 WITH_CAPABILITIES = (*AS_NOBODY, f"--inh-caps={TWO_CAPABILITIES}",
@@ -43,6 +45,20 @@ def test_count_sees_the_faults(confined):
 
 def test_profile_takes_samples(confined):
     assert confined("profile", "--", "./marked_loop", "none", 5000)["samples"] > 0
+
+
+def test_functions_are_timed_inside_a_container(host):
+    _, result, _ = trace_spikes(host, "block", "-f", "handle_request", launcher=CONTAINER)
+    check_sleeps_are_blamed(result)
+
+
+def test_a_culprit_outside_the_container_has_its_name_and_no_pid(host):
+    cpu = max(os.sched_getaffinity(0))
+    host.spawn("taskset", "-c", cpu, "sha1sum", "/dev/zero")
+    run = host.run(*CONTAINER, host.binary, "trace", "--json", "-", "--", "taskset", "-c", cpu,
+                   host.program("marked_loop"), "none", 5000)
+    blamed = causes(run.json()["results"][0], kind="preempt", name="sha1sum")
+    assert blamed and not any("pid" in cause for cause in blamed)
 
 
 def test_file_capabilities_serve_and_do_not_reach_the_command(host):

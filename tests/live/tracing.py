@@ -32,10 +32,10 @@ def spikes_of(result):
     return [by_index[index] for index in SPIKES]
 
 
-def trace_spikes(machine, cause, *flags, launcher=(), wrapper=()):
+def trace_spikes(machine, cause, *flags, launcher=()):
     """Gives the document, its one result, and what the program itself timed for each spike."""
     run = machine.run(*launcher, machine.binary, "trace", "--json", "-", "--top", 1500, *flags,
-                      "--", *wrapper, *spiking_loop(machine, cause))
+                      "--", *spiking_loop(machine, cause))
     document = json.loads(run.stdout)
     (result,) = results_by_name(document).values()
     assert result["latency"]["count"] == 1500

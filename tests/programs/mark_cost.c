@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "spin.h"
 #include "whylat/mark.h"
 
 #define PAIRS 20000
@@ -13,14 +14,6 @@
 #define BARRIER() __asm__ volatile("" ::: "memory")
 
 static volatile uint64_t duration_ns;
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 __attribute__((noinline)) static void empty_loop(void)
 {

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "spin.h"
 #include "whylat/mark.h"
 
 #define WORK_NS 20000
@@ -19,20 +20,6 @@
 
 static sem_t intruder_turn;
 static bool intruder_done;
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static void spin(uint64_t ns)
-{
-    for (uint64_t end = now_ns() + ns; now_ns() < end;)
-        continue;
-}
 
 static void *intrude(void *unused)
 {

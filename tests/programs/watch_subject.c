@@ -11,23 +11,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "spin.h"
+
 #define PAGE_BYTES 4096
 #define GAP_NS 1000
 #define MOST_GAPS 65536
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static void spin(uint64_t ns)
-{
-    for (uint64_t end = now_ns() + ns; now_ns() < end;)
-        continue;
-}
 
 /* At each SIGUSR1, N page faults. */
 static int fault_on_signal(size_t pages)

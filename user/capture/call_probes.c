@@ -12,12 +12,14 @@
 #include "calls.skel.h"
 #include "capture/loader.h"
 #include "capture/rings.h"
+#include "host/process_ids.h"
 
 struct call_probes {
     struct calls_bpf *skeleton;
     struct rings *rings;
     VECTOR(struct bpf_link *) links;
     uint64_t lost;
+    uint64_t clock_offset_ns;
     int (*on_call)(void *context, const struct timed_call *call);
     void *context;
     struct open_call open_calls[CALLS_MAX_OPEN];
@@ -27,6 +29,7 @@ struct call_probes {
 static int load(struct call_probes *probes)
 {
     loader_prepare();
+    probes->clock_offset_ns = (uint64_t)process_own_clock_offset_ns();
     probes->skeleton = calls_bpf__open();
     if (!probes->skeleton)
         return -errno;
@@ -113,8 +116,9 @@ static int decode_call(void *context, const void *bytes, size_t size UNUSED)
 {
     const struct call_probes *probes = context;
     const struct call_record *record = bytes;
-    struct timed_call call = {record->start_ns, record->end_ns, record->function, record->tid,
-                              (uint16_t)record->cpu};
+    struct timed_call call = {record->start_ns + probes->clock_offset_ns,
+                              record->end_ns + probes->clock_offset_ns, record->function,
+                              record->tid, (uint16_t)record->cpu};
 
     return probes->on_call(probes->context, &call);
 }
@@ -151,7 +155,7 @@ uint64_t call_probes_oldest_open(struct call_probes *probes, uint64_t since_ns)
                                      &count, NULL);
 
     for (uint32_t i = 0; i < count && (!error || error == -ENOENT); i++) {
-        uint64_t start_ns = probes->open_since_ns[i];
+        uint64_t start_ns = probes->open_since_ns[i] + probes->clock_offset_ns;
 
         if (start_ns >= since_ns)
             oldest_ns = oldest_ns ? MIN(oldest_ns, start_ns) : start_ns;

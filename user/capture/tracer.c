@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "capture/span_programs.h"
 #include "capture/tracer_internal.h"
-#include "host/small_file.h"
+#include "host/process_ids.h"
 
 #define ROOT_PID_NAMESPACE 0xeffffffcU
 #define DEFAULT_MAX_THREADS 64
@@ -58,22 +58,10 @@ static int open_rings(struct tracer *tracer, uint32_t possible_cpus)
     return tracer->rings ? error : -ENOMEM;
 }
 
-static int64_t time_namespace_offset(void)
-{
-    char text[256];
-    char *rest = NULL;
-
-    if (small_file_text(text, sizeof(text), "/proc/self/timens_offsets") ||
-        !text_starts_with(text, "monotonic"))
-        return 0;
-    int64_t seconds = strtoll(text + strlen("monotonic"), &rest, 10);
-    return seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
-}
-
 /* Spans are matched to iterations by time, so the kernel's clock must be ours. */
 static bool clocks_agree(struct tracer *tracer)
 {
-    tracer->clock_offset_ns = time_namespace_offset();
+    tracer->clock_offset_ns = process_own_clock_offset_ns();
     uint64_t before = clock_now_ns();
     int error = span_query_run(tracer->skeleton, 0);
     uint64_t after = clock_now_ns();

@@ -49,12 +49,12 @@ bool process_ids_match_procfs(void)
     return readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
-static int read_monotonic_offset(pid_t pid, uint64_t *offset_ns)
+static int read_monotonic_offset(const char *process, uint64_t *offset_ns)
 {
     static const char label[] = "monotonic";
     char text[256];
     char *rest = NULL;
-    int error = small_file_text(text, sizeof(text), "/proc/%d/timens_offsets", pid);
+    int error = small_file_text(text, sizeof(text), "/proc/%s/timens_offsets", process);
 
     if (error || !text_starts_with(text, label))
         return error ?: -ESRCH;
@@ -63,14 +63,22 @@ static int read_monotonic_offset(pid_t pid, uint64_t *offset_ns)
     return 0;
 }
 
-int64_t process_clock_offset_ns(pid_t pid)
+int64_t process_own_clock_offset_ns(void)
 {
-    uint64_t theirs = 0;
     uint64_t ours = 0;
 
-    if (read_monotonic_offset(pid, &theirs) || read_monotonic_offset(getpid(), &ours))
+    return read_monotonic_offset("self", &ours) ? 0 : (int64_t)ours;
+}
+
+int64_t process_clock_offset_ns(pid_t pid)
+{
+    char process[16];
+    uint64_t theirs = 0;
+
+    snprintf(process, sizeof(process), "%d", pid);
+    if (read_monotonic_offset(process, &theirs))
         return 0;
-    return (int64_t)(theirs - ours);
+    return (int64_t)theirs - process_own_clock_offset_ns();
 }
 
 int process_each_number(const char *path, int (*visit)(void *context, int folder, int number),
