@@ -31,7 +31,7 @@ _whylat_read_flags() {
         kind=${BASH_REMATCH[4]}
         line=${BASH_REMATCH[1]//,/}
         while read -r -d ' ' flag; do
-            takes[$flag]=$kind
+            takes[${flag%%[=[]*}]=$kind
         done <<<"$line "
     done <<<"$1"
 }

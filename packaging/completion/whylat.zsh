@@ -37,6 +37,7 @@ for line in ${(f)help}; do
     *) action=' ' ;;
     esac
     for flag in ${(s:, :)match[1]}; do
+        flag=${flag%%[=\[]*}
         if [[ -z $kind ]]; then
             specs+=("${flag}[$summary]")
         else

@@ -49,7 +49,7 @@ def help_of(host, *command):
 
 def flags_of(text):
     heads = re.findall(r"^ {2,6}((?:-[^ ,]+, )*-[^ ,=\[\n]+)", text, re.M)
-    return {flag for head in heads for flag in head.split(", ")}
+    return {re.split(r"[=[]", flag)[0] for head in heads for flag in head.split(", ")}
 
 
 def long_flags_of(text):
