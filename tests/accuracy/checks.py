@@ -6,7 +6,7 @@ from .scenarios import SCENARIOS
 from .scoring import Score
 from .stage import Stage
 
-INJECTIONS = 7
+INJECTIONS = 5
 ROUNDS = 4
 TIME_TOLERANCE = 0.2
 

@@ -16,6 +16,9 @@ CGROUP = "/sys/fs/cgroup/limited"
 
 
 class Injection(Protocol):
+    @property
+    def loop(self) -> Union[Run, Trace]: ...
+
     def __call__(self, stage: Stage, count: int, period_ns: int) -> Outcome: ...
 
 
@@ -88,6 +91,7 @@ class FromOutside:
     def __call__(self, stage: Stage, count: int, period_ns: int) -> Outcome:
         measurement = self.loop.start(stage)
         windows = []
+        time.sleep(period_ns / 1e9)
         for _ in range(count):
             time.sleep(period_ns / 2e9)
             windows.append(Window(*self.strike(stage)).shifted(stage.to_local_ns("host")))
@@ -162,3 +166,10 @@ def limit_real_time(measurement: Measurement) -> None:
 
 def steer_serial_irq(measurement: Measurement) -> None:
     measurement.stage.guest().override("/proc/irq/4/smp_affinity_list", LOOP_CPU)
+
+
+def confine_workqueues(cpu: int) -> Setup:
+    def setup(measurement: Measurement) -> None:
+        measurement.stage.guest().override("/sys/devices/virtual/workqueue/cpumask", 1 << cpu)
+
+    return setup

@@ -85,6 +85,7 @@ class Trace:
     """`whylat trace` on tests/programs/troubled_loop.c."""
 
     threshold_ns: int
+    transport = "marks"
 
     def start(self, stage: Stage, trouble: str = "none", count: int = 3600,
               period_ns: int = 10**9, size: int = 0) -> Measurement:

@@ -6,11 +6,11 @@ from typing import Optional
 from rig.pool import PAIR
 
 from .injections import (CGROUP, FromOutside, Injected, Injection, Injector, LateReceives,
-                         Troubled, disturb_wire, join_cgroup, limit_by_quota, limit_real_time,
-                         pause_guest, steer_serial_irq)
+                         Troubled, confine_workqueues, disturb_wire, join_cgroup, limit_by_quota,
+                         limit_real_time, pause_guest, steer_serial_irq)
 from .loops import Run, Trace
 from .scoring import Expected, Score, find_spikes
-from .stage import MS, US, Stage
+from .stage import LOOP_CPU, MS, OTHER_CPU, US, Stage
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class Scenario:
     decoy_share: float = 0.0  # of the excess that may go to `decoy`
 
     def play(self, stage: Stage, count: int) -> Score:
-        period_ns = 21 * MS if stage.local.name == "host" else 130 * MS
+        period_ns = 21 * MS if self.place == "host" else 130 * MS
+        if self.injection.loop.transport == "verbs":
+            period_ns = 450 * MS
         stage.prepare(self.name)
         try:
             windows, document = self.injection(stage, count, period_ns)
@@ -80,7 +82,7 @@ NATIVE = [
              NET_RX),
     Scenario("function-call-ipi", "host", Injected(SPIN, Injector("ipi", beside=True, size=1000)),
              Expected("ipi", source="injector.*"), timed=False),
-    Scenario("tlb-shootdowns", "host", Troubled(Trace(20 * US), "tlb", 2 * MS),
+    Scenario("tlb-shootdowns", "host", Troubled(MARKED, "tlb", 2 * MS),
              Expected("ipi", "TLB shootdown", source="helper.*"), timed=False),
     Scenario("page-faults", "host", Troubled(MARKED, "fault", 1 << 20), FRESH_PAGES),
     Scenario("syscall", "host", Troubled(MARKED, "getrandom", 1 << 19),
@@ -144,11 +146,15 @@ ONE_GUEST = [
 ]
 
 
-def verbs(operation: str, *arguments: str) -> Run:
-    return Run("verbs", 8 * MS, ("--op", operation, *arguments))
+# Four emulated CPUs on two real ones can take 20 ms for an ordinary round trip.
+LONG = 200 * MS
+SLOW_SEND = Injector("slow-send", beside=True, path="eth0", length=LONG)
 
 
-LONG = 40 * MS
+def verbs(operation: str) -> Run:
+    """The queue pair's timeout of 268 ms outlasts every injection but a loss."""
+    return Run("verbs", LONG // 2, ("--op", operation, "-u", 16))
+
 
 LOOPBACK = [
     Scenario(f"loopback-fifo-task-{kernel}", kernel, Injected(verbs("write"), hog(LONG)), by_hog())
@@ -165,8 +171,12 @@ TWO_GUESTS = [
     Scenario("verbs-stall-on-peer", PAIR, FromOutside(verbs("write"), pause_guest("remote", LONG)),
              Expected("stall", side="remote")),
     Scenario("verbs-slow-transport", PAIR,
-             Injected(verbs("write"), Injector("slow-send", beside=True, path="eth0", length=LONG)),
+             Injected(verbs("write"), SLOW_SEND, setup=confine_workqueues(LOOP_CPU)),
              Expected("transport")),
+    # whylat traces only the loop's CPU. Seen from there, a software device elsewhere is a NIC.
+    Scenario("verbs-slow-device", PAIR,
+             Injected(verbs("write"), SLOW_SEND, setup=confine_workqueues(OTHER_CPU)),
+             Expected("fabric", "software device.*")),
     Scenario("verbs-packet-loss", PAIR, FromOutside(verbs("write"), disturb_wire(None)),
              Expected("fabric", "retransmission")),
     Scenario("verbs-wire-delay", PAIR, FromOutside(verbs("write"), disturb_wire(LONG)),
@@ -174,7 +184,7 @@ TWO_GUESTS = [
     Scenario("verbs-late-receives", PAIR, LateReceives(verbs("send"), LONG),
              Expected("fabric", ".*RNR.*")),
     Scenario("verbs-decoy-early-task", PAIR,
-             Injected(verbs("write"), hog(LONG, "remote"), decoy_hog(10 * MS, delay=12 * MS)),
+             Injected(verbs("write"), hog(LONG, "remote"), decoy_hog(50 * MS, delay=80 * MS)),
              by_hog("remote"), DECOY),
     Scenario("verbs-decoy-passive-peer", PAIR, Injected(verbs("read"), decoy_hog(LONG, "remote")),
              decoy=DECOY),

@@ -35,9 +35,11 @@ struct trouble {
     void (*in_step)(void);
     void (*in_helper)(void); /* if there is one, it is what the window times */
     int helper_cpu;
+    int extra_work; /* in every step, so that a step can hold many interrupts */
 };
 
 static uint64_t size;
+static int step_work;
 static char *memory;
 static int zeros;
 static sem_t helper_wanted, helper_done;
@@ -105,9 +107,9 @@ static const struct trouble troubles[] = {
     {.name = "fault-in-read", .in_step = read_into_fresh_pages},
     {.name = "getrandom", .in_step = get_random_bytes},
     {.name = "sleep", .in_step = nap},
-    {"futex", wait_for_helper, compute_and_answer, OTHER_CPU},
-    {"tlb", start_helper, shoot_down_tlbs, OTHER_CPU},
-    {"hog-in-syscall", start_helper, compute, LOOP_CPU},
+    {"futex", wait_for_helper, compute_and_answer, .helper_cpu = OTHER_CPU},
+    {"tlb", start_helper, shoot_down_tlbs, OTHER_CPU, .extra_work = 10 * STEP_WORK},
+    {"hog-in-syscall", start_helper, compute, .helper_cpu = LOOP_CPU},
 };
 
 static void pin(int cpu)
@@ -142,7 +144,7 @@ static void *help(void *argument)
 static void step(const struct trouble *trouble)
 {
     WHYLAT_SCOPE("step");
-    for (volatile int work = 0; work < STEP_WORK; work++)
+    for (volatile int work = 0; work < step_work; work++)
         ;
     if (trouble && trouble->in_helper)
         trouble->in_step();
@@ -184,6 +186,7 @@ int main(int argc, char **argv)
     uint64_t count = MIN(strtoull(argv[2], NULL, 10), MAX_WINDOWS);
     uint64_t period_ns = strtoull(argv[3], NULL, 10);
     size = strtoull(argv[4], NULL, 10);
+    step_work = STEP_WORK + trouble->extra_work;
     int file = map_memory();
 
     pthread_t helper;
