@@ -8,7 +8,7 @@ from typing import Callable, Optional, Protocol, Union
 from rig.machine import Argument, Document, Process, wait_until
 
 from .loops import Measurement, Run, Trace
-from .stage import LOOP_CPU, MS, OTHER_CPU, Stage, Window, parse_windows
+from .stage import LOOP_CPU, MS, OTHER_CPU, Stage, Window, favour, parse_windows
 
 Outcome = tuple[list[Window], Document]
 Setup = Callable[[Measurement], None]
@@ -42,8 +42,10 @@ class Injector:
             "shift": stage.to_local_ns(machine.name), **self.settings}
         if self.kind in ("stop", "migration"):
             settings["victim"] = measurement.loop_thread(self.side)
-        return machine.spawn(machine.program("inject"), self.kind,
-                             *(f"{key}={value}" for key, value in settings.items()))
+        process = machine.spawn(machine.program("inject"), self.kind,
+                                *(f"{key}={value}" for key, value in settings.items()))
+        favour(process)
+        return process
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Optional, Sequence
 from rig.machine import Argument, Document, Environment, Process
 from rig.verdicts import check_invariants
 
-from .stage import LOOP_CPU, OTHER_CPU, Stage
+from .stage import LOOP_CPU, OTHER_CPU, Stage, favour
 
 PORT = 18600
 ALL_OUTLIERS = 1_000_000
@@ -35,7 +35,7 @@ class Measurement:
 
     def finish(self, interrupt: bool = True) -> Document:
         if interrupt:
-            self.process.stop(timeout=120)
+            self.process.stop(timeout=120, status=0)
         else:
             self.process.wait(timeout=120)
         if self.server:
@@ -53,6 +53,7 @@ def _start(stage: Stage, command: str, threshold_ns: int,
         arguments = ["--overwrite", "--record", stage.recording, *arguments]
     process = stage.local.spawn_whylat(command, "--json", output, "--top", ALL_OUTLIERS,
                                        "--threshold", f"{threshold_ns}ns", *arguments, env=_TOKEN)
+    favour(process)
     return Measurement(stage, process, output)
 
 

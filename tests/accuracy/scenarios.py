@@ -111,7 +111,7 @@ NATIVE = [
                                                            delay=1 * MS)),
              by_hog("remote"), DECOY),
     Scenario("decoy-own-code", "host", Troubled(MARKED, "compute", 5 * MS),
-             decoy=Expected(), decoy_share=0.5),
+             decoy=Expected(kind="(?!preempt).*"), decoy_share=0.5),
 ]
 
 EMULATED_SPIN = Run("spin", 200 * US)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Iterator, NamedTuple, Optional
 
 from rig.guest import Guest, joined_guests
-from rig.host import Host
-from rig.machine import Machine
+from rig.host import Host, HostProcess
+from rig.machine import Machine, Process
 from rig.pool import PAIR
 from rig.specs import SPECS
 
@@ -39,6 +39,13 @@ class Window(NamedTuple):
 def parse_windows(text: str) -> list[Window]:
     return [Window(int(start), int(end))
             for start, end in re.findall(r"^window (\d+) (\d+)$", text, re.MULTILINE)]
+
+
+def favour(process: Process) -> None:
+    """Keeps other load on this host from swamping the injections, where there are autogroups."""
+    if isinstance(process, HostProcess):
+        with contextlib.suppress(OSError):
+            Path(f"/proc/{process.pid}/autogroup").write_text("-20")
 
 
 def _lead_over_host(machine: Machine) -> int:

@@ -20,9 +20,9 @@
 #define MAX_WINDOWS 10000
 
 static const struct injector *const injectors[] = {
-    &inject_hog,     &inject_stop,   &inject_freeze,    &inject_migration,
-    &inject_witness, &inject_slow_write,  &inject_timer,     &inject_softirq,
-    &inject_ipi,     &inject_serial, &inject_slow_send,
+    &inject_hog,     &inject_stop,       &inject_freeze,    &inject_migration,
+    &inject_witness, &inject_slow_write, &inject_timer,     &inject_softirq,
+    &inject_ipi,     &inject_serial,     &inject_slow_send,
 };
 
 static volatile sig_atomic_t interrupted;
