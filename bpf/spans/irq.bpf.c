@@ -1,15 +1,6 @@
 /* Device interrupts, the CPU's own vectors, NMIs and softirqs, with the callbacks inside them. */
 #include "spans/interrupt.bpf.h"
 
-static __always_inline int close_hard(void *context)
-{
-    struct cpu_state *here = this_cpu();
-
-    if (here)
-        interrupt_close(context, here, &here->hard);
-    return 0;
-}
-
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(device_entry, int line, struct irqaction *action)
 {
@@ -22,10 +13,15 @@ int BPF_PROG(device_entry, int line, struct irqaction *action)
     return 0;
 }
 
+/* User space attaches this to the exit of every vector too: fewer programs load sooner. */
 SEC("raw_tp/irq_handler_exit")
-int device_exit(void *context)
+int hard_exit(void *context)
 {
-    return close_hard(context);
+    struct cpu_state *here = this_cpu();
+
+    if (here)
+        interrupt_close(context, here, &here->hard);
+    return 0;
 }
 
 static __always_inline void take_sender(struct interrupt *interrupt, struct ipi_sender *sender)
@@ -40,7 +36,8 @@ static __always_inline void take_sender(struct interrupt *interrupt, struct ipi_
 #if defined(__TARGET_ARCH_x86)
 static __always_inline int open_vector(enum vector vector)
 {
-    struct cpu_state *here = current_cpu();
+    /* The frequent ones keep track of who runs; that code would slow the loading of the others. */
+    struct cpu_state *here = vector <= VECTOR_CALL_FUNCTION_SINGLE ? current_cpu() : this_cpu();
 
     if (!here)
         return 0;
@@ -54,14 +51,9 @@ static __always_inline int open_vector(enum vector vector)
 
 #define TRACE_VECTOR(tracepoint, vector)                                                           \
     SEC("raw_tp/" #tracepoint "_entry")                                                            \
-    int tracepoint##_entry(void *context)                                                          \
+    int enter_##tracepoint(void *context)                                                          \
     {                                                                                              \
         return open_vector(vector);                                                                \
-    }                                                                                              \
-    SEC("raw_tp/" #tracepoint "_exit")                                                             \
-    int tracepoint##_exit(void *context)                                                           \
-    {                                                                                              \
-        return close_hard(context);                                                                \
     }
 
 TRACE_VECTOR(local_timer, VECTOR_LOCAL_TIMER)

@@ -4,14 +4,14 @@
 SEC("raw_tp/sys_enter")
 int BPF_PROG(syscall_entered, void *registers, long number)
 {
-    struct cpu_state *here = current_cpu();
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct cpu_state *here = cpu_of_current(task);
 
     if (!here || !here->running.tid)
         return 0;
     here->running.fault_start_ns = 0; /* a fault that failed has no end */
     here->running.syscall = (int)number;
-    here->running.syscall_flags =
-        task_in_compat_syscall(bpf_get_current_task_btf()) ? RECORD_COMPAT : 0;
+    here->running.syscall_flags = task_in_compat_syscall(task) ? RECORD_COMPAT : 0;
     here->running.syscall_start_ns = bpf_ktime_get_ns();
     return 0;
 }

@@ -73,12 +73,16 @@ static __always_inline void identify_running(struct cpu_state *here, struct task
  */
 int refresh_running(void);
 
-static __always_inline struct cpu_state *current_cpu(void)
+static __always_inline struct cpu_state *cpu_of_current(struct task_struct *task)
 {
     struct cpu_state *here = this_cpu();
 
-    if (here &&
-        (here->generation != targets.generation || (__u64)here->occupant != bpf_get_current_task()))
+    if (here && (here->generation != targets.generation || here->occupant != task))
         refresh_running();
     return here;
+}
+
+static __always_inline struct cpu_state *current_cpu(void)
+{
+    return cpu_of_current((struct task_struct *)bpf_get_current_task());
 }

@@ -4,11 +4,13 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,6 +19,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/slim_btf.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define TRACEPOINT_PREFIX "btf_trace_"
@@ -41,11 +44,52 @@ void loader_prepare(void)
     }
 }
 
+/* Linux 6.16 and later let the file be mapped; reading it takes a syscall for each page. */
+static struct btf *map_kernel_btf(void)
+{
+    int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    struct btf *btf = NULL;
+    struct stat status;
+
+    if (fd < 0)
+        return NULL;
+    size_t size = fstat(fd, &status) ? 0 : (size_t)status.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes != MAP_FAILED) {
+        btf = btf__new(bytes, (__u32)size);
+        munmap(bytes, size);
+    }
+    close(fd);
+    return btf;
+}
+
 static int need_btf(void)
 {
     if (!kernel_btf)
-        kernel_btf = btf__parse_raw(KERNEL_BTF);
+        kernel_btf = map_kernel_btf() ?: btf__parse_raw(KERNEL_BTF);
     return kernel_btf ? 0 : -ENODATA;
+}
+
+struct loader_shortcut loader_shortcut_open(void)
+{
+    struct loader_shortcut shortcut = {.fd = memfd_create("whylat-btf", MFD_CLOEXEC)};
+
+    snprintf(shortcut.path, sizeof(shortcut.path), "/proc/self/fd/%d", shortcut.fd);
+    shortcut.usable = shortcut.fd >= 0 && access(shortcut.path, R_OK) == 0;
+    return shortcut;
+}
+
+int loader_shortcut_fill(const struct loader_shortcut *shortcut, const struct bpf_object *object)
+{
+    if (!shortcut->usable)
+        return 0;
+    return need_btf() ?: slim_btf_write(shortcut->fd, kernel_btf, bpf_object__btf(object));
+}
+
+void loader_shortcut_close(const struct loader_shortcut *shortcut)
+{
+    if (shortcut->fd >= 0)
+        close(shortcut->fd);
 }
 
 void loader_release_btf(void)

@@ -23,7 +23,22 @@ void loader_prepare(void);
 int loader_disable_missing(struct bpf_object *object, struct missing_list *missing);
 /* The number of arguments of a tracepoint, or a negative errno if the kernel lacks it. */
 int loader_tracepoint_arguments(const char *tracepoint);
-/* Frees the kernel's BTF, several MB, which the two calls above keep. */
+
+/*
+ * Makes a load faster, by capture/slim_btf.h: open the object with `path` as its btf_custom_path if
+ * that is usable, fill, load, and close.
+ */
+struct loader_shortcut {
+    char path[32];
+    int fd;
+    bool usable;
+};
+
+struct loader_shortcut loader_shortcut_open(void);
+int loader_shortcut_fill(const struct loader_shortcut *shortcut, const struct bpf_object *object);
+void loader_shortcut_close(const struct loader_shortcut *shortcut);
+
+/* Frees the kernel's BTF, several MB, which the calls above keep. */
 void loader_release_btf(void);
 
 /* The cause and the fix of a failed open, load or attach. */

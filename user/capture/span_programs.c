@@ -8,6 +8,8 @@
 #include "span_record.h"
 #include "spans.skel.h"
 
+#define VECTOR_PREFIX "enter_" /* of the programs on x86 vectors */
+
 /* By the start of a tracepoint's name; the first match holds, and the last matches all. */
 static const struct purpose {
     const char *prefix;
@@ -66,8 +68,17 @@ static void add_lack(struct missing_list *lacking, const char *lack)
                  lack);
 }
 
+static int add_exit(struct span_programs *programs, const char *entry)
+{
+    struct shared_exit shared = {0};
+    int length = (int)(strlen(entry) - strlen("entry"));
+
+    snprintf(shared.tracepoint, sizeof(shared.tracepoint), "%.*sexit", length, entry);
+    return vector_push(&programs->exits, shared);
+}
+
 int span_programs_choose(struct spans_bpf *skeleton, const struct tracer_options *options,
-                         struct missing_list *lacking)
+                         struct span_programs *programs)
 {
     bool knows_cross_calls = loader_tracepoint_arguments("csd_queue_cpu") > 0;
     struct bpf_program *program = NULL;
@@ -81,13 +92,33 @@ int span_programs_choose(struct spans_bpf *skeleton, const struct tracer_options
         if (superseded || !(purpose->source & options->sources))
             bpf_program__set_autoload(program, false);
         else if (tracepoint && loader_tracepoint_arguments(tracepoint) == -ENOENT)
-            add_lack(lacking, purpose->lack);
+            add_lack(&programs->lacking, purpose->lack);
+        else if (tracepoint && text_starts_with(bpf_program__name(program), VECTOR_PREFIX) &&
+                 add_exit(programs, tracepoint))
+            return -ENOMEM;
     }
     if (!options->follow_children)
         bpf_program__set_autoload(skeleton->progs.follow_child, false);
-    int error = loader_disable_missing(skeleton->obj, NULL);
-    loader_release_btf();
-    return error;
+    return loader_disable_missing(skeleton->obj, NULL);
+}
+
+int span_programs_attach(struct spans_bpf *skeleton, struct span_programs *programs)
+{
+    /* The exits first, so that no interrupt is opened that nothing closes. */
+    vector_for_each (shared, &programs->exits) {
+        shared->link =
+            bpf_program__attach_raw_tracepoint(skeleton->progs.hard_exit, shared->tracepoint);
+        if (!shared->link)
+            return -errno;
+    }
+    return spans_bpf__attach(skeleton);
+}
+
+void span_programs_detach(struct span_programs *programs)
+{
+    vector_for_each (shared, &programs->exits)
+        bpf_link__destroy(shared->link);
+    vector_free(&programs->exits);
 }
 
 uint64_t span_programs_skipped(const struct spans_bpf *skeleton)

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "capture/span_programs.h"
 #include "capture/tracer_internal.h"
 #include "host/process_ids.h"
 
@@ -70,25 +69,41 @@ static bool clocks_agree(struct tracer *tracer)
     return !error && before <= kernel_ns && kernel_ns <= after;
 }
 
+static int load(struct tracer *tracer, uint32_t possible_cpus)
+{
+    const struct loader_shortcut shortcut = loader_shortcut_open();
+    LIBBPF_OPTS(bpf_object_open_opts, opening,
+                .btf_custom_path = shortcut.usable ? shortcut.path : NULL);
+
+    tracer->skeleton = spans_bpf__open_opts(&opening);
+    int error = tracer->skeleton ? loader_shortcut_fill(&shortcut, tracer->skeleton->obj) : -errno;
+    if (!error && tracer->skeleton) {
+        span_decoder_init(&tracer->decoder, tracer->skeleton, &tracer->options);
+        configure(tracer, possible_cpus);
+        error = span_programs_choose(tracer->skeleton, &tracer->options, &tracer->programs);
+    }
+    loader_release_btf();
+    error = error ?: spans_bpf__load(tracer->skeleton);
+    loader_shortcut_close(&shortcut);
+    return error;
+}
+
 static int start(struct tracer *tracer)
 {
     int possible_cpus = libbpf_num_possible_cpus();
+    int error = possible_cpus < 0 ? possible_cpus : load(tracer, (uint32_t)possible_cpus);
 
-    if (possible_cpus < 0)
-        return possible_cpus;
-    tracer->skeleton = spans_bpf__open();
-    if (!tracer->skeleton)
-        return -errno;
-    span_decoder_init(&tracer->decoder, tracer->skeleton, &tracer->options);
-    configure(tracer, (uint32_t)possible_cpus);
-    int error = span_programs_choose(tracer->skeleton, &tracer->options, &tracer->missing);
-    if (!error)
-        error = spans_bpf__load(tracer->skeleton);
-    if (!error)
-        error = open_rings(tracer, (uint32_t)possible_cpus);
     if (!error && !tracer->options.load_only)
-        error = spans_bpf__attach(tracer->skeleton);
-    return error ? error : tracer_add_own_process(tracer, getpid());
+        error = span_programs_attach(tracer->skeleton, &tracer->programs);
+    tracer->attached_ns = clock_now_ns();
+    /* Last, so that its wait for the kernel passes while the attachments settle. */
+    error = error ?: open_rings(tracer, (uint32_t)possible_cpus);
+    return error ?: tracer_add_own_process(tracer, getpid());
+}
+
+uint64_t tracer_attached_ns(const struct tracer *tracer)
+{
+    return tracer->attached_ns;
 }
 
 int tracer_open(const struct tracer_options *options, struct tracer **opened,
@@ -129,6 +144,7 @@ void tracer_close(struct tracer *tracer)
     fault_events_close(&tracer->cpu_faults);
     rings_free(tracer->rings);
     span_decoder_free(&tracer->decoder);
+    span_programs_detach(&tracer->programs);
     spans_bpf__destroy(tracer->skeleton);
     free(tracer);
 }

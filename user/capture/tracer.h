@@ -48,6 +48,8 @@ struct tracer_failure {
 int tracer_open(const struct tracer_options *options, struct tracer **opened,
                 struct tracer_failure *failure);
 void tracer_close(struct tracer *tracer);
+/* The kernel follows an attachment with interrupts on every CPU for some tens of milliseconds. */
+uint64_t tracer_attached_ns(const struct tracer *tracer);
 
 /* Ids are those of the caller's pid namespace. Spans carry the side given here. */
 int tracer_add_thread(struct tracer *tracer, pid_t tid, enum side side);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "capture/span_programs.h"
 #include "capture/tracer_internal.h"
 
 /* Long enough for a program that had begun before the stop to finish its record. */
@@ -32,7 +31,7 @@ int tracer_describe(const struct tracer *tracer, const struct feed *feed, enum s
 
     if (!error)
         error = describe_sources(tracer, feed, side);
-    return error ? error : feed_fact(feed, side, FACT_MISSING, "%s", tracer->missing.text);
+    return error ? error : feed_fact(feed, side, FACT_MISSING, "%s", tracer->programs.lacking.text);
 }
 
 static int deliver(void *context, const void *bytes, size_t size)

@@ -5,6 +5,7 @@
 #include "capture/loader.h"
 #include "capture/rings.h"
 #include "capture/span_decoder.h"
+#include "capture/span_programs.h"
 #include "spans.skel.h"
 
 struct tracer {
@@ -12,7 +13,8 @@ struct tracer {
     struct spans_bpf *skeleton;
     struct rings *rings;
     struct span_decoder decoder;
-    struct missing_list missing;
+    struct span_programs programs;
+    uint64_t attached_ns;
     struct fault_events thread_faults;
     struct fault_events cpu_faults;
     int fault_error;

@@ -105,7 +105,7 @@ static int open_tracer(struct collector *collector, const struct collector_optio
         settings.stack_namer = (struct stack_namer){frame_namer_name, collector->frame_namer};
     if (options->trace && cpu_mask_count(&settings.cpus) &&
         tracer_open(&settings, &collector->tracer, &why_not) == 0)
-        collector->attached_ns = clock_now_ns();
+        collector->attached_ns = tracer_attached_ns(collector->tracer);
     for_each_end(end, collector)
     {
         if (end->watched && !error)
