@@ -1,28 +1,25 @@
-"""Remakes docs/images/report.png from a run between two guests. `make screenshot` runs it."""
+"""Remakes docs/images/report.png from a run in a guest. `make screenshot` runs it."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from .browser import Browser
-from .guest import joined_guests
+from .guest import Guest
 from .paths import ROOT
+from .specs import SPECS
 
 WIDTH = 1200
-TOKEN = {"WHYLAT_TOKEN": "0123456789abcdef0123456789abcdef"}
 MS = 1_000_000
 
 
 def record_page(folder: Path) -> Path:
-    """A task on the server takes the loop's CPU now and then."""
-    client, server = joined_guests(folder)
-    with client, server:
-        serving = server.spawn_whylat("serve", "--cpu", 1, env=TOKEN)
-        serving.wait_for("whylat run")
-        run = client.spawn_whylat("run", server.address, "--cpu", 1, "-D", 8, "--html", "run.html",
-                                  env=TOKEN)
+    """Linux 6.1 runs Soft-RoCE on the two ends' own CPUs, so that two real cores are enough."""
+    with Guest(replace(SPECS["6.1"], cpus=4), folder, "node1") as guest:
+        run = guest.spawn_whylat("run", "--cpu", 2, "--peer-cpu", 3, "-D", 5, "--html", "run.html")
         run.wait_for("measuring")
-        server.spawn(server.program("inject"), "hog", "name=backupd", "cpu=1",
-                     f"period={500 * MS}", f"length={30 * MS}")
+        guest.spawn(guest.program("inject"), "hog", "name=backupd", "cpu=3", f"period={400 * MS}",
+                    f"length={20 * MS}")
         print(run.wait().stdout)
     return folder / "run.html"
 

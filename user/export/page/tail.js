@@ -88,7 +88,8 @@ export function tailSection(result, state) {
     };
     update();
     state.onHide(update);
-    return section("tail", "The tail, and what it would be without each cause",
+    const title = `The tail${singles.length ? ", and what it would be without each cause" : ""}`;
+    return section("tail", title,
         html("div", {class: "halves"}, plot.node, figures),
         singles.length > 0 && hint("Each outlier is shortened by the time blamed on the cause. " +
             "Untick several causes above to remove them together."));
