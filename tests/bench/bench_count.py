@@ -5,7 +5,7 @@ from rig.preemptible import AS_IF_PREEMPTIBLE
 
 from .harness import VALUE, Bench
 
-CALLS = 10_000
+CALLS = 5000
 FLOOR = "empty programs on sys_enter and sys_exit"
 
 
@@ -23,7 +23,7 @@ def run(bench: Bench) -> None:
         "the same, as on a preemptible Linux 7":
             lambda: under(*AS_IF_PREEMPTIBLE, host.binary, "count"),
         "whylat count --time": lambda: under(host.binary, "count", "--time"),
-    }, rounds=15)
+    }, rounds=21)
     ratios = {name: row[VALUE] / figures[FLOOR][VALUE] for name, row in figures.items()}
     bench.table(["getppid", "ns", "ratio to the empty programs"],
                 [(name, figures[name][VALUE], ratio) for name, ratio in ratios.items()])
