@@ -9,14 +9,6 @@ struct sheet {
     const struct census *census;
 };
 
-static void optional_number(struct csv *csv, bool is_known, uint64_t number)
-{
-    if (is_known)
-        csv_number(csv, number);
-    else
-        csv_text(csv, NULL);
-}
-
 static void write_task(struct sheet *sheet, const struct census_task *process,
                        const struct census_task *thread, const struct tally *tally)
 {
@@ -33,14 +25,14 @@ static void write_task(struct sheet *sheet, const struct census_task *process,
         csv_number(csv, sheet->census->end_ns);
         csv_number(csv, process->pid);
         csv_text(csv, process->comm);
-        optional_number(csv, thread, thread ? thread->tid : 0);
+        csv_number_if(csv, thread, thread ? thread->tid : 0);
         csv_text(csv, thread ? thread->thread_comm : NULL);
         csv_text(csv, tally_class_name(entry->class));
         csv_text(csv, entry->name);
         csv_number(csv, entry->count);
-        optional_number(csv, has_mode, entry->user);
-        optional_number(csv, has_mode, entry->count - entry->user);
-        optional_number(csv, result->view.timed && entry->class < TALLY_TRAP, entry->ns);
+        csv_number_if(csv, has_mode, entry->user);
+        csv_number_if(csv, has_mode, entry->count - entry->user);
+        csv_number_if(csv, result->view.timed && entry->class < TALLY_TRAP, entry->ns);
         csv_flag(csv, !result->inexact);
         csv_end_row(csv);
     }

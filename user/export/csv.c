@@ -45,6 +45,14 @@ void csv_number(struct csv *csv, uint64_t number)
     fprintf(next_cell(csv), "%" PRIu64, number);
 }
 
+void csv_number_if(struct csv *csv, bool is_known, uint64_t number)
+{
+    if (is_known)
+        csv_number(csv, number);
+    else
+        csv_text(csv, NULL);
+}
+
 void csv_signed(struct csv *csv, int64_t number)
 {
     fprintf(next_cell(csv), "%" PRId64, number);

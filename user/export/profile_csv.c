@@ -15,14 +15,6 @@ static void write_heading(struct csv *csv)
     csv_end_row(csv);
 }
 
-static void write_if_known(struct csv *csv, bool known, uint64_t number)
-{
-    if (known)
-        csv_number(csv, number);
-    else
-        csv_text(csv, NULL);
-}
-
 static void write_address(struct csv *csv, const struct profile_event *event,
                           const struct profile_address *address)
 {
@@ -34,14 +26,14 @@ static void write_address(struct csv *csv, const struct profile_event *event,
     csv_number(csv, address->offset);
     csv_text(csv, address->object);
     csv_text(csv, address->file);
-    write_if_known(csv, address->file != NULL, address->line);
+    csv_number_if(csv, address->file != NULL, address->line);
     csv_number(csv, hits->count);
     csv_number(csv, hits->weight);
     csv_real(csv, (double)hits->weight / (double)MAX(event->hits.weight, 1));
     csv_flag(csv, address->flags & ADDRESS_SPIN);
     for (int level = 0; level < LEVEL_COUNT; level++)
-        write_if_known(csv, event->flags & PROFILE_MEMORY, hits->levels[level]);
-    write_if_known(csv, hits->latency_count > 0, hits->latency_sum / MAX(hits->latency_count, 1));
+        csv_number_if(csv, event->flags & PROFILE_MEMORY, hits->levels[level]);
+    csv_number_if(csv, hits->latency_count > 0, hits->latency_sum / MAX(hits->latency_count, 1));
     csv_end_row(csv);
 }
 
