@@ -2,11 +2,10 @@
 import {commandLine, hint, html, section, stackOf, tiles} from "./dom.js";
 import {count, counted, duration, percent, share} from "./format.js";
 import {UNEXPLAINED_GROUP, shareBar, swatch} from "./marks.js";
-import {causeLabel} from "./model.js";
 import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 
 function verdict(result) {
-    const [top] = result.totals;
+    const [top] = result.groups;
     const all = counted(result.count, result.noun);
     if (!result.outlierCount)
         return `None of ${all} took longer than ${duration(result.threshold)}.`;
@@ -14,7 +13,7 @@ function verdict(result) {
         `${duration(result.threshold)} and lost ${duration(result.excess)}. `,
         top && top.ns >= result.unexplained ?
             [`The largest cause, with ${share(top.ns, result.excess)}, is `,
-                html("b", {}, causeLabel(top.cause)), "."] :
+                html("b", {}, top.label), "."] :
             `${share(result.unexplained, result.excess)} of that is unexplained.`];
 }
 

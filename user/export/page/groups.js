@@ -36,7 +36,7 @@ export function assignGroups(result) {
     for (const outlier of result.byTime)
         outlier.group = outlier.top ? outlier.top.group : UNEXPLAINED_GROUP;
     result.groups = ranked.slice(0, OTHER_GROUP)
-        .map((family, group) => ({group, label: familyLabel(family)}));
+        .map((family, group) => ({group, label: familyLabel(family), ns: family.ns}));
     if (ranked.length > OTHER_GROUP)
         result.groups.push({group: OTHER_GROUP, label: "other causes"});
     if (result.unexplained > 0 || result.byTime.some(outlier => !outlier.top))

@@ -137,7 +137,7 @@ export function timelineView(result, outlier) {
 
     const events = spans.filter(span => !span.isWhole);
     return [html("div", {class: "tools"}, zoom.buttons()), node, readout,
-        html("p", {class: "hint keys"}, "Filled events are blamed; pale ones were not in the " +
-            "way, or are usual. Drag to zoom. Keys: ← → by event, Enter zoom to it, + − 0 zoom."),
+        html("p", {class: "hint keys"}, "Filled events are of a cause in the table below; pale " +
+            "ones are not. Drag to zoom. Keys: ← → by event, Enter zoom to it, + − 0 zoom."),
         events.length > 0 && folded(counted(events.length, "event"), () => eventTable(events))];
 }
