@@ -31,7 +31,7 @@ def main() -> None:
             browser.resize(WIDTH, 1000)
             browser.open(page)
             bottom = browser.evaluate("arguments[0].getBoundingClientRect().bottom",
-                                      browser.element("#tail"))
+                                      browser.element("#outlier"))
             browser.resize(WIDTH, round(bottom) + 10)
             browser.settle()
             browser.driver.save_screenshot(str(ROOT / "docs" / "images" / "report.png"))
