@@ -38,6 +38,6 @@ void sample_streams_enable(const struct sample_streams *streams, bool enable);
 void sample_streams_vary(struct sample_streams *streams);
 
 /* What was really obtained: name, precision, nature, flags, period and frequency. */
-struct profile_event sample_streams_describe(const struct sample_streams *streams, size_t event);
+struct profile_event sample_streams_describe(const struct sample_streams *streams, size_t index);
 /* The counts so far. It interrupts running targets. */
 struct perf_reading sample_streams_read(const struct sample_streams *streams, size_t event);

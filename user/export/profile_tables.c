@@ -135,6 +135,9 @@ static void write_data(const struct profile_page *page, bool whole_regions)
         fputc('\n', page->out);
     }
     end_table(&table);
+    if (table.rows == PROFILE_DATA_ROWS)
+        fprintf(page->out, "%27s(only the heaviest %s are kept)\n", "",
+                format_count(table.rows).text);
     if (!table.rows && whole_regions)
         fputs("\nno data addresses: they come with --mem, page faults and watchpoints\n",
               page->out);

@@ -9,6 +9,7 @@
 
 #define PROFILE_MAX_EVENTS 8
 #define PROFILE_DEFAULT_ROWS 15
+#define PROFILE_DATA_ROWS 1000 /* the heaviest that are kept, for each event */
 
 #define FACT_PROFILE_TARGET "profile.target" /* the command line, "pid 12" or "cpu 0-3" */
 #define FACT_PROFILE_DURATION "profile.duration_ns"

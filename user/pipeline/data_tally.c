@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #define MAX_ADDRESSES 100000
-#define KEPT_FOR_EACH_EVENT 1000
 
 struct data_key {
     const char *symbol;
@@ -77,7 +76,7 @@ static int take_heaviest(const struct map *map, profile_data_list *list)
             return -ENOMEM;
     vector_sort(list, compare_data);
     vector_for_each (data, list)
-        if (taken[data->event]++ < KEPT_FOR_EACH_EVENT)
+        if (taken[data->event]++ < PROFILE_DATA_ROWS)
             list->items[kept++] = *data;
     list->count = kept;
     return 0;

@@ -86,7 +86,9 @@ static int add_mapping(void *context, const struct file_mapping *reported)
     if (text_equal(suffix, DELETED))
         *suffix = '\0';
     mapping.path = path;
-    area.name = names_intern(symbolizer->region_names, basename(path));
+    bool is_shared_memory = text_equal(path, "/dev/zero");
+    area.name =
+        names_intern(symbolizer->region_names, is_shared_memory ? "[shared]" : basename(path));
     area.offset = mapping.inode ? mapping.offset : text_equal(path, "[vdso]") ? 0 : mapping.start;
     if (mapping.executable) {
         area.object = object_store_get(&symbolizer->objects, learning->pid, &mapping);
