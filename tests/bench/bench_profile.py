@@ -36,7 +36,7 @@ def run(bench: Bench) -> None:
         "perf record, report": lambda: measure(*perf, "--"),
         "whylat profile -g": lambda: measure(*whylat, "-g", "--"),
         "perf, DWARF stacks": lambda: measure(*perf, "--call-graph", "dwarf", "--"),
-    }, 3)
+    })
     bench.figure_table(f"ms, at {RATE:,} samples a second", figures)
     bench.at_most("the target's time, whylat over perf",
                   figures["whylat profile"]["target"] / figures["perf record, report"]["target"],

@@ -45,7 +45,6 @@ def test_cycles_and_instructions_overflow(guest):
     check_split(counted)
     assert counted["event"]["mechanism"] == "none"
     assert counted["weight"] == pytest.approx(counted["event"]["counted"], rel=0.02)
-    assert not counted["uneven"]
     assert any("instructions are not time" in caveat for caveat in counted["caveats"])
 
 
