@@ -36,6 +36,17 @@ def test_both_hosts_lie_on_the_local_clock_although_the_peers_drifts(host):
     assert max(each.arguments["value"] for each in on_track(slices, "latency")) == 300200
 
 
+def test_a_passive_peer_is_placed_by_the_control_channel_or_left_out(host):
+    span = dict(type="span", side=REMOTE, name="eth0", start=5 * MS, end=6 * MS)
+    events = [*Run([], peer="node2").opening(), span]
+    offset = dict(type="clock_offset", offset=ORIGIN, error=US)
+    (placed,) = export(host, write_events(host.directory / "run", [[*events, offset]]))
+    assert (placed.start, placed.end) == (ORIGIN + 5 * MS, ORIGIN + 6 * MS)
+    write_events(host.directory / "run", [events])
+    run = host.whylat("report", "run", "--perfetto", "trace")
+    assert "lacks the peer" in run.stderr and not read_slices(host.directory / "trace")
+
+
 def test_spans_keep_their_names_and_times_however_they_overlap(host):
     chance = random.Random(1)
     spans = [dict(type="span", name=f"span {i}", start=(start := ORIGIN + chance.randrange(300)),
