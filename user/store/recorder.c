@@ -57,9 +57,7 @@ static void flush(struct recorder *recorder)
     recorder->flushed_ns = clock_now_ns();
     if (block.size && !recorder->error)
         recorder->error = write_behind_add(recorder->behind, &block);
-    if (recorder->options.may_wait)
-        write_behind_wait_below(recorder->behind, recorder->options.backlog);
-    else if (write_behind_backlog(recorder->behind) >= recorder->options.backlog)
+    if (write_behind_backlog(recorder->behind) >= recorder->options.backlog)
         recorder->leaving_out = true;
 }
 

@@ -12,11 +12,10 @@
 
 struct recorder_options {
     /*
-     * What to do when the disk is `backlog` blocks behind. A measurement leaves this false: spans
-     * and iterations are then left out, and the recording says so. True waits for the disk.
+     * While the disk is this many blocks behind, spans and iterations are left out, and the
+     * recording says so. 0 for the default.
      */
-    bool may_wait;
-    size_t backlog; /* 0 for the default */
+    size_t backlog;
 };
 
 struct recorder;

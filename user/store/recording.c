@@ -131,6 +131,16 @@ static int walk_chunks(struct recording *recording)
     }
 }
 
+static void warn_of_cut(const struct recording *recording)
+{
+    const struct recording_index *index = &recording->index;
+    uint64_t rest = index->file_bytes - index->whole_bytes;
+
+    log_warning("%s is cut short, or still being written; reading its %s whole chunk%s%s%s",
+                recording->name, format_count(index->chunks).text, index->chunks > 1 ? "s" : "",
+                rest ? " and leaving out the last " : "", rest ? format_bytes(rest).text : "");
+}
+
 static int read_index(struct recording *recording)
 {
     struct recording_index *index = &recording->index;
@@ -154,10 +164,7 @@ static int read_index(struct recording *recording)
         return log_failure(-ENODATA, "%s is cut short before the end of its first chunk",
                            recording->name);
     if (!index->finished && !recording->salvaged)
-        log_warning("%s is cut short, or still being written; reading its %s whole chunk%s and "
-                    "leaving out the last %s",
-                    recording->name, format_count(index->chunks).text, index->chunks > 1 ? "s" : "",
-                    format_bytes(index->file_bytes - index->whole_bytes).text);
+        warn_of_cut(recording);
     return 0;
 }
 

@@ -69,7 +69,6 @@ static void *write_queued(void *argument)
         pthread_mutex_lock(&behind->lock);
         STAILQ_INSERT_HEAD(&behind->spare, buffer, link);
         behind->backlog--;
-        pthread_cond_broadcast(&behind->changed);
     }
     pthread_mutex_unlock(&behind->lock);
     if (behind->whole)
@@ -150,14 +149,6 @@ int write_behind_add(struct write_behind *behind, const struct event_block *bloc
 size_t write_behind_backlog(const struct write_behind *behind)
 {
     return behind->backlog;
-}
-
-void write_behind_wait_below(struct write_behind *behind, size_t backlog)
-{
-    pthread_mutex_lock(&behind->lock);
-    while (behind->backlog >= backlog)
-        pthread_cond_wait(&behind->changed, &behind->lock);
-    pthread_mutex_unlock(&behind->lock);
 }
 
 int write_behind_stop(struct write_behind *behind, bool whole)

@@ -10,6 +10,5 @@ int write_behind_start(struct output_file *file, struct write_behind **behind);
 /* Copies the block. Returns 0, -ENOMEM, or the error that stopped the writing. */
 int write_behind_add(struct write_behind *behind, const struct event_block *block);
 size_t write_behind_backlog(const struct write_behind *behind);
-void write_behind_wait_below(struct write_behind *behind, size_t backlog);
 /* Writes what is queued, and the end mark if `whole`. Frees; returns an error already logged. */
 int write_behind_stop(struct write_behind *behind, bool whole);
