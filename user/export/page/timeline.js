@@ -25,8 +25,11 @@ function blameGaps(spans, {parts, duration: length}) {
     for (const gap of spans.filter(span => span.isGap && span.at < length)) {
         const stall = parts.find(({cause}) => cause.kind === "stall" && cause.side === gap.side);
         const meets = span => span.at < gap.at + gap.length && gap.at < span.at + span.length;
-        if (stall && stall.at < gap.at + gap.length && (stall.at >= gap.at ||
-            !spans.some(span => !span.isGap && span.side === gap.side && meets(span))))
+        // Filled for a small part, a long gap would outshine the event that it holds.
+        if (!stall || stall.at >= gap.at + gap.length || stall.ns < gap.length / 2)
+            continue;
+        if (stall.at >= gap.at ||
+            !spans.some(span => !span.isGap && span.side === gap.side && meets(span)))
             gap.blamed = stall;
     }
 }
