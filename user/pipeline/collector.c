@@ -63,7 +63,6 @@ static void take_ends(struct collector *collector, const struct collector_option
             .reader = {&worker->memory->ring, (uint32_t)worker->pid, (uint16_t)worker->cpu,
                        .side = side},
         };
-        worker_touch_ring(worker);
     }
 }
 
@@ -131,12 +130,13 @@ static int open_sampling(struct collector *collector, const struct collector_opt
     return error;
 }
 
-static int describe_end(struct collector *collector, struct collected_end *end)
+static int prepare_end(struct collector *collector, struct collected_end *end)
 {
     const struct engine_info *info = end->worker->info;
     enum side side = end->reader.side;
     struct host_facts_options facts = {.pid = end->worker->pid};
 
+    worker_touch_ring(end->worker);
     cpu_mask_add(&facts.cpus, end->worker->cpu);
     if (end->watched)
         end->host_counters =
@@ -167,7 +167,7 @@ int collector_open(const struct collector_options *options, struct collector **o
     if (!error && (error = open_sampling(collector, options)))
         run_fail(failure, error, "cannot sample the loop; mend that, or leave out --sample");
     for_each_end(end, collector) if (!error) error =
-        run_check(failure, describe_end(collector, end), "describe this host");
+        run_check(failure, prepare_end(collector, end), "describe this host");
     collector->drained_ns = clock_now_ns();
     if (error)
         collector_close(collector);

@@ -20,6 +20,7 @@ struct process {
     const struct engine_ops *ops;
     struct engine *engine;
     int fd;
+    int move_error;
     bool opened;
 };
 
@@ -54,27 +55,31 @@ static __attribute__((noinline)) void touch_stack(void)
 }
 
 /* Takes every page fault now, from the loop's own CPU, so that the pages lie on its node. */
-static void make_resident(const struct process *process)
+static int move_in(const struct process *process)
 {
+    struct cpu_mask cpus = {0};
+
+    cpu_mask_add(&cpus, process->options->cpu);
+    int error = cpu_mask_set_affinity(0, &cpus);
+    if (error)
+        return error;
     touch_for_writing((char *)process->memory,
                       sizeof(*process->memory) + process->options->sample_limit * sizeof(uint64_t));
     touch_stack();
     dl_iterate_phdr(touch_program, NULL);
     /* Where the limit allows it. Otherwise a fault after reclaim is traced like any other. */
     mlockall(MCL_CURRENT | MCL_ONFAULT);
+    return 0;
 }
 
 static int open_engine(struct process *process, const struct open_request *request)
 {
     struct engine_options options = process->options->engine;
-    struct cpu_mask cpus = {0};
+    int error = process->move_error;
 
-    cpu_mask_add(&cpus, process->options->cpu);
-    int error = cpu_mask_set_affinity(0, &cpus);
     if (error)
         return engine_fail(process->engine, error, "cannot move to CPU %d: %s; choose another",
                            process->options->cpu, strerror(-error));
-    make_resident(process);
     if (options.role == ROLE_RESPONDER)
         options.initiator = &request->address;
     process->opened = true;
@@ -173,6 +178,8 @@ void worker_process_run(const struct worker_options *options, struct worker_memo
     struct message request;
 
     prctl(PR_SET_NAME, options->engine.role == ROLE_INITIATOR ? "whylat-loop" : "whylat-peer");
+    /* Before the first request, so that both ends do it at once. */
+    process.move_error = move_in(&process);
     while (TEMP_FAILURE_RETRY(recv(fd, &request, sizeof(request), 0)) == sizeof(request)) {
         struct reply reply = {0};
 
