@@ -10,7 +10,9 @@ from rig.watching import Watcher
 
 from .harness import Bench, Figure
 
-MILLISECONDS = 3000
+# Short rounds, since what a tick costs a virtual machine changes within seconds.
+ROUND_MS = 300
+COLLECTOR_MS = 6000
 PHASE_NS = 50_000
 LONGEST_TICK_NS = 100_000  # a longer gap is the hypervisor's, or another task's
 
@@ -34,25 +36,29 @@ def cpu_ns(pid: int) -> int:
 def run(bench: Bench) -> None:
     host = bench.host
 
-    def spin() -> Mapping[str, float]:
+    def spin(milliseconds: int = ROUND_MS) -> Mapping[str, float]:
         return tick_cost(host.run("taskset", "-c", 1, host.program("watch_subject"), "gaps",
-                                  MILLISECONDS).stdout)
+                                  milliseconds).stdout)
+
+    def start_watch() -> Watcher:
+        return Watcher(host, "--cpu", 1, "--rate", 5, "--flight-dir", "flight",
+                       "--flight-above", "1s")
 
     def watched() -> Mapping[str, float]:
-        watcher = Watcher(host, "--cpu", 1, "--rate", 5, "--flight-dir", "flight",
-                          "--flight-above", "1s")
-        time.sleep(1)  # until its rounds have slowed to their usual pace
-        began_ns, used_ns = time.monotonic_ns(), cpu_ns(watcher.process.pid)
-        ticks = spin()
-        watcher.scrape()
-        share = (cpu_ns(watcher.process.pid) - used_ns) / (time.monotonic_ns() - began_ns)
-        return {**ticks, "collector, % of a CPU": 100 * share}
+        start_watch()
+        return spin()
 
-    figures = bench.compare({"alone": lambda: {**spin(), "collector, % of a CPU": 0},
-                             "watched": watched}, rounds=5)
+    figures = bench.compare({"alone": spin, "watched": watched}, rounds=21)
     bench.figure_table("a spinning thread", figures)
     # The longer ticks hold the BPF programs' run time, and the tracepoints' own cost too.
     in_kernel = figures["watched"]["ticks, % of the CPU"] - figures["alone"]["ticks, % of the CPU"]
-    collector = figures["watched"]["collector, % of a CPU"]
-    total = Figure([sum(parts) for parts in zip(in_kernel.values, collector.values)])
-    bench.at_most("watch, % of a busy CPU, in the kernel and the collector", total, 0.25)
+
+    watcher = start_watch()
+    time.sleep(1)  # until its rounds have slowed to their usual pace
+    began_ns, used_ns = time.monotonic_ns(), cpu_ns(watcher.process.pid)
+    spin(COLLECTOR_MS)
+    watcher.scrape()
+    collector = 100 * (cpu_ns(watcher.process.pid) - used_ns) / (time.monotonic_ns() - began_ns)
+    bench.table(["% of a CPU", "in the kernel", "the collector"], [("watch", in_kernel, collector)])
+    bench.at_most("watch, % of a busy CPU, in the kernel and the collector",
+                  Figure([share + collector for share in in_kernel.values]), 0.25)

@@ -4,7 +4,7 @@ from rig.watching import Watcher
 
 from .harness import VALUE, Bench
 
-CALLS = 50_000  # a round of them spans several ticks
+CALLS = 16_000  # a round of them spans several ticks
 
 
 def run(bench: Bench) -> None:
@@ -19,7 +19,7 @@ def run(bench: Bench) -> None:
         return alone()
 
     # The second run alone shows what a ratio reads when nothing differs.
-    figures = bench.compare({"alone": alone, "alone again": alone, "watched": watched}, rounds=24)
+    figures = bench.compare({"alone": alone, "alone again": alone, "watched": watched}, rounds=21)
     ratios = {name: row[VALUE] / figures["alone"][VALUE] for name, row in figures.items()}
     bench.table(["getppid", "ns", "ratio"],
                 [(name, figures[name][VALUE], ratio) for name, ratio in ratios.items()])

@@ -10,9 +10,9 @@ from pathlib import Path
 from rig.host import Host
 from rig.watching import Watcher
 
-CHILDREN_PER_SECOND = 50
-SCRAPE_SECONDS = 5
+CHILDREN = 60_000  # at most: a shorter soak forks faster
 PARTS = 4
+SCRAPES_PER_PART = 60
 LIMIT_MIB = 32
 GROWTH_MIB = 1
 
@@ -20,14 +20,14 @@ GROWTH_MIB = 1
 def soak(host: Host, minutes: float) -> list[float]:
     """The peak resident memory in each part of the time, in MiB."""
     churn = host.spawn("taskset", "-c", 1, host.program("watch_subject"), "churn",
-                       CHILDREN_PER_SECOND)
+                       round(CHILDREN / minutes / 60))
     watcher = Watcher(host, "-p", churn.pid, "--rate", 1, "--flight-dir", "flight",
                       "--flight-every", 30, "--flight-quota", "256K", "--exec", "/bin/true")
     peaks = []
     for _ in range(PARTS):
         readings = []
-        for _ in range(round(minutes * 60 / PARTS / SCRAPE_SECONDS)):
-            time.sleep(SCRAPE_SECONDS)
+        for _ in range(SCRAPES_PER_PART):
+            time.sleep(minutes * 60 / PARTS / SCRAPES_PER_PART)
             readings.append(watcher.metric("process_resident_memory_bytes") / 2**20)
         peaks.append(max(readings))
         print(f"resident: {min(readings):.1f} to {max(readings):.1f} MiB", flush=True)

@@ -10,7 +10,7 @@
 #include "pipeline/outputs.h"
 #include "pipeline/stop_signal.h"
 
-#define SESSION_TEXT_BYTES (1U << 20)
+#define SESSION_TEXT_BYTES (256U << 10)
 #define NAME_OF_PROBE "probe"
 
 static volatile sig_atomic_t recording_requested;
