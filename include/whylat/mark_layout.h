@@ -38,9 +38,9 @@ struct whylat_invitation {
 struct whylat_control {
     uint64_t magic;
     uint32_t version;
-    uint32_t session; /* tracer: not 0 while it listens */
-    uint32_t pid;     /* in the program's own namespace, as are all thread ids here */
-    uint32_t reserved;
+    uint32_t session;          /* tracer: not 0 while it listens */
+    uint32_t pid;              /* in the program's own namespace, as are all thread ids here */
+    uint32_t finished_session; /* tracer: the one that has taken its last figures */
     struct whylat_invitation invitation; /* tracer */
     uint64_t padding_0[9];
 

@@ -45,6 +45,8 @@ def test_the_package_installs_runs_and_goes(host):
     package = make(host, "--no-print-directory", "deb").stdout.rpartition("Built ")[2].strip()
     shutil.copy(package, host.directory / "whylat.deb")
     assert "libbpf1" in host.run("dpkg-deb", "--field", "whylat.deb", "Depends").stdout
-    check_main_job(host, install="dpkg --no-triggers -i whylat.deb; dpkg --verify whylat",
-                   remove="dpkg --no-triggers -P whylat; find layers/usr -path '*whylat*' >left")
+    # Minimal images tell dpkg to leave out man pages.
+    check_main_job(host, install="dpkg --no-triggers --path-include='*' -i whylat.deb",
+                   remove="dpkg --verify whylat >left; dpkg --no-triggers -P whylat\n"
+                          "find layers/usr -path '*whylat*' >>left")
     assert host.read("left") == ""

@@ -1,10 +1,13 @@
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/random.h"
+#include "capture/mark_reader.h"
 #include "capture/mark_track.h"
 #include "capture/series_table.h"
 #include "pipeline/function_target.h"
 #include "unit.h"
+#include "whylat/mark.h"
 
 struct seen {
     struct names *names;
@@ -107,6 +110,26 @@ START_TEST(names_beyond_the_limit_share_one_series)
     close_table(&seen);
 }
 
+START_TEST(a_region_that_comes_again_after_its_last_read_is_not_counted_twice)
+{
+    struct seen seen;
+    struct mark_reader *reader = NULL;
+
+    open_table(&seen, 0);
+    whylat_init();
+    int region = whylat_process_v1.descriptor;
+    struct mark_session session = {.table = seen.table, .invitation.address = 6};
+    ck_assert_int_eq(mark_reader_open(&session, region, getpid(), &reader), 0);
+    ck_assert_int_eq(mark_reader_read(reader, true), 0);
+    mark_reader_close(reader);
+    ck_assert_int_eq(mark_reader_open(&session, region, getpid(), &reader), -EALREADY);
+
+    session.invitation.address++;
+    ck_assert_int_eq(mark_reader_open(&session, region, getpid(), &reader), 0);
+    mark_reader_close(reader);
+    close_table(&seen);
+}
+
 START_TEST(widely_varying_work_is_no_outlier)
 {
     static struct histogram histogram;
@@ -158,6 +181,7 @@ START_TEST(only_a_single_colon_ends_the_object)
 
 UNIT_SUITE(marks, first_spans_are_held_until_there_is_a_threshold,
            a_span_older_than_the_kept_events_is_incomplete, names_beyond_the_limit_share_one_series,
+           a_region_that_comes_again_after_its_last_read_is_not_counted_twice,
            widely_varying_work_is_no_outlier,
            a_track_read_in_pieces_gives_the_histogram_of_its_values,
            only_a_single_colon_ends_the_object)

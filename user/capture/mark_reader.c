@@ -58,6 +58,12 @@ int mark_reader_open(struct mark_session *session, int file, pid_t pid, struct m
     struct mark_reader *made = calloc(1, sizeof(*made));
     int error = made ? mark_mapping_open(file, &made->mapping) : -ENOMEM;
 
+    /* A search and the socket can each bring a region, with its process's end in between. */
+    if (!error && SHARED_READ(made->mapping.control->finished_session) ==
+                      (uint32_t)session->invitation.address) {
+        mark_mapping_close(&made->mapping);
+        error = -EALREADY;
+    }
     if (error) {
         free(made);
         return error;
@@ -322,5 +328,7 @@ int mark_reader_read(struct mark_reader *reader, bool is_last)
         error = read_ring(reader, &reader->rings.items[i], now);
     count_lost(reader, SHARED_READ(reader->mapping.control->missed), &reader->missed,
                COMPLAINT_MISSED);
+    if (is_last)
+        SHARED_WRITE(reader->mapping.control->finished_session, reader->id);
     return error ?: report_complaints(reader) ?: fill_percent;
 }

@@ -19,7 +19,7 @@ struct mark_reader;
 /*
  * `file` may be an O_PATH descriptor, and stays the caller's. Logs nothing. -EAGAIN: the program is
  * still making it. -EBUSY: it has another reader. -EPROTONOSUPPORT: another version of the layout.
- * -EBADMSG: not a region.
+ * -EBADMSG: not a region. -EALREADY: this session has read it for the last time.
  */
 int mark_reader_open(struct mark_session *session, int file, pid_t pid,
                      struct mark_reader **reader);

@@ -46,7 +46,7 @@ struct marks {
 
 static void warn_once(struct marks *marks, uint64_t inode, pid_t pid, int error)
 {
-    if (error == -EAGAIN || map_find(&marks->refused, &inode) ||
+    if (error == -EAGAIN || error == -EALREADY || map_find(&marks->refused, &inode) ||
         marks->refused.count >= MAX_REFUSALS || !map_insert(&marks->refused, &inode))
         return;
     if (error == -EBUSY)
