@@ -15,7 +15,7 @@ check:
 
 demo:
 	@scripts/install-packages demo
-	@$(MAKE) --no-print-directory -j$$(nproc) all $(BUILD)/guest-agent
+	@$(MAKE) --silent -j$$(nproc) all $(BUILD)/guest-agent
 	@$(RIG) -m rig.demo
 
 # Unit tests.

@@ -48,7 +48,7 @@ def _play(scenarios: list[Scenario], folder: Path,
         with open_stage(place, folder) as stage:
             stage.records = options.keep is not None
             for scenario in (scenario for scenario in scenarios if scenario.place == place):
-                score = scenario.play(stage, options.count or (200 if place == "host" else 40))
+                score = scenario.play(stage, options.count)
                 _print_score(scenario.name, score)
                 for spike in (score.wrong + score.fooled)[:options.show]:
                     print(f"    {spike}", file=sys.stderr)

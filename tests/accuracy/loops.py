@@ -1,6 +1,7 @@
 """Starts and stops the measurements that get disturbed."""
 
 import json
+import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional, Sequence
@@ -35,7 +36,8 @@ class Measurement:
 
     def finish(self, interrupt: bool = True) -> Document:
         if interrupt:
-            self.process.stop(timeout=120, status=0)
+            # `whylat trace` passes on the status of the program that the signal ended.
+            self.process.stop(timeout=120, status=128 + signal.SIGINT if self.marked_pid else 0)
         else:
             self.process.wait(timeout=120)
         if self.server:

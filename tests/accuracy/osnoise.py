@@ -59,6 +59,8 @@ def _stop_tracer(guest: Guest) -> list[Noise]:
 
 
 def _is_named(noise: Noise, outlier: Document) -> bool:
+    if noise.name.startswith("irq/"):  # whylat names a threaded handler as its device's interrupt.
+        return any(cause["kind"] == "irq" for cause in outlier["causes"])
     return any(cause["kind"] in KINDS[noise.kind] and
                (cause["kind"] != "preempt" or cause["name"] == noise.name)
                for cause in outlier["causes"])

@@ -23,10 +23,15 @@ class Scenario:
     timed: bool = True  # False where the window only encloses the cause
     decoy_share: float = 0.0  # of the excess that may go to `decoy`
 
-    def play(self, stage: Stage, count: int) -> Score:
-        period_ns = 21 * MS if self.place == "host" else 130 * MS
+    def _pace(self) -> tuple[int, int]:
+        """The usual number of injections, and the time from one to the next."""
         if self.injection.loop.transport == "verbs":
-            period_ns = 450 * MS
+            return 10, 450 * MS
+        return (100, 21 * MS) if self.place == "host" else (20, 130 * MS)
+
+    def play(self, stage: Stage, count: Optional[int] = None) -> Score:
+        usual_count, period_ns = self._pace()
+        count = count or usual_count
         stage.prepare(self.name)
         try:
             windows, document = self.injection(stage, count, period_ns)
@@ -59,7 +64,7 @@ def by_timer(side: str = "local") -> Expected:
     return Expected("timer", "timerfd_tmrproc", side)
 
 
-DECOY = Expected(name="decoy|timerfd_tmrproc", side=".*")
+DECOY = Expected(name="decoy|timerfd_tmrproc", side=".*", source="(decoy)?")
 FRESH_PAGES = Expected("fault", ".*fresh-pages.*")
 NET_RX = Expected("softirq", "NET_RX")
 
@@ -120,7 +125,7 @@ BACKTRACE = Injector("slow-write", beside=True, path="/proc/sysrq-trigger", text
                      tracepoint="console", length=20 * MS)
 STAT_REFRESH = Injector("slow-write", beside=True, path="/proc/sys/vm/stat_refresh", text="1",
                         tracepoint="workqueue_execute_start", length=20 * MS)
-MIGRATION = Injector("migration", beside=True, tracepoint="sched_migrate_task", length=20 * MS)
+MIGRATION = Injector("migration", beside=True, tracepoint="sched_switch", length=20 * MS)
 
 ONE_GUEST = [
     Scenario("device-irq", "6.12",
