@@ -4,14 +4,14 @@ from rig.watching import Watcher
 
 from .harness import VALUE, Bench
 
-CALLS = 16_000  # a round of them spans several ticks
+CALLS = 16_000  # spans two ticks, so even the fastest round holds all that watch adds
 
 
 def run(bench: Bench) -> None:
     host = bench.host
 
     def alone() -> float:
-        return float(host.run("taskset", "-c", 1, host.program("count_subject"), "time-calls",
+        return float(host.run("taskset", "-c", 1, host.program("count_subject"), "time-fastest",
                               CALLS).stdout)
 
     def watched() -> float:

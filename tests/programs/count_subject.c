@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,8 +144,8 @@ static int compare_doubles(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Prints the nanoseconds that one of N calls takes, in the median of several rounds. */
-static int time_calls(void)
+/* Prints the nanoseconds that one of N calls takes, in the median or the fastest of 21 rounds. */
+static int time_calls(bool fastest)
 {
     double rounds[21];
     size_t count = sizeof(rounds) / sizeof(*rounds);
@@ -156,7 +157,7 @@ static int time_calls(void)
         rounds[i] = (seconds_of(CLOCK_MONOTONIC) - start) * 1e9 / (double)amount;
     }
     qsort(rounds, count, sizeof(*rounds), compare_doubles);
-    printf("%f\n", rounds[count / 2]);
+    printf("%f\n", rounds[fastest ? 0 : count / 2]);
     return 0;
 }
 
@@ -178,7 +179,9 @@ int main(int argc, char **argv)
     if (strcmp(mode, "spin") == 0)
         return spin_beside_sleeper();
     if (strcmp(mode, "time-calls") == 0)
-        return time_calls();
+        return time_calls(false);
+    if (strcmp(mode, "time-fastest") == 0)
+        return time_calls(true);
     fputs("usage: count_subject MODE N\n", stderr);
     return 2;
 }
