@@ -240,7 +240,19 @@ START_TEST(a_storm_gets_the_time_between_its_events_only_within_their_cost)
     }
 }
 
-UNIT_SUITE(attribution, a_storm_gets_the_time_between_its_events_only_within_their_cost,
+START_TEST(frequent_stalls_do_not_become_an_events_usual_cost)
+{
+    open_scene(spin);
+    for (uint64_t at = T - 600 * MS; at <= T; at += 30 * MS) {
+        scene_gap(&scene, SIDE_LOCAL, at, at + 20 * MS);
+        scene_span(&scene, SIDE_LOCAL, KIND_IPI, "reschedule", at + US, at + 5 * US);
+    }
+    ck_assert_uint_gt(local_ns(judge(T, T + 20 * MS), KIND_STALL, NULL), 18 * MS);
+    scene_close(&scene);
+}
+
+UNIT_SUITE(attribution, frequent_stalls_do_not_become_an_events_usual_cost,
+           a_storm_gets_the_time_between_its_events_only_within_their_cost,
            an_outlier_that_sampling_made_is_owned_up_to, nested_time_counts_once_for_the_innermost,
            a_gap_belongs_to_its_event_up_to_the_usual_cost,
            a_short_tick_never_explains_a_long_spike,

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #define ENOUGH_GAPS 5
+/* No way in and out takes this long, even emulated: a host that often takes more is stalling. */
+#define CREDIBLE_NS NS_PER_MS
 /* With too few gaps to learn from: a few times the traced part, within these bounds. */
 #define UNLEARNED_FACTOR 4
 #define UNLEARNED_LEAST_NS (2 * NS_PER_US)
@@ -74,10 +76,11 @@ static void update_class(struct overhead_class *class)
     class->counted = class->count;
     memcpy(sorted, class->recent_ns, sizeof(sorted));
     qsort(sorted, count, sizeof(sorted[0]), ascending);
-    class->typical_ns = sorted[(count - 1) / 2];
+    class->typical_ns = MIN(sorted[(count - 1) / 2], CREDIBLE_NS);
     /* The bound keeps stalls that happen to hold an event from teaching that they are usual. */
     class->allowed_ns =
         CLAMP(sorted[count * 19 / 20], 2 * class->typical_ns, 4 * class->typical_ns);
+    class->allowed_ns = MIN(class->allowed_ns, CREDIBLE_NS);
 }
 
 void overheads_update(struct overheads *overheads)
