@@ -54,7 +54,7 @@ struct description text_culprit(const struct culprit *culprit, uint64_t address)
     size_t length = strlen(culprit_describe(culprit, raw, sizeof(raw)));
 
     if (address && (culprit->kind == KIND_FAULT || culprit->kind == KIND_BLOCKED))
-        snprintf(raw + length, sizeof(raw) - length, " at %#" PRIx64, address);
+        snprintf(raw + length, sizeof(raw) - length, " at 0x%" PRIx64, address);
     text_printable(raw, description.text, sizeof(description.text));
     return description;
 }
@@ -66,12 +66,12 @@ struct description text_sample(const struct sample *sample)
     char raw[384];
 
     if (sample->symbol)
-        snprintf(raw, sizeof(raw), "%.200s+%#" PRIx64 "<%.100s>", sample->symbol, sample->offset,
+        snprintf(raw, sizeof(raw), "%.200s+0x%" PRIx64 "<%.100s>", sample->symbol, sample->offset,
                  object ?: "?");
     else if (object)
-        snprintf(raw, sizeof(raw), "%.200s+%#" PRIx64, object, sample->offset);
+        snprintf(raw, sizeof(raw), "%.200s+0x%" PRIx64, object, sample->offset);
     else
-        snprintf(raw, sizeof(raw), "%#" PRIx64, sample->ip);
+        snprintf(raw, sizeof(raw), "0x%" PRIx64, sample->ip);
     text_printable(raw, description.text, sizeof(description.text));
     return description;
 }
