@@ -189,7 +189,20 @@ START_TEST(with_completion_events_the_wake_up_is_blamed_and_the_sleep_is_not)
     scene_close(&scene);
 }
 
-UNIT_SUITE(critical_path, an_interruption_that_ends_before_the_reply_is_due_costs_nothing,
+START_TEST(a_software_device_on_one_host_has_no_wire_to_blame)
+{
+    scene_open(&scene,
+               (struct series){.threshold_ns = 40 * US,
+                               .median_ns = 20 * US,
+                               .flags = SERIES_VERBS | SERIES_SOFT_TRANSPORT | SERIES_PEER_REPORTS |
+                                        SERIES_SHARED_CLOCK},
+               (struct analysis_options){0});
+    peer_turn(T + 4 * MS, T + 4 * MS + POST);
+    assert_only_cause(judge(T + POST, T + 4 * MS + 10 * US), SIDE_LOCAL, KIND_TRANSPORT, NULL);
+}
+
+UNIT_SUITE(critical_path, a_software_device_on_one_host_has_no_wire_to_blame,
+           an_interruption_that_ends_before_the_reply_is_due_costs_nothing,
            a_peer_that_was_away_before_the_request_left_is_innocent,
            a_peer_that_is_interrupted_after_its_reply_is_innocent,
            simultaneous_causes_share_the_time_by_who_held_the_message,

@@ -18,7 +18,8 @@ struct cause_names cause_names_of(struct names *names)
         .idle_exit = names_intern(names, NAME_IDLE_EXIT),
         .bandwidth = names_intern(names, "CPU bandwidth limit"),
         .fabric = names_intern(names, "NIC or wire"),
-        .soft_fabric = names_intern(names, "software device or wire"),
+        .soft_fabric = names_intern(names, NAME_SOFT_FABRIC),
+        .soft_queue = names_intern(names, "queued in the software device"),
         .troubles = {[COUNTER_RETRY] = names_intern(names, "retransmission"),
                      [COUNTER_RNR] = names_intern(names, "receiver not ready (RNR)"),
                      [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error"),
@@ -216,12 +217,27 @@ static bool ends_were_polling(const struct series *series, const struct evidence
     return evidence->turn != TURN_UNKNOWN;
 }
 
+static struct culprit carrier_of(const struct circumstances *circumstances,
+                                 const struct evidence *evidence, const char *trouble)
+{
+    const struct cause_names *names = circumstances->names;
+    unsigned flags = circumstances->series->flags;
+    struct culprit carrier = {
+        .name = trouble ?: names->fabric, .cpu = evidence->iteration.cpu, .kind = KIND_FABRIC};
+
+    if (trouble || !(flags & SERIES_SOFT_TRANSPORT))
+        return carrier;
+    /* On one host there is no wire: the device's work was waiting for a CPU. */
+    carrier.kind = flags & SERIES_SHARED_CLOCK ? KIND_TRANSPORT : KIND_FABRIC;
+    carrier.name = flags & SERIES_SHARED_CLOCK ? names->soft_queue : names->soft_fabric;
+    return carrier;
+}
+
 static void claim_fabric(const struct circumstances *circumstances, const struct evidence *evidence,
                          uint64_t flight_ns, struct claims *claims)
 {
     const struct series *series = circumstances->series;
-    const struct cause_names *names = circumstances->names;
-    const char *trouble = trouble_name(names, evidence->troubles);
+    const char *trouble = trouble_name(circumstances->names, evidence->troubles);
     bool peer_accounted_for = series->shape == SHAPE_ONE_SIDED || evidence->turn != TURN_UNKNOWN;
 
     claims->fabric = (struct cause){0};
@@ -230,11 +246,7 @@ static void claim_fabric(const struct circumstances *circumstances, const struct
         return;
     claims->least_fabric_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
     claims->fabric = (struct cause){
-        .culprit = {.name = trouble
-                                ?: series->flags & SERIES_SOFT_TRANSPORT ? names->soft_fabric
-                                                                         : names->fabric,
-                    .cpu = evidence->iteration.cpu,
-                    .kind = KIND_FABRIC},
+        .culprit = carrier_of(circumstances, evidence, trouble),
         .start_ns = evidence->iteration.middle_ns,
         .ns = flight_ns,
     };

@@ -14,6 +14,7 @@ struct cause_names {
     const char *bandwidth;
     const char *fabric;
     const char *soft_fabric;
+    const char *soft_queue;
     const char *troubles[COUNTER_ROLE_COUNT];
 };
 

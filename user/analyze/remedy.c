@@ -264,6 +264,9 @@ static bool for_fabric(const struct remedy_case *the_case, struct finding *findi
         text = "packets were lost and sent again: check cables, switch drops, and PFC or ECN";
     else if (counters[COUNTER_PAUSE])
         text = "the link was paused: find the congested port, or use a priority of its own";
+    else if (text_equal(the_case->cause->culprit.name, NAME_SOFT_FABRIC))
+        text = "the message waited for a software device or on the wire, with no retry counted: "
+               "leave the kernel's workers a free CPU, or measure on an RDMA NIC";
     finding_set(finding, FINDING_JITTER, "%s", text);
     finding_command(finding, "rdma statistic show");
     return true;

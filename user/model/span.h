@@ -10,6 +10,7 @@
 #define NAME_RT_THROTTLING "real-time throttling"
 #define NAME_MIGRATION "migration"
 #define NAME_STALL "hypervisor or firmware"
+#define NAME_SOFT_FABRIC "software device or wire"
 #define NAME_IDLE_EXIT "wake-up from idle"
 
 /* The numbers are in recordings: only append. */
