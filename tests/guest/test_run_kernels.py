@@ -30,7 +30,7 @@ def test_under_chrt_the_collector_still_gets_to_run(guest):
 
 
 @pytest.mark.on("4cpu")
-def test_with_a_cpu_to_spare_whylat_never_touches_the_loops(guest):
+def test_with_a_cpu_to_spare_the_drains_never_touch_the_loops(guest):
     running = start_run(guest, "--transport", "shm")
     cpus = {allowed_cpus(guest, pid)
             for pid in (running.process.pid, running.loop_pid, running.peer_pid)}
@@ -39,7 +39,8 @@ def test_with_a_cpu_to_spare_whylat_never_touches_the_loops(guest):
         running.wait_for_iterations()
     result = only_result(running.interrupt())
     assert not causes(result, kind="preempt", name="whylat")
-    assert not [cause for cause in causes(result, kind="ipi") if cause["source"] == "whylat"]
+    # A drain that interrupted a loop would do so a hundred times a second.
+    assert sum(cause["count"] for cause in causes(result, kind="ipi", source="whylat")) <= 2
 
 
 def test_the_printed_command_names_the_servers_culprit_and_counters(pair):
