@@ -37,7 +37,8 @@ def test_stacks_lead_to_the_marked_function(host):
     looping = host.spawn(host.program("marked_loop"), "block", 0)
     looping.wait_for("^tid")
     document = trace_running(host, looping, "--stacks")
-    stacks = [cause["stack"] for cause in causes(document["results"][0], kind="blocked")]
+    sleeps = causes(document["results"][0], kind="blocked", name="clock_nanosleep")
+    stacks = [cause["stack"] for cause in sleeps]
     assert any("clock_nanosleep" in stack and "schedule" in stack for stack in stacks), stacks
 
 
