@@ -14,13 +14,13 @@ static const char *task_family(const char *task, struct names *names)
     return names_intern(names, task);
 }
 
-struct cause_key cause_key_of(const struct culprit *culprit, struct names *names)
+struct culprit_key cause_key_of(const struct culprit *culprit, struct names *names)
 {
     bool names_task = culprit->kind == KIND_PREEMPT || culprit->kind == KIND_TRANSPORT;
     /* Its callback has a different name in each kernel. */
     bool is_tick = text_equal(culprit->name, NAME_SCHEDULER_TICK);
 
-    return (struct cause_key){
+    return (struct culprit_key){
         .name = names_task ? task_family(culprit->name, names) : names_intern(names, culprit->name),
         .detail = is_tick ? NULL : names_intern(names, culprit->detail),
         .source = task_family(culprit->source, names),
@@ -30,7 +30,7 @@ struct cause_key cause_key_of(const struct culprit *culprit, struct names *names
     };
 }
 
-struct culprit cause_key_culprit(const struct cause_key *key)
+struct culprit cause_key_culprit(const struct culprit_key *key)
 {
     return (struct culprit){
         .name = key->name,

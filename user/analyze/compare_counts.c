@@ -58,8 +58,8 @@ static int sum_sources(const struct counts *counts, struct map *sources)
 {
     for (int run = 0; run < RUN_COUNT; run++) {
         vector_for_each (entry, &counts->results[run].whole.total.entries) {
-            const struct cause_key key = {names_intern(counts->names, entry->name),
-                                          .kind = entry->class};
+            const struct culprit_key key = {names_intern(counts->names, entry->name),
+                                            .kind = entry->class};
 
             if (entry->class == TALLY_METER)
                 continue;
@@ -74,13 +74,13 @@ static int sum_sources(const struct counts *counts, struct map *sources)
 
 static int add_sources(const struct counts *counts, struct compared_result *compared)
 {
-    struct map sources = MAP_OF(struct cause_key, uint64_t[RUN_COUNT]);
+    struct map sources = MAP_OF(struct culprit_key, uint64_t[RUN_COUNT]);
     const uint64_t *events = NULL;
     const void *key = NULL;
     int error = sum_sources(counts, &sources);
 
     for (size_t cursor = 0; !error && (events = map_next(&sources, &cursor, &key));) {
-        const struct cause_key *source = key;
+        const struct culprit_key *source = key;
         struct compared_row row = row_of(counts, events);
 
         row.kind = tally_class_name(source->kind);

@@ -80,7 +80,7 @@ static struct compared_row loss_row(const struct pair *pair, const char *label, 
 }
 
 static int add_cause(struct compared_result *compared, const struct pair *pair,
-                     const struct cause_key *key, struct names *names)
+                     const struct culprit_key *key, struct names *names)
 {
     struct culprit culprit = cause_key_culprit(key);
     char label[512];

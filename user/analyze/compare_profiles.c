@@ -26,8 +26,8 @@ static int sum_functions(const struct common_event *common, struct map *function
         vector_for_each (address, &profile->addresses) {
             if (address->event != (uint64_t)(common->events[run] - profile->events.items))
                 continue;
-            const struct cause_key key = {.name = names_intern(common->names, address->symbol),
-                                          .detail = names_intern(common->names, address->object)};
+            const struct culprit_key key = {.name = names_intern(common->names, address->symbol),
+                                            .detail = names_intern(common->names, address->object)};
             struct shares *shares = map_insert(functions, &key);
             if (!shares)
                 return -ENOMEM;
@@ -52,13 +52,13 @@ static struct estimate share_of(const struct shares *shares, const struct profil
 
 static int add_functions(const struct common_event *common, struct compared_result *compared)
 {
-    struct map functions = MAP_OF(struct cause_key, struct shares);
+    struct map functions = MAP_OF(struct culprit_key, struct shares);
     const struct shares *shares = NULL;
     const void *key = NULL;
     int error = sum_functions(common, &functions);
 
     for (size_t cursor = 0; !error && (shares = map_next(&functions, &cursor, &key));) {
-        const struct cause_key *function = key;
+        const struct culprit_key *function = key;
         const struct profile_address address = {function->name, .object = function->detail};
         char label[512];
         struct compared_row row = {

@@ -11,13 +11,6 @@
 /* Less than this part of an outlier is rounding, and does not count as an unexplained one. */
 #define NOTABLE_PART 10
 
-struct total_key {
-    const char *name;
-    const char *detail;
-    const char *source;
-    uint64_t kind_side_self;
-};
-
 struct running_total {
     struct cause_total total;
     struct rhythm rhythm;
@@ -25,7 +18,7 @@ struct running_total {
 
 void ledger_init(struct ledger *ledger, size_t top, struct names *names)
 {
-    *ledger = (struct ledger){.totals = MAP_OF(struct total_key, struct running_total),
+    *ledger = (struct ledger){.totals = MAP_OF(struct culprit_key, struct running_total),
                               .top = top,
                               .others = names_intern(names, "(others)")};
 }
@@ -44,21 +37,15 @@ void ledger_free(struct ledger *ledger)
     map_free(&ledger->totals);
 }
 
-static struct total_key key_of(const struct culprit *culprit)
-{
-    return (struct total_key){culprit->name, culprit->detail, culprit->source,
-                              culprit->kind << 16 | culprit->side << 8 | culprit->self};
-}
-
 static struct running_total *add_cause(struct ledger *ledger, const struct cause *cause)
 {
     struct culprit culprit = cause->culprit;
-    struct total_key key = key_of(&culprit);
+    struct culprit_key key = culprit_key_of(&culprit);
 
     if (ledger->totals.count >= MAX_TOTALS && !map_find(&ledger->totals, &key)) {
         culprit = (struct culprit){
             .name = ledger->others, .cpu = culprit.cpu, .kind = culprit.kind, .side = culprit.side};
-        key = key_of(&culprit);
+        key = culprit_key_of(&culprit);
     }
     struct running_total *running = map_insert(&ledger->totals, &key);
     if (!running)

@@ -21,7 +21,7 @@ struct entry {
 int ranking_start(struct ranking *ranking)
 {
     *ranking = (struct ranking){.names = names_new(NAMES_DEFAULT_LIMIT)};
-    ranking->causes.places = MAP_OF(struct cause_key, size_t);
+    ranking->causes.places = MAP_OF(struct culprit_key, size_t);
     return ranking->names ? 0 : -ENOMEM;
 }
 
@@ -33,7 +33,7 @@ static struct ranked_host *find_host(struct ranking *ranking, const char *name, 
             return host;
 
     struct ranked_host host = {.name = name, .peer = peer};
-    host.causes.places = MAP_OF(struct cause_key, size_t);
+    host.causes.places = MAP_OF(struct culprit_key, size_t);
     if (vector_push(&ranking->hosts, host))
         return NULL;
     return &ranking->hosts.items[ranking->hosts.count - 1];
@@ -42,7 +42,7 @@ static struct ranked_host *find_host(struct ranking *ranking, const char *name, 
 static int add_cause(struct ranked_causes *causes, struct names *names,
                      const struct ranked_cause *part)
 {
-    struct cause_key key = cause_key_of(&part->culprit, names);
+    struct culprit_key key = cause_key_of(&part->culprit, names);
 
     key.side = SIDE_LOCAL;
     size_t *place = map_insert(&causes->places, &key);

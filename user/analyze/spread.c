@@ -62,7 +62,7 @@ int spread_start(struct spread *spread, const struct extents *extents, struct na
         const struct result_spread result = {
             .extent = *extent,
             .threshold_ns = extent->series.threshold_ns,
-            .causes = MAP_OF(struct cause_key, struct time_slices),
+            .causes = MAP_OF(struct culprit_key, struct time_slices),
         };
 
         if (vector_push(&spread->results, result))
@@ -102,7 +102,7 @@ void spread_add_event(struct spread *spread, const struct event *event)
 static struct time_slices *slices_of(struct spread *spread, struct map *causes,
                                      const struct culprit *culprit)
 {
-    struct cause_key key = cause_key_of(culprit, spread->names);
+    struct culprit_key key = cause_key_of(culprit, spread->names);
     struct time_slices *known = map_find(causes, &key);
 
     if (known)

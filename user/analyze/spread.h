@@ -41,7 +41,7 @@ struct result_spread {
     struct time_slices usual_log_ns;
     struct time_slices lost;
     struct time_slices unexplained;
-    struct map causes; /* struct cause_key to struct time_slices */
+    struct map causes; /* struct culprit_key to struct time_slices */
 };
 
 struct spread {

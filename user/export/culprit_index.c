@@ -2,22 +2,9 @@
 
 #include <errno.h>
 
-struct key {
-    const char *name;
-    const char *detail;
-    const char *source;
-    uint64_t kind_side_self;
-};
-
-static struct key key_of(const struct culprit *culprit)
-{
-    return (struct key){culprit->name, culprit->detail, culprit->source,
-                        culprit->kind | culprit->side << 8U | culprit->self << 16U};
-}
-
 int culprit_index_find(const struct culprit_index *index, const struct culprit *culprit)
 {
-    struct key key = key_of(culprit);
+    struct culprit_key key = culprit_key_of(culprit);
     const int *number = index->list.count ? map_find(&index->numbers, &key) : NULL;
 
     return number ? *number : -ENOENT;
@@ -25,13 +12,13 @@ int culprit_index_find(const struct culprit_index *index, const struct culprit *
 
 int culprit_index_add(struct culprit_index *index, const struct culprit *culprit)
 {
-    struct key key = key_of(culprit);
+    struct culprit_key key = culprit_key_of(culprit);
     int known = culprit_index_find(index, culprit);
 
     if (known >= 0)
         return known;
     if (!index->numbers.key_size)
-        index->numbers = MAP_OF(struct key, int);
+        index->numbers = MAP_OF(struct culprit_key, int);
     if (vector_push(&index->list, *culprit))
         return -ENOMEM;
     int *number = map_insert(&index->numbers, &key);

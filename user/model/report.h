@@ -17,6 +17,22 @@ struct culprit {
     bool self;
 };
 
+/* What culprit_same compares, without padding, for a map. */
+struct culprit_key {
+    const char *name;
+    const char *detail;
+    const char *source;
+    uint16_t kind;
+    uint16_t side;
+    uint32_t self;
+};
+
+static inline struct culprit_key culprit_key_of(const struct culprit *culprit)
+{
+    return (struct culprit_key){culprit->name, culprit->detail, culprit->source,
+                                culprit->kind, culprit->side,   culprit->self};
+}
+
 struct cause {
     struct culprit culprit;
     uint64_t start_ns;  /* when it first cost time */
