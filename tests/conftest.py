@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from rig.host import Host  # noqa: E402
 from rig.pool import PAIR, GuestPool  # noqa: E402
 from rig.specs import KERNELS, SPECS  # noqa: E402
 
+NOT_IN_CHECK = Path(__file__).parent / "guest" / "not_in_check.txt"
 MACHINE_ORDER = ["host", *SPECS, PAIR]
 DEFAULT_MACHINES = {"machine": ("host", *KERNELS), "guest": KERNELS}
 TEST_SECONDS = 120
@@ -22,6 +24,8 @@ def pytest_addoption(parser):
                      help="run only the tests for this machine (repeatable)")
     parser.addoption("--every-kernel", action="store_true",
                      help="also run a test that is marked for 6.12 on the RT and nohz_full boots")
+    parser.addoption("--brief", action="store_true",
+                     help="leave out the tests that tests/guest/not_in_check.txt names")
 
 
 def pytest_configure():
@@ -77,8 +81,14 @@ def machine_of(item):
 def pytest_collection_modifyitems(config, items):
     """Groups the tests by machine, so that each guest boots once and only one is up at a time."""
     chosen = config.getoption("on") or MACHINE_ORDER
-    config.hook.pytest_deselected(items=[item for item in items if machine_of(item) not in chosen])
-    items[:] = sorted((item for item in items if machine_of(item) in chosen),
+    lines = NOT_IN_CHECK.read_text().splitlines() if config.getoption("brief") else []
+    left_out = [line for line in lines if line and not line.startswith("#")]
+
+    def is_wanted(item):
+        return machine_of(item) in chosen and not any(text in item.name for text in left_out)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = sorted(filter(is_wanted, items),
                       key=lambda item: MACHINE_ORDER.index(machine_of(item)))
 
 

@@ -54,7 +54,7 @@ STAGES = (
     Stage("unit", _count_unit_tests),
     Stage("live", _count_pytest),
     Stage("arm64"),
-    Stage("guest", _count_pytest, meanwhile="lint-tidy sanitized-build"),
+    Stage("guest PYTEST_FLAGS=--brief", _count_pytest, meanwhile="lint-tidy sanitized-build"),
     Stage("lint"),
     Stage("sanitize", _count_unit_tests),
     Stage("fuzz", _count_fuzzers),
@@ -110,7 +110,7 @@ def main() -> int:
         stage_passed, stage_failed = _run(stage)
         passed, failed = passed + stage_passed, failed + stage_failed
         outcome = f"FAILED ({stage_failed})" if stage_failed else "ok"
-        summary.append(f"{stage.targets:<16}{outcome:<14}{stage_passed or '':>6}"
+        summary.append(f"{stage.targets.split()[0]:<10}{outcome:<14}{stage_passed or '':>6}"
                        f"{time.monotonic() - start:>6.0f} s")
     print("", *summary, f"{passed} passed, {failed} failed", sep="\n")
     return 1 if failed else 0
