@@ -44,6 +44,7 @@ def test_each_command_mends_its_source(guest):
     restore_afterwards(guest)
     guest.override("/sys/kernel/mm/ksm/run", 1)
     guest.override("/proc/sys/kernel/numa_balancing", 1)
+    examine(guest)  # must not spoil the next line, as a read of soft_watchdog would
     guest.override("/proc/sys/kernel/watchdog", 1)
     guest.defer("rmdir /sys/fs/cgroup/doctor")
     limited = guest.spawn("sh", "-ec", """cd /sys/fs/cgroup
@@ -53,9 +54,9 @@ def test_each_command_mends_its_source(guest):
 
     before = by_name(examine(guest, "--cpu", 1, "-p", limited.pid)["jitter"])
     commands = {name: line["command"] for name, line in before.items() if line["command"]}
-    assert set(commands) >= {"irqs", "workqueues", "vmstat", "watchdog", "timer_migration", "ksm",
-                             "rt_throttling", "cpu_quota", "huge_pages", "compaction",
-                             "numa_balancing"}
+    expected = ("irqs", "workqueues", "vmstat", "watchdog", "timer_migration", "ksm",
+                "rt_throttling", "cpu_quota", "huge_pages", "compaction", "numa_balancing")
+    assert [before[name]["text"] for name in expected if name not in commands] == []
     assert "boot with nohz_full=1" in before["tick"]["text"]
     assert "boot with rcu_nocbs=1" in before["rcu"]["text"]
     obey(guest, "\n".join(commands.values()))

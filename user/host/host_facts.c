@@ -26,14 +26,31 @@ static const struct {
     {HOST_CLOCKSOURCES, CLOCKSOURCE_DIRECTORY "/available_clocksource"},
     {HOST_RT_RUNTIME_US, "/proc/sys/kernel/sched_rt_runtime_us"},
     {HOST_RT_PERIOD_US, "/proc/sys/kernel/sched_rt_period_us"},
-    {HOST_WATCHDOG, "/proc/sys/kernel/soft_watchdog"},
-    {HOST_NMI_WATCHDOG, "/proc/sys/kernel/nmi_watchdog"},
     {HOST_TIMER_MIGRATION, "/proc/sys/kernel/timer_migration"},
     {HOST_NUMA_BALANCING, "/proc/sys/kernel/numa_balancing"},
     {HOST_STAT_INTERVAL, "/proc/sys/vm/stat_interval"},
     {HOST_PROACTIVE_COMPACTION, "/proc/sys/vm/compaction_proactiveness"},
     {HOST_KSM, "/sys/kernel/mm/ksm/run"},
 };
+
+/*
+ * While kernel.watchdog is 0, merely reading one of its two parts makes some kernels forget that
+ * the part was wanted, and a later kernel.watchdog=1 then starts nothing.
+ */
+static void send_watchdogs(struct fact_probe *probe)
+{
+    static const char *const parts[][2] = {{HOST_WATCHDOG, "soft_watchdog"},
+                                           {HOST_NMI_WATCHDOG, "nmi_watchdog"}};
+    char text[16];
+
+    small_file_text(text, sizeof(text), "%s/proc/sys/kernel/watchdog", probe->root);
+    bool both_off = strcmp(text, "0") == 0;
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        if (!both_off)
+            small_file_text(text, sizeof(text), "%s/proc/sys/kernel/%s", probe->root, parts[i][1]);
+        fact_probe_text(probe, parts[i][0], text);
+    }
+}
 
 static void send_identity(struct fact_probe *probe)
 {
@@ -142,6 +159,7 @@ int host_facts_send(const struct host_facts_options *options, const struct feed 
     char text[256];
 
     send_identity(&probe);
+    send_watchdogs(&probe);
     send_hz(&probe);
     send_hypervisor(&probe);
     send_memory(&probe);
