@@ -65,7 +65,8 @@ def pytest_generate_tests(metafunc):
     for fixture, default in DEFAULT_MACHINES.items():
         if fixture in metafunc.fixturenames:
             names = marker.args if marker else default
-            if metafunc.config.getoption("every_kernel") and "6.12" in names:
+            needs_stock_boot = marker and marker.kwargs.get("stock_boot")
+            if metafunc.config.option.every_kernel and "6.12" in names and not needs_stock_boot:
                 names = dict.fromkeys([*names, "6.12-rt", "nohz_full"])
             metafunc.parametrize(fixture, list(names), indirect=True)
 

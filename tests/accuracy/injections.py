@@ -154,7 +154,9 @@ def join_cgroup(measurement: Measurement) -> None:
 def limit_by_quota(measurement: Measurement) -> None:
     guest = measurement.stage.guest()
     # In a group of its own the witness would get half of the CPU, whatever its policy.
-    guest.override("/proc/sys/kernel/sched_autogroup_enabled", 0)
+    autogroups = "/proc/sys/kernel/sched_autogroup_enabled"
+    if guest.sh(f"test -e {autogroups}", status=None).returncode == 0:  # not with PREEMPT_RT
+        guest.override(autogroups, 0)
     join_cgroup(measurement)
     guest.write(f"{CGROUP}/cpu.max", "70000 100000")
 

@@ -39,7 +39,7 @@ def interrupts_on_cpu_1(guest):
             re.findall(r"^ *(\d+): +\d+ +(\d+)", guest.read("/proc/interrupts"), re.M)}
 
 
-@pytest.mark.on("6.1", "6.12")
+@pytest.mark.on("6.1", "6.12", stock_boot=True)
 def test_each_command_mends_its_source(guest):
     restore_afterwards(guest)
     guest.override("/sys/kernel/mm/ksm/run", 1)

@@ -35,8 +35,10 @@ def change_of(host, **culprit):
 @pytest.mark.on("6.12")
 def test_a_task_and_an_irq_go_when_they_are_moved(guest, host):
     guest.override("/proc/irq/4/smp_affinity_list", LOOP_CPU)
+    # A threaded handler is so much slower that the full load would leave CPU 0 no time at all.
+    size = 200 if guest.name == "6.12-rt" else 1500
     for arguments in (("hog", "name=batch-job", f"cpu={LOOP_CPU}", f"length={12 * MS}"),
-                      ("serial", "path=/dev/ttyS0", "size=1500", f"delay={20 * MS}")):
+                      ("serial", "path=/dev/ttyS0", f"size={size}", f"delay={20 * MS}")):
         guest.spawn(guest.program("inject"), *arguments, PERIOD).wait_for("ready")
     before = record(guest, "before")
     follow(guest, advice_on(before, "batch-job"))
@@ -49,7 +51,7 @@ def test_a_task_and_an_irq_go_when_they_are_moved(guest, host):
         assert change["after"]["value"] == 0
 
 
-@pytest.mark.on("6.12")
+@pytest.mark.on("6.12", stock_boot=True)
 def test_the_tick_goes_after_the_advised_boot(guest, host, tmp_path):
     advice = advice_on(record(guest, "before"), "boot with nohz_full")
     arguments = re.search(r"boot with (\S+)", advice["text"])[1]
