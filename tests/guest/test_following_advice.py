@@ -35,10 +35,12 @@ def change_of(host, **culprit):
 @pytest.mark.on("6.12")
 def test_a_task_and_an_irq_go_when_they_are_moved(guest, host):
     guest.override("/proc/irq/4/smp_affinity_list", LOOP_CPU)
-    # A threaded handler is so much slower that the full load would leave CPU 0 no time at all.
-    size = 200 if guest.name == "6.12-rt" else 1500
+    # PREEMPT_RT takes a longer storm for a stuck line, and polls that from a timer on any CPU.
+    size = 300 if guest.name == "6.12-rt" else 1500
+    # The writer spins until its handler has run, so it must rank below a handler thread.
     for arguments in (("hog", "name=batch-job", f"cpu={LOOP_CPU}", f"length={12 * MS}"),
-                      ("serial", "path=/dev/ttyS0", f"size={size}", f"delay={20 * MS}")):
+                      ("serial", "path=/dev/ttyS0", f"size={size}", f"delay={20 * MS}",
+                       "priority=10")):
         guest.spawn(guest.program("inject"), *arguments, PERIOD).wait_for("ready")
     before = record(guest, "before")
     follow(guest, advice_on(before, "batch-job"))
