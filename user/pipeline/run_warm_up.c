@@ -7,8 +7,8 @@
 #include "pipeline/run_loops.h"
 
 #define USUAL_NS (10 * NS_PER_MS)
-/* Attaching BPF programs is followed by deferred IPIs for this long. */
-#define AFTER_ATTACH_NS (50 * NS_PER_MS)
+/* The kernel patches a tracepoint again after a grace period, with IPIs: seen 54 to 70 ms later. */
+#define AFTER_ATTACH_NS (80 * NS_PER_MS)
 #define FEWEST_ITERATIONS 100
 #define LONGEST_NS NS_PER_SECOND
 #define SAMPLING_ROUNDS 5
