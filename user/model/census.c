@@ -76,28 +76,6 @@ int census_add(struct census *census, const struct census_task *task,
     return task->thread_id ? add_to_thread(census, process, task, entry) : 0;
 }
 
-static int add_all(struct census *census, const struct census_task *task, const struct tally *tally)
-{
-    vector_for_each (entry, &tally->entries)
-        if (census_add(census, task, entry))
-            return -ENOMEM;
-    return 0;
-}
-
-int census_merge(struct census *into, const struct census *from)
-{
-    vector_for_each (process, &from->processes) {
-        if (!process->threads.count && add_all(into, &process->task, &process->tally))
-            return -ENOMEM;
-        vector_for_each (thread, &process->threads)
-            if (add_all(into, &thread->task, &thread->tally))
-                return -ENOMEM;
-        if (!process_of(into, &process->task))
-            return -ENOMEM;
-    }
-    return 0;
-}
-
 static uint64_t weight_of(const struct tally *tally, enum census_order order)
 {
     static const unsigned classes[] = {

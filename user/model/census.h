@@ -51,7 +51,6 @@ extern const char *const census_order_names[];
 
 int census_add(struct census *census, const struct census_task *task,
                const struct tally_entry *entry);
-int census_merge(struct census *into, const struct census *from);
 /* Sorts processes, threads and entries, largest first. Nothing may be added afterwards. */
 void census_sort(struct census *census, enum census_order order);
 /* Empties the census, which stays usable. */

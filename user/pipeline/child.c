@@ -161,11 +161,6 @@ pid_t child_pid(const struct child *child)
     return child->pid;
 }
 
-int child_poll_fd(const struct child *child)
-{
-    return child->pidfd;
-}
-
 static void reap(struct child *child)
 {
     int status = 0;

@@ -34,8 +34,6 @@ struct child;
 /* Call it after stop_signal_install: signals sent to whylat alone then reach the command too. */
 int child_open(const struct child_options *options, struct child **child);
 pid_t child_pid(const struct child *child);
-/* Readable once the process has ended. */
-int child_poll_fd(const struct child *child);
 
 /* Lets a command exec, and returns when it has. If that fails, its status is 126 or 127. */
 int child_release(struct child *child);
