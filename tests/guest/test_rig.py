@@ -34,6 +34,7 @@ def test_a_guest_runs_the_kernel_of_its_name(guest):
     expected = {"6.1": r"version 6\.1\.", "6.12-rt": r"version 6\.12\..*PREEMPT_RT"}
     assert re.search(expected.get(guest.name, r"version 6\.12\."), guest.read("/proc/version"))
     assert guest.read("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc\n"
+    assert guest.read("/sys/devices/system/cpu/online") == "0-1\n"
     if guest.name == "nohz_full":
         assert guest.read("/sys/devices/system/cpu/nohz_full") == "1\n"
 

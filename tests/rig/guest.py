@@ -20,8 +20,10 @@ BOOT_TIMEOUT = 180.0
 _KERNEL_ARGUMENTS = "quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog dummy.numdummies=0"
 _PLATFORMS = {
     # An emulated guest can lose its CPUs at any time, which the kernel takes for broken timers.
+    # QEMU 10 can abort if one CPU sizes a PCI device's memory while another reaches for its APIC,
+    # so the kernel boots on one CPU and init.sh starts the rest; lpj spares them a calibration.
     "amd64": ("-M q35,sata=off -cpu max,la57=off",
-              "console=ttyS0 tsc=reliable no_timer_check"),
+              "console=ttyS0 tsc=reliable no_timer_check maxcpus=1 noreplace-smp lpj=10000000"),
     "arm64": ("-M virt -cpu cortex-a57", "console=ttyAMA0"),
 }
 

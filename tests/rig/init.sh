@@ -2,9 +2,16 @@
 # shellcheck shell=dash
 # A guest's first process: builds a root in memory around the host's folders, then starts the agent.
 set -e
-/busybox mkdir -p /tools /root
+/busybox mkdir -p /tools /root /sys
 /busybox --install -s /tools
 export PATH="/tools:$PATH"
+
+# Before the drivers, which spread their interrupts over the CPUs that they find.
+mount -t sysfs sys /sys
+for switch in /sys/devices/system/cpu/cpu[1-9]*/online; do
+    [ ! -e "$switch" ] || echo 1 >"$switch"
+done
+umount /sys
 
 for module in /modules/*; do
     insmod "$module"
