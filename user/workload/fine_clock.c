@@ -72,4 +72,8 @@ void fine_clock_start(struct fine_clock *clock)
     for (uint64_t until_ns = clock_now_ns() + FIRST_RATE_WINDOW_NS;
          fine_clock_read_real(clock) < until_ns;)
         ;
+    /* The loop may have lost its CPU just as the rate was due. */
+    for (int i = 0; i < TRIAL_PAIRS && !clock->scaled_ns_per_tick; i++)
+        fine_clock_read_real(clock);
+    clock->real_read_ns = (uint32_t)(narrowest * clock->scaled_ns_per_tick >> FINE_CLOCK_SHIFT);
 }

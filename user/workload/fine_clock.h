@@ -1,8 +1,8 @@
 /*
- * CLOCK_MONOTONIC at the price of reading the time stamp counter, for the spin loop, whose
- * resolution is that price. It reads the real clock every 100 us and extrapolates in between, so
- * it stays within tens of nanoseconds of the kernel's spans even while NTP slews the clock. Where
- * the kernel itself does not trust the counter, every read is the real clock.
+ * CLOCK_MONOTONIC at the price of reading the time stamp counter, for the timed loops, whose every
+ * sample includes that price. It reads the real clock every 100 us and extrapolates in between, so
+ * it stays within tens of nanoseconds of the kernel's spans even while NTP slews the clock. Zeroed,
+ * or where the kernel itself does not trust the counter, every read is the real clock.
  */
 #pragma once
 
@@ -24,6 +24,7 @@ struct fine_clock {
     uint64_t scaled_ns_per_tick;
     struct clock_pair rate_start;
     uint64_t widest_pair_ticks; /* a pair that took longer to read was interrupted; 0: no counter */
+    uint32_t real_read_ns;      /* what a read of the real clock adds */
 };
 
 static inline uint64_t fine_clock_ticks(void)
@@ -47,4 +48,13 @@ static inline uint64_t fine_clock_read(struct fine_clock *clock)
     if (unlikely(ticks >= clock->reach_ticks))
         return fine_clock_read_real(clock);
     return clock->anchor.ns + (ticks * clock->scaled_ns_per_tick >> FINE_CLOCK_SHIFT);
+}
+
+/* For the time of an arrival: the processor may not read the counter ahead of the poll. */
+static inline uint64_t fine_clock_read_after_loads(struct fine_clock *clock)
+{
+#ifdef __x86_64__
+    __builtin_ia32_lfence();
+#endif
+    return fine_clock_read(clock);
 }

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "workload/fine_clock.h"
-
 #define INLINE static inline __attribute__((always_inline))
 #define RELAXED(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
@@ -14,6 +12,8 @@
 #define LONGEST_POLL_NS (ENGINE_MAX_SLEEP_MS * NS_PER_MS)
 #define PROGRESS_PERIOD_NS (2 * NS_PER_MS)
 #define NAP_NS (20 * NS_PER_MS)
+/* The most that may pass between two iterations uncounted, as a part of the shortest. */
+#define BOOKS_DIVISOR 8
 /* A paced loop wakes this early, so that the post does not run on a cold CPU. */
 #define WAKE_EARLY_NS (100 * NS_PER_US)
 
@@ -22,6 +22,7 @@ struct loop {
     struct engine *engine;
     struct loop_memory *memory;
     struct loop_plan plan;
+    struct fine_clock clock;
     uint64_t *samples;
     uint64_t sample_limit;
     uint64_t now_ns; /* the latest clock read */
@@ -41,6 +42,7 @@ static __attribute__((noinline)) void note_gap(struct loop *loop, uint64_t end_n
 /* Every clock read goes through here, so that every gap is seen. */
 INLINE uint64_t advance_to(struct loop *loop, uint64_t now)
 {
+    now = MAX(now, loop->now_ns);
     if (unlikely(now - loop->now_ns > RELAXED(loop->memory->gap_floor_ns)))
         note_gap(loop, now);
     loop->now_ns = now;
@@ -49,7 +51,7 @@ INLINE uint64_t advance_to(struct loop *loop, uint64_t now)
 
 INLINE uint64_t read_clock(struct loop *loop)
 {
-    return advance_to(loop, clock_now_ns());
+    return advance_to(loop, fine_clock_read_after_loads(&loop->clock));
 }
 
 /* Polls until the message is there, which was at loop->now_ns. */
@@ -63,7 +65,8 @@ INLINE int await_message(struct loop *loop, uint64_t stop_grace_ns)
         if (arrived)
             return arrived < 0 ? arrived : 0;
         period = MIN(period, LONGEST_POLL_NS);
-        loop->memory->poll_ns[loop->polls++ % LOOP_POLL_SAMPLES] = (uint32_t)period;
+        loop->memory->poll_ns[loop->polls++ % LOOP_POLL_SAMPLES] =
+            (uint32_t)period + loop->clock.real_read_ns;
         silence_ns += period;
         if (unlikely(RELAXED(loop->memory->stop)) && silence_ns >= stop_grace_ns)
             return -ECANCELED;
@@ -166,6 +169,43 @@ static int initiate(struct loop *loop)
     return error;
 }
 
+/* Returns when the next iteration starts: now, or before a stall that has just ended. */
+INLINE uint64_t start_after_books(struct loop *loop, uint64_t allowance_ns)
+{
+    uint64_t ended_ns = loop->now_ns;
+
+    fine_clock_read_real(&loop->clock); /* so that none falls due inside the iteration */
+    uint64_t now_ns = fine_clock_read(&loop->clock);
+
+    if (likely(now_ns - ended_ns <= allowance_ns))
+        return loop->now_ns = now_ns;
+    advance_to(loop, now_ns);
+    return ended_ns;
+}
+
+/* A software device can answer inside the post, which leaves no flight to keep the books in. */
+static int initiate_without_flight(struct loop *loop)
+{
+    uint64_t allowance_ns = 0;
+
+    for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index); index++) {
+        uint64_t start_ns = start_after_books(loop, allowance_ns);
+        int result = loop->ops.post(loop->engine) ?: loop->ops.poll(loop->engine);
+        uint64_t middle_ns = read_clock(loop);
+
+        if (!result)
+            result = await_message(loop, STOP_GRACE_NS);
+        if (unlikely(result < 0))
+            return result;
+        struct loop_record done = {index, start_ns, middle_ns, loop->now_ns, LOOP_ITERATION, 0};
+
+        allowance_ns =
+            MIN(allowance_ns ?: UINT64_MAX, (done.end_ns - start_ns) / BOOKS_DIVISOR + 1);
+        book_iteration(loop, done);
+    }
+    return 0;
+}
+
 static int respond(struct loop *loop)
 {
     uint64_t start_ns = loop->now_ns;
@@ -217,15 +257,10 @@ static int stand_by(struct loop *loop)
 
 static int spin(struct loop *loop)
 {
-    struct fine_clock clock;
-
-    fine_clock_start(&clock);
-    loop->now_ns = fine_clock_read(&clock);
     for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index); index++) {
         uint64_t start_ns = loop->now_ns;
-        uint64_t end_ns = fine_clock_read(&clock);
+        uint64_t end_ns = advance_to(loop, fine_clock_read(&loop->clock));
 
-        end_ns = advance_to(loop, MAX(end_ns, start_ns));
         book_iteration(loop,
                        (struct loop_record){index, start_ns, start_ns, end_ns, LOOP_ITERATION, 0});
     }
@@ -253,12 +288,15 @@ int loop_run(const struct loop_options *options, const struct loop_plan *plan)
         .engine = options->engine,
         .memory = options->memory,
         .plan = *plan,
+        .clock = options->clock,
         .samples = options->samples,
         .sample_limit = options->samples ? options->sample_limit : 0,
         .end_ns = UINT64_MAX,
         .sleeps = info->flags & SERIES_SLEEPS,
         .now_ns = clock_now_ns(),
     };
+    bool may_lack_flight = info->shape == SHAPE_ONE_SIDED && info->flags & SERIES_SOFT_TRANSPORT &&
+                           !loop.sleeps && !plan->interval_ns;
     int error = 0;
 
     if (!plan->iterations || plan->iterations > INT64_MAX)
@@ -266,7 +304,7 @@ int loop_run(const struct loop_options *options, const struct loop_plan *plan)
     if (info->shape == SHAPE_SPIN)
         error = spin(&loop);
     else if (options->role == ROLE_INITIATOR)
-        error = initiate(&loop);
+        error = may_lack_flight ? initiate_without_flight(&loop) : initiate(&loop);
     else
         error = info->shape == SHAPE_ONE_SIDED ? stand_by(&loop) : respond(&loop);
     loop_ring_flush(&options->memory->ring);

@@ -1,12 +1,14 @@
 /*
  * The timed loops. Each iteration starts at the clock read that ended the last, and the books are
- * kept while the next message is in flight, so no stall can fall between two iterations.
+ * kept while the next message is in flight, so no stall can fall between two iterations. Where
+ * there may be no flight, the books come between iterations, and a stall there goes to the next.
  */
 #pragma once
 
 #include "base/clock.h"
 #include "base/histogram.h"
 #include "workload/engine.h"
+#include "workload/fine_clock.h"
 #include "workload/loop_ring.h"
 
 #define LOOP_POLL_SAMPLES 256
@@ -42,8 +44,9 @@ struct loop_memory {
     _Atomic uint64_t gap_floor_ns;
     _Atomic uint64_t reference_mask;
 
-    _Alignas(CACHE_LINE) uint32_t poll_ns[LOOP_POLL_SAMPLES]; /* the latest polls' periods */
-    _Alignas(CACHE_LINE) struct histogram histogram;          /* of indices from 0 up */
+    /* The latest polls' periods, each as if it had read the real clock, as some do. */
+    _Alignas(CACHE_LINE) uint32_t poll_ns[LOOP_POLL_SAMPLES];
+    _Alignas(CACHE_LINE) struct histogram histogram; /* of indices from 0 up */
     struct loop_ring ring;
 };
 
@@ -54,6 +57,7 @@ struct loop_options {
     struct loop_memory *memory;
     uint64_t *samples; /* gets the first `sample_limit` durations; may be NULL */
     uint64_t sample_limit;
+    struct fine_clock clock; /* started on the loop's CPU */
 };
 
 /* Takes effect in a running loop too. */

@@ -19,6 +19,7 @@ struct process {
     struct worker_memory *memory;
     const struct engine_ops *ops;
     struct engine *engine;
+    struct fine_clock clock;
     int fd;
     int move_error;
     bool opened;
@@ -107,6 +108,7 @@ static int run_loop(const struct process *process, const struct loop_plan *plan)
         .memory = &process->memory->loop,
         .samples = process->memory->samples,
         .sample_limit = process->options->sample_limit,
+        .clock = process->clock,
     };
 
     loop_reset(options.memory);
@@ -180,6 +182,7 @@ void worker_process_run(const struct worker_options *options, struct worker_memo
     prctl(PR_SET_NAME, options->engine.role == ROLE_INITIATOR ? "whylat-loop" : "whylat-peer");
     /* Before the first request, so that both ends do it at once. */
     process.move_error = move_in(&process);
+    fine_clock_start(&process.clock);
     while (TEMP_FAILURE_RETRY(recv(fd, &request, sizeof(request), 0)) == sizeof(request)) {
         struct reply reply = {0};
 
