@@ -75,9 +75,12 @@ static void settle(struct collector *collector, const struct collector_options *
         cpu_mask_remove(&options->placement->loops, remote->cpu);
     bool has_own_cpu = placement_move_collector(options->placement, (remote ? remote : local)->cpu);
 
+    /* Even on a CPU of its own it shares caches and memory with the loop. */
+    bool is_hurried = has_own_cpu && (options->trace || options->sampling.enabled);
+
     collector->longest_period_ns =
-        has_own_cpu ? MIN(MAX(options->interval_ns, USUAL_PERIOD_NS), options->rare_period_ns)
-                    : options->rare_period_ns;
+        is_hurried ? MIN(MAX(options->interval_ns, USUAL_PERIOD_NS), options->rare_period_ns)
+                   : options->rare_period_ns;
     collector->period_ns = MIN(4 * USUAL_PERIOD_NS, collector->longest_period_ns);
 }
 

@@ -13,7 +13,7 @@ struct collector_options {
     const struct feed *feed;
     struct worker *workers[SIDE_COUNT]; /* connected; NULL for an end on another host */
     struct placement *placement;        /* the calling thread moves */
-    uint64_t rare_period_ns;            /* between drains, with no CPU to spare */
+    uint64_t rare_period_ns;            /* between drains, untraced or with no CPU to spare */
     uint64_t interval_ns;               /* of a paced loop, which needs no more drains than posts */
     bool trace;
     struct tracer_options tracer; /* its sources, ring size and stacks */
