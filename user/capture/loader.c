@@ -19,6 +19,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/vector.h"
 #include "capture/slim_btf.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -26,7 +27,7 @@
 
 /* A cache: parsing takes tens of milliseconds. */
 static struct btf *kernel_btf;
-static __u32 first_tracepoint_id;
+static VECTOR(__u32) tracepoint_ids;
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -63,10 +64,29 @@ static struct btf *map_kernel_btf(void)
     return btf;
 }
 
+static const char *name_of(__u32 id)
+{
+    return btf__name_by_offset(kernel_btf, btf__type_by_id(kernel_btf, id)->name_off);
+}
+
+static int list_tracepoints(void)
+{
+    int error = 0;
+
+    for (__u32 id = 1, count = btf__type_cnt(kernel_btf); id < count && !error; id++)
+        if (btf_is_typedef(btf__type_by_id(kernel_btf, id)) &&
+            text_starts_with(name_of(id), TRACEPOINT_PREFIX))
+            error = vector_push(&tracepoint_ids, id);
+    return error;
+}
+
 static int need_btf(void)
 {
-    if (!kernel_btf)
-        kernel_btf = map_kernel_btf() ?: btf__parse_raw(KERNEL_BTF);
+    if (kernel_btf)
+        return 0;
+    kernel_btf = map_kernel_btf() ?: btf__parse_raw(KERNEL_BTF);
+    if (kernel_btf && list_tracepoints())
+        loader_release_btf();
     return kernel_btf ? 0 : -ENODATA;
 }
 
@@ -96,24 +116,14 @@ void loader_release_btf(void)
 {
     btf__free(kernel_btf);
     kernel_btf = NULL;
+    vector_free(&tracepoint_ids);
 }
 
 static const struct btf_type *find_tracepoint(const char *tracepoint)
 {
-    __u32 count = btf__type_cnt(kernel_btf);
-
-    for (__u32 id = MAX(first_tracepoint_id, 1); id < count; id++) {
-        const struct btf_type *type = btf__type_by_id(kernel_btf, id);
-        const char *name =
-            btf_is_typedef(type) ? btf__name_by_offset(kernel_btf, type->name_off) : NULL;
-
-        if (!name || !text_starts_with(name, TRACEPOINT_PREFIX))
-            continue;
-        if (!first_tracepoint_id)
-            first_tracepoint_id = id;
-        if (strcmp(name + strlen(TRACEPOINT_PREFIX), tracepoint) == 0)
-            return type;
-    }
+    vector_for_each (id, &tracepoint_ids)
+        if (text_equal(name_of(*id) + strlen(TRACEPOINT_PREFIX), tracepoint))
+            return btf__type_by_id(kernel_btf, *id);
     return NULL;
 }
 

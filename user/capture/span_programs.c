@@ -123,11 +123,11 @@ void span_programs_detach(struct span_programs *programs)
 
 uint64_t span_programs_skipped(const struct spans_bpf *skeleton)
 {
-    struct bpf_program *program = NULL;
+    const struct bpf_object_skeleton *entries = skeleton->skeleton;
     uint64_t skipped = 0;
 
-    bpf_object__for_each_program (program, skeleton->obj)
-        if (!purpose_of(program)->only_names)
-            skipped += loader_program_misses(program);
+    for (int i = 0; i < entries->prog_cnt; i++)
+        if (!purpose_of(*entries->progs[i].prog)->only_names)
+            skipped += loader_program_misses(*entries->progs[i].prog);
     return skipped;
 }

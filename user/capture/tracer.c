@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -69,6 +70,16 @@ static bool clocks_agree(struct tracer *tracer)
     return !error && before <= kernel_ns && kernel_ns <= after;
 }
 
+/* An idle CPU besides this one, or -1. */
+static int second_cpu(const struct tracer_options *options)
+{
+    if (options->cpus_are_idle)
+        cpu_mask_for_each (cpu, &options->cpus)
+            if (cpu != sched_getcpu())
+                return cpu;
+    return -1;
+}
+
 static int load(struct tracer *tracer, uint32_t possible_cpus)
 {
     const struct loader_shortcut shortcut = loader_shortcut_open();
@@ -83,7 +94,12 @@ static int load(struct tracer *tracer, uint32_t possible_cpus)
         error = span_programs_choose(tracer->skeleton, &tracer->options, &tracer->programs);
     }
     loader_release_btf();
-    error = error ?: spans_bpf__load(tracer->skeleton);
+    if (!error && tracer->skeleton) {
+        int cpu = second_cpu(&tracer->options);
+
+        error = cpu < 0 ? spans_bpf__load(tracer->skeleton)
+                        : split_load(&tracer->split, tracer->skeleton->skeleton, &opening, cpu);
+    }
     loader_shortcut_close(&shortcut);
     return error;
 }
@@ -146,6 +162,7 @@ void tracer_close(struct tracer *tracer)
     span_decoder_free(&tracer->decoder);
     span_programs_detach(&tracer->programs);
     spans_bpf__destroy(tracer->skeleton);
+    split_load_close(&tracer->split);
     free(tracer);
 }
 

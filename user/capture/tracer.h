@@ -30,7 +30,8 @@ struct tracer_options {
     bool follow_children; /* of the processes added */
     bool skip_sleeps;     /* no KIND_BLOCKED spans; the wait after a wake-up still shows */
     bool stacks;
-    bool load_only; /* attaches nothing: it only shows whether the programs load */
+    bool cpus_are_idle; /* nothing is measured on `cpus` yet, so loading may use one */
+    bool load_only;     /* attaches nothing: it only shows whether the programs load */
     struct stack_namer stack_namer;
 };
 

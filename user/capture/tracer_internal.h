@@ -6,11 +6,13 @@
 #include "capture/rings.h"
 #include "capture/span_decoder.h"
 #include "capture/span_programs.h"
+#include "capture/split_load.h"
 #include "spans.skel.h"
 
 struct tracer {
     struct tracer_options options;
     struct spans_bpf *skeleton;
+    struct split_load split;
     struct rings *rings;
     struct span_decoder decoder;
     struct span_programs programs;

@@ -102,6 +102,7 @@ static int open_tracer(struct collector *collector, const struct collector_optio
     int error = 0;
 
     settings.max_threads = MAX_THREADS;
+    settings.cpus_are_idle = true;
     for_each_end(end, collector) if (end->watched) cpu_mask_add(&settings.cpus, end->worker->cpu);
     if (settings.stacks && (collector->frame_namer = frame_namer_new()))
         settings.stack_namer = (struct stack_namer){frame_namer_name, collector->frame_namer};
