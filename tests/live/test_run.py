@@ -49,6 +49,15 @@ def test_the_iterations_add_up_to_the_duration(host, transport):
     assert latency["count"] * (latency["mean"] - 1) <= 300 * MS + latency["max"]
 
 
+def test_the_threshold_follows_a_median_that_falls_after_the_warm_up(host):
+    """While the ends share a CPU, each round trip waits for the scheduler."""
+    run = start_run(host, "--transport", "shm", "--cpu", 1, "--peer-cpu", 1, "-D", 3, "--no-trace")
+    os.sched_setaffinity(run.peer_pid, {0})
+    document = run.report()
+    assert "the median moved" in notes_of(document)
+    assert only_result(document)["threshold_ns"] < 100_000
+
+
 def test_an_interval_paces_the_posts_and_is_not_latency(host):
     began = time.monotonic()
     result = only_result(host.whylat_json("run", *SHM, "-n", 11, "--interval", "50ms"))
