@@ -61,8 +61,8 @@ def race(guest: Guest, operation: str, whylat_first: bool) -> list[float]:
 def count_instructions(bench: Bench) -> None:
     """One CPU does all the work of a read or an atomic, so the emulator can count it."""
     with Guest(replace(SPECS[KERNEL], qemu_arguments=COUNTING), bench.host.directory) as guest:
-        rows = [(operation, *(round(1000 * typical_us(start(guest, operation, 200)))
-                              for start in (start_whylat, start_perftest)))
+        rows = [(operation, round(1000 * typical_us(start_whylat(guest, operation, 200))),
+                 round(1000 * typical_us(start_perftest(guest, operation, 200))))
                 for operation in ("read", "atomic")]
     bench.table(["instructions in an iteration", "whylat", "perftest"], rows)
 
