@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "base/order.h"
+
 #define MAX_WORKS 64
 /* Fewer references than this could all be outliers themselves. */
 #define ENOUGH_REFERENCES 3
@@ -62,11 +64,6 @@ int baseline_add(struct baseline *baseline, const struct culprit *culprit, uint6
     return 0;
 }
 
-static int descending(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
-}
-
 uint64_t baseline_ns(const struct baseline *baseline, const struct culprit *culprit)
 {
     const struct usual_work *work = find(baseline, culprit);
@@ -75,8 +72,8 @@ uint64_t baseline_ns(const struct baseline *baseline, const struct culprit *culp
     if (!work || work->present <= middle || baseline->references < ENOUGH_REFERENCES)
         return 0;
     struct usual_work sorted = *work;
-    qsort(sorted.recent_ns, BASELINE_WINDOW, sizeof(sorted.recent_ns[0]), descending);
-    return sorted.recent_ns[middle];
+    qsort(sorted.recent_ns, BASELINE_WINDOW, sizeof(sorted.recent_ns[0]), order_u64);
+    return sorted.recent_ns[BASELINE_WINDOW - 1 - middle];
 }
 
 void baseline_free(struct baseline *baseline)

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/order.h"
+
 #define ENOUGH_GAPS 5
 /* No way in and out takes this long, even emulated: a host that often takes more is stalling. */
 #define CREDIBLE_NS NS_PER_MS
@@ -61,11 +63,6 @@ void overheads_learn(struct overheads *overheads, const struct gap *gap,
         add_to_class(&overheads->interrupts, shape.untraced_ns / shape.entries);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static void update_class(struct overhead_class *class)
 {
     uint32_t sorted[OVERHEAD_WINDOW];
@@ -75,7 +72,7 @@ static void update_class(struct overhead_class *class)
         return;
     class->counted = class->count;
     memcpy(sorted, class->recent_ns, sizeof(sorted));
-    qsort(sorted, count, sizeof(sorted[0]), ascending);
+    qsort(sorted, count, sizeof(sorted[0]), order_u32);
     class->typical_ns = MIN(sorted[(count - 1) / 2], CREDIBLE_NS);
     /* The bound keeps stalls that happen to hold an event from teaching that they are usual. */
     class->allowed_ns =

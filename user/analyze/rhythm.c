@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "base/order.h"
 
 #define ENOUGH_INTERVALS 5
 #define PERIOD_TOLERANCE 25 /* one part in so many */
@@ -32,11 +33,6 @@ void rhythm_add(struct rhythm *rhythm, uint64_t start_ns, uint64_t end_ns, uint6
     rhythm->last_end_ns = end_ns;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Not every occurrence makes an outlier, so whole multiples of the period agree with it. */
 uint64_t rhythm_period_ns(const struct rhythm *rhythm)
 {
@@ -48,7 +44,7 @@ uint64_t rhythm_period_ns(const struct rhythm *rhythm)
 
     if (count < ENOUGH_INTERVALS)
         return 0;
-    qsort(sorted.recent_ns, count, sizeof(sorted.recent_ns[0]), ascending);
+    qsort(sorted.recent_ns, count, sizeof(sorted.recent_ns[0]), order_u64);
     uint64_t guess_ns = MAX(sorted.recent_ns[count / 3], 1);
     for (size_t i = 0; i < count; i++) {
         uint64_t interval_ns = sorted.recent_ns[i];

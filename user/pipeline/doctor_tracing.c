@@ -8,10 +8,12 @@
 #include "capture/loader.h"
 #include "capture/tracer.h"
 #include "host/host_counters.h"
+#include "host/pmu_event.h"
+#include "host/pmu_sysfs.h"
 #include "host/small_file.h"
 #include "pipeline/doctor.h"
 
-#define PMUS "/sys/bus/event_source/devices/"
+#define PMUS PMU_DEVICES "/"
 
 static bool kernel_has(const char *tracepoint)
 {
@@ -29,11 +31,7 @@ static bool any_file(const char *pattern)
 
 static bool has_precise_sampling(void)
 {
-    int64_t precise = 0;
-
-    if (small_file_number(&precise, PMUS "cpu/caps/max_precise"))
-        small_file_number(&precise, PMUS "cpu_core/caps/max_precise");
-    return precise > 0 || any_file(PMUS "ibs_op");
+    return pmu_precision(PMU_DEVICES) != PRECISION_NONE;
 }
 
 static int note_steal(void *seen, const struct event *event)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 
 /* The counter that perftest calls cycles: it ticks at a fixed rate. */
 static uint64_t read_cycles(void)
@@ -15,11 +16,6 @@ static uint64_t read_cycles(void)
 #else
     return __builtin_ia32_rdtsc();
 #endif
-}
-
-static int compare_durations(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 static void start_table(struct perftest_output *output, const struct engine_info *engine)
@@ -53,7 +49,7 @@ static int print_series(void *context, const struct series_outcome *outcome)
     if (output->lists_unsorted)
         perftest_table_samples(table, outcome->samples, count);
     if (output->lists_sorted) {
-        qsort(outcome->samples, count, sizeof(*outcome->samples), compare_durations);
+        qsort(outcome->samples, count, sizeof(*outcome->samples), order_u64);
         perftest_table_samples(table, outcome->samples, count);
     }
     if (output->lists_unsorted || output->lists_sorted)

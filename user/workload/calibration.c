@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
+
 #define MIN_GAP_FLOOR_NS 500
 #define POLLS_PER_GAP 4
 #define LEAD_IN 64
@@ -9,11 +11,6 @@
 #define SPREADS_TO_THRESHOLD 4
 #define REFERENCE_PERIOD_NS (2 * NS_PER_MS)
 #define LONGEST_LEAD_IN_NS (100 * NS_PER_MS)
-
-static int compare_periods(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
 
 uint64_t calibration_poll_ns(const struct loop_memory *memory)
 {
@@ -24,7 +21,7 @@ uint64_t calibration_poll_ns(const struct loop_memory *memory)
         periods[count] = memory->poll_ns[i];
         count += periods[count] != 0;
     }
-    qsort(periods, count, sizeof(periods[0]), compare_periods);
+    qsort(periods, count, sizeof(periods[0]), order_u32);
     return count ? periods[count / 2] : 0;
 }
 
