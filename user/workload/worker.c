@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/cpu_mask.h"
 #include "workload/worker_process.h"
 
 #define CLOSE_PATIENCE_MS 500
@@ -50,7 +51,12 @@ static int fork_worker(const struct worker_options *options, struct worker_memor
         become_worker(options, memory, fds[1], parent);
     }
     int error = worker->pid < 0 ? -errno : 0;
+    struct cpu_mask cpus = {0};
 
+    /* It would move by itself, and says if it cannot, but only once it has had a turn here. */
+    cpu_mask_add(&cpus, options->cpu);
+    if (!error)
+        cpu_mask_set_affinity(worker->pid, &cpus);
     close(fds[1]);
     return error;
 }

@@ -64,8 +64,10 @@ static int move_in(const struct process *process)
     int error = cpu_mask_set_affinity(0, &cpus);
     if (error)
         return error;
-    touch_for_writing((char *)process->memory,
-                      sizeof(*process->memory) + process->options->sample_limit * sizeof(uint64_t));
+    size_t bytes = sizeof(*process->memory) + process->options->sample_limit * sizeof(uint64_t);
+
+    madvise(process->memory, bytes, MADV_POPULATE_WRITE); /* faster than a fault for each page */
+    touch_for_writing((char *)process->memory, bytes);
     touch_stack();
     dl_iterate_phdr(touch_program, NULL);
     /* Where the limit allows it. Otherwise a fault after reclaim is traced like any other. */
