@@ -2,15 +2,12 @@
 
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/random.h"
 #include "pipeline/loop_reader.h"
 #include "unit.h"
 #include "workload/calibration.h"
-#include "workload/worker_process.h"
 
 #define ITERATIONS 2000
 #define LEAD_IN 8
@@ -20,7 +17,6 @@
 #define CLOCK_SLACK_NS NS_PER_US
 #define SLOW_NS (200 * NS_PER_US)
 #define GAP_FLOOR_NS (100 * NS_PER_US)
-#define GUARDED_SAMPLE (SMALLEST_PAGE / sizeof(uint64_t)) /* the first of the second page */
 
 enum step {
     STEP_POST,
@@ -38,30 +34,24 @@ static struct script {
     int64_t silent_after;
     int64_t fails_after;
     int64_t stops_after;
-    uint64_t post_ns;
 } script;
 
-static _Alignas(SMALLEST_PAGE) uint64_t samples[ITERATIONS];
-
-static void spin_for(uint64_t ns)
-{
-    for (uint64_t until_ns = clock_now_ns() + ns; clock_now_ns() < until_ns;)
-        ;
-}
+static uint64_t samples[ITERATIONS];
 
 static void stall_if_due(enum step step)
 {
     if (script.stall_at[step] != script.posts)
         return;
     script.stall_at[step] = -1;
-    spin_for(STALL_NS + 2 * CLOCK_SLACK_NS);
+    for (uint64_t until_ns = clock_now_ns() + STALL_NS + 2 * CLOCK_SLACK_NS;
+         clock_now_ns() < until_ns;)
+        ;
 }
 
 static int scripted_post(struct engine *engine UNUSED)
 {
     script.posts++;
     stall_if_due(STEP_POST);
-    spin_for(script.post_ns);
     if (script.posts == script.stops_after)
         script.memory.stop = true;
     return 0;
@@ -89,11 +79,12 @@ static void reset_script(void)
     script.silent_after = script.fails_after = script.stops_after = INT64_MAX;
 }
 
-static int run_engine(enum role role, struct engine *engine)
+static int run_script(enum role role)
 {
     static const struct engine_ops ops = {
         .post = scripted_post, .shadow = scripted_shadow, .poll = scripted_poll};
-    struct loop_options options = {&ops, engine, role, &script.memory, samples, ITERATIONS, {}};
+    struct engine engine = {.info.shape = SHAPE_PING_PONG};
+    struct loop_options options = {&ops, &engine, role, &script.memory, samples, ITERATIONS, {}};
     const struct loop_plan plan = {
         .limits = {SLOW_NS, GAP_FLOOR_NS, STRIDE - 1},
         .lead_in = LEAD_IN,
@@ -104,11 +95,6 @@ static int run_engine(enum role role, struct engine *engine)
     loop_set_limits(&script.memory, &plan.limits);
     fine_clock_start(&options.clock);
     return loop_run(&options, &plan);
-}
-
-static int run_script(enum role role)
-{
-    return run_engine(role, &(struct engine){.info.shape = SHAPE_PING_PONG});
 }
 
 static const struct loop_record *record_of(int64_t index)
@@ -178,33 +164,6 @@ START_TEST(iterations_tile_the_run_and_the_statistics_are_true)
     ck_assert(histogram->count == ITERATIONS && histogram->sum == sum);
     ck_assert(histogram->min == min && histogram->max == max);
     ck_assert_double_eq_tol(histogram_stddev(histogram) / sqrt(squares / ITERATIONS), 1, 0.001);
-}
-END_TEST
-
-static void stall_and_open_the_page(int number UNUSED)
-{
-    spin_for(STALL_NS + 2 * CLOCK_SLACK_NS);
-    mprotect(samples + GUARDED_SAMPLE, SMALLEST_PAGE, PROT_READ | PROT_WRITE);
-}
-
-START_TEST(without_a_flight_the_books_are_left_out_but_a_stall_in_them_is_not)
-{
-    struct engine engine = {.info = {.shape = SHAPE_ONE_SIDED, .flags = SERIES_SOFT_TRANSPORT}};
-    const int64_t last_reference = (ITERATIONS - 1) / STRIDE * STRIDE;
-    uint64_t sum_ns = 0;
-
-    reset_script();
-    script.post_ns = 20 * NS_PER_US;
-    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stall_and_open_the_page}, NULL);
-    ck_assert_int_eq(mprotect(samples + GUARDED_SAMPLE, SMALLEST_PAGE, PROT_NONE), 0);
-    ck_assert_int_eq(run_engine(ROLE_INITIATOR, &engine), 0);
-    const struct loop_record *hit = record_of(GUARDED_SAMPLE + 1);
-
-    ck_assert(hit && hit->flags & ITERATION_SLOW);
-    ck_assert_uint_ge(gap_ns_inside(hit), STALL_NS);
-    for (int64_t i = 0; i < last_reference; i++)
-        sum_ns += samples[i];
-    ck_assert_uint_lt(sum_ns, record_of(last_reference)->start_ns - record_of(0)->start_ns);
 }
 END_TEST
 
@@ -331,7 +290,6 @@ END_TEST
 UNIT_SUITE(loop, the_fine_clock_stays_with_the_real_one,
            a_stall_in_any_step_lengthens_its_iteration_and_leaves_a_gap,
            iterations_tile_the_run_and_the_statistics_are_true,
-           without_a_flight_the_books_are_left_out_but_a_stall_in_them_is_not,
            the_lead_in_is_references_and_stays_out_of_the_statistics,
            the_responder_records_the_same_references_and_the_turn_after_a_slow_one,
            a_failure_a_silence_and_a_stop_keep_every_finished_iteration,

@@ -12,8 +12,6 @@
 #define LONGEST_POLL_NS (ENGINE_MAX_SLEEP_MS * NS_PER_MS)
 #define PROGRESS_PERIOD_NS (2 * NS_PER_MS)
 #define NAP_NS (20 * NS_PER_MS)
-/* The most that may pass between two iterations uncounted, as a part of the shortest. */
-#define BOOKS_DIVISOR 8
 /* A paced loop wakes this early, so that the post does not run on a cold CPU. */
 #define WAKE_EARLY_NS (100 * NS_PER_US)
 
@@ -169,43 +167,6 @@ static int initiate(struct loop *loop)
     return error;
 }
 
-/* Returns when the next iteration starts: now, or before a stall that has just ended. */
-INLINE uint64_t start_after_books(struct loop *loop, uint64_t allowance_ns)
-{
-    uint64_t ended_ns = loop->now_ns;
-
-    fine_clock_read_real(&loop->clock); /* so that none falls due inside the iteration */
-    uint64_t now_ns = fine_clock_read(&loop->clock);
-
-    if (likely(now_ns - ended_ns <= allowance_ns))
-        return loop->now_ns = now_ns;
-    advance_to(loop, now_ns);
-    return ended_ns;
-}
-
-/* A software device can answer inside the post, which leaves no flight to keep the books in. */
-static int initiate_without_flight(struct loop *loop)
-{
-    uint64_t allowance_ns = 0;
-
-    for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index); index++) {
-        uint64_t start_ns = start_after_books(loop, allowance_ns);
-        int result = loop->ops.post(loop->engine) ?: loop->ops.poll(loop->engine);
-        uint64_t middle_ns = read_clock(loop);
-
-        if (!result)
-            result = await_message(loop, STOP_GRACE_NS);
-        if (unlikely(result < 0))
-            return result;
-        struct loop_record done = {index, start_ns, middle_ns, loop->now_ns, LOOP_ITERATION, 0};
-
-        allowance_ns =
-            MIN(allowance_ns ?: UINT64_MAX, (done.end_ns - start_ns) / BOOKS_DIVISOR + 1);
-        book_iteration(loop, done);
-    }
-    return 0;
-}
-
 static int respond(struct loop *loop)
 {
     uint64_t start_ns = loop->now_ns;
@@ -295,8 +256,6 @@ int loop_run(const struct loop_options *options, const struct loop_plan *plan)
         .sleeps = info->flags & SERIES_SLEEPS,
         .now_ns = clock_now_ns(),
     };
-    bool may_lack_flight = info->shape == SHAPE_ONE_SIDED && info->flags & SERIES_SOFT_TRANSPORT &&
-                           !loop.sleeps && !plan->interval_ns;
     int error = 0;
 
     if (!plan->iterations || plan->iterations > INT64_MAX)
@@ -304,7 +263,7 @@ int loop_run(const struct loop_options *options, const struct loop_plan *plan)
     if (info->shape == SHAPE_SPIN)
         error = spin(&loop);
     else if (options->role == ROLE_INITIATOR)
-        error = may_lack_flight ? initiate_without_flight(&loop) : initiate(&loop);
+        error = initiate(&loop);
     else
         error = info->shape == SHAPE_ONE_SIDED ? stand_by(&loop) : respond(&loop);
     loop_ring_flush(&options->memory->ring);

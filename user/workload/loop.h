@@ -1,7 +1,6 @@
 /*
  * The timed loops. Each iteration starts at the clock read that ended the last, and the books are
- * kept while the next message is in flight, so no stall can fall between two iterations. Where
- * there may be no flight, the books come between iterations, and a stall there goes to the next.
+ * kept while the next message is in flight, so no stall can fall between two iterations.
  */
 #pragma once
 
