@@ -23,9 +23,9 @@ COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MD 
 LINK = $(CC) $(PROJECT_CFLAGS) $(CFLAGS) $(LDFLAGS)
 announce = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D);
 
-SOURCES := $(wildcard user/*/*.c)
-CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter user/cli/%,$(SOURCES)))
-LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out user/cli/%,$(SOURCES)))
+MAIN := user/commands/main.c
+SOURCES := $(sort $(shell find user -name '*.c'))
+LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(MAIN),$(SOURCES)))
 LIBRARY := $(BUILD)/libwhylat.a
 
 # Each folder of bpf/ links into one BPF object: bpf/NAME/ gives NAME.skel.h and struct NAME_bpf.
@@ -46,11 +46,11 @@ toolchain:
 		echo "The build needs clang, bpftool and the libraries: $(PACKAGES)."; \
 		echo "On Debian 12, 'sudo make deps' installs them."; exit 1; } >&2
 
-$(BUILD)/whylat: $(CLI_OBJECTS) $(LIBRARY)
+$(BUILD)/whylat: $(BUILD)/$(MAIN:.c=.o) $(LIBRARY)
 	$(call announce,LINK) $(LINK) -o $@ $^ $(PROJECT_LIBS)
 
 $(LIBRARY): $(LIBRARY_OBJECTS)
-	$(call announce,AR) rm -f $@; $(AR) rcs $@ $^
+	$(call announce,AR) rm -f $@; $(AR) qcs $@ $^
 
 $(BUILD)/%.bpf.o: %.bpf.c | toolchain
 	$(call announce,BPF) $(CLANG) $(BPF_CFLAGS) -MD -MP -c -o $@ $<
@@ -58,7 +58,7 @@ $(BUILD)/%.bpf.o: %.bpf.c | toolchain
 $(BUILD)/%.o: %.c | toolchain
 	$(call announce,CC) $(COMPILE) -c -o $@ $<
 
-$(filter $(BUILD)/user/capture/%,$(LIBRARY_OBJECTS)): | $(SKELETONS)
+$(filter $(BUILD)/user/sources/% $(BUILD)/user/bpfload/%,$(LIBRARY_OBJECTS)): | $(SKELETONS)
 
 bpf_objects_of = $(patsubst %.c,$(BUILD)/%.o,$(filter bpf/$(1)/%,$(BPF_SOURCES)))
 
@@ -71,4 +71,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard mk/*.mk)
--include $(wildcard $(BUILD)/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*/*.d $(SOURCES:%.c=$(BUILD)/%.d))

@@ -1,5 +1,5 @@
 # The script and style of the --html page, embedded in the binary.
-PAGE := user/export/page
+PAGE := user/output/html/page
 # Functions are hoisted, so the modules may come in any order as long as main.js is the last.
 PAGE_SCRIPTS := $(sort $(filter-out %/main.js,$(wildcard $(PAGE)/*.js))) $(PAGE)/main.js
 PAGE_STYLES := $(sort $(wildcard $(PAGE)/*.css))
@@ -13,7 +13,7 @@ $(BUILD)/generated/page_script.inc: $(PAGE_SCRIPTS)
 $(BUILD)/generated/page_style.inc: $(PAGE_STYLES)
 	$(call announce,EMBED) cat $^ | $(as_c_bytes) > $@
 
-$(BUILD)/user/export/report_html.o: $(BUILD)/generated/page_script.inc \
+$(BUILD)/user/output/html/report_html.o: $(BUILD)/generated/page_script.inc \
 	$(BUILD)/generated/page_style.inc
 
 .PHONY: lint-javascript

@@ -2,13 +2,13 @@
 PACKAGES += zlib
 
 # The Perfetto trace format.
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/export/%.proto
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/output/perfetto/%.proto
 	$(call announce,PROTO) protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 	$(call announce,CC) $(COMPILE) -c -o $@ $<
 
-$(BUILD)/user/export/perfetto_packets.o: $(BUILD)/generated/perfetto.pb-c.h
+$(BUILD)/user/output/perfetto/perfetto_packets.o: $(BUILD)/generated/perfetto.pb-c.h
 $(LIBRARY): $(BUILD)/generated/perfetto.pb-c.o
 
 # Each input goes through every reader and every format.

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/cpu_mask.h"
-#include "workload/channel.h"
-#include "workload/request_order.h"
+#include "peer/channel.h"
+#include "peer/request_order.h"
 
 #define MAX_INPUT_BYTES (32 << 10) /* fits a socket's buffer */
 

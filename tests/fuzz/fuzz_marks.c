@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <unistd.h>
 
-#include "capture/mark_reader.h"
+#include "sources/marks/mark_reader.h"
 #include "whylat/mark.h"
 
 #define SESSION 6

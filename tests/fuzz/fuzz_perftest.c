@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workload/perftest_wire.h"
+#include "loop/engines/perftest/perftest_wire.h"
 
 /* On the heap and of the exact size, so that a read beyond a message is caught. */
 static uint8_t *message_of(const uint8_t *data, size_t size, size_t length)

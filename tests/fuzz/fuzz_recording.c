@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "pipeline/diff.h"
-#include "pipeline/replay.h"
+#include "commands/diff/diff.h"
+#include "commands/report/replay.h"
 #include "store/chunk.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

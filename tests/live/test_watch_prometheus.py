@@ -20,7 +20,7 @@ def test_each_alert_fires_when_it_should(host):
 
 def test_the_manual_lists_every_metric():
     exported = set(re.findall(r'"((?:whylat|process)_\w+)"',
-                              (ROOT / "user/export/metric_names.c").read_text()))
+                              (ROOT / "user/output/prometheus/metric_names.c").read_text()))
     assert exported == set(re.findall(r"^\| `((?:whylat|process)_\w+)",
                                       (ROOT / "docs/watch.md").read_text(), re.MULTILINE))
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "export/report_html.h"
+#include "output/html/report_html.h"
 
 #define MEDIAN_NS 2000
 #define SPACING_NS (4 * NS_PER_MS)

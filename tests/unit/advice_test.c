@@ -1,4 +1,4 @@
-#include "analyze/advice.h"
+#include "advice/advice.h"
 
 #include "base/random.h"
 #include "model/host_keys.h"

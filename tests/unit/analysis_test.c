@@ -1,7 +1,7 @@
 /* The analysis as a whole: totals, limits, filters, and streams that make no sense. */
-#include "analyze/history.h"
-#include "analyze/rhythm.h"
 #include "base/random.h"
+#include "explain/history.h"
+#include "explain/recurrence.h"
 #include "scene.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "analyze/budget.h"
+#include "explain/budget.h"
 
 #include <errno.h>
 

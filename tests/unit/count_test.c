@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "export/count_formats.h"
 #include "host/interrupt_table.h"
+#include "output/count_formats.h"
 #include "unit.h"
 
 /* Ten billion instructions, as measured in 2010. The PMU's 6 interrupts were the 6 NMIs. */

@@ -1,9 +1,9 @@
-#include "pipeline/doctor.h"
+#include "commands/doctor/doctor.h"
 
 #include <stdio.h>
 
 #include "base/text.h"
-#include "export/checkup_formats.h"
+#include "output/checkup_formats.h"
 #include "simulated_host.h"
 #include "unit.h"
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "capture/rings.h"
-#include "pipeline/placement.h"
+#include "bpfload/rings.h"
+#include "measure/placement.h"
 #include "simulated_host.h"
 #include "unit.h"
 

@@ -1,13 +1,13 @@
-#include "workload/loop.h"
+#include "loop/loop.h"
 
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/random.h"
-#include "pipeline/loop_reader.h"
+#include "loop/warm_up.h"
+#include "measure/loop_reader.h"
 #include "unit.h"
-#include "workload/calibration.h"
 
 #define ITERATIONS 2000
 #define LEAD_IN 8

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "base/random.h"
-#include "capture/mark_reader.h"
-#include "capture/mark_track.h"
-#include "capture/series_table.h"
-#include "pipeline/function_target.h"
+#include "sources/marks/mark_reader.h"
+#include "sources/marks/mark_track.h"
+#include "sources/probes/function_target.h"
+#include "sources/series_table.h"
 #include "unit.h"
 #include "whylat/mark.h"
 

@@ -2,10 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "pipeline/peer_events.h"
+#include "peer/channel.h"
+#include "peer/peer_events.h"
+#include "peer/request_order.h"
 #include "unit.h"
-#include "workload/channel.h"
-#include "workload/request_order.h"
 
 static const struct message open_message = {
     .type = MESSAGE_OPEN,

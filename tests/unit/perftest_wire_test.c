@@ -1,4 +1,4 @@
-#include "workload/perftest_wire.h"
+#include "loop/engines/perftest/perftest_wire.h"
 
 #include <errno.h>
 #include <string.h>

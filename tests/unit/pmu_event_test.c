@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/sample_plan.h"
 #include "host/pmu_counters.h"
 #include "host/pmu_sysfs.h"
 #include "simulated_host.h"
+#include "sources/sampler/sample_plan.h"
 #include "unit.h"
 
 #define ATOM_TYPE 10

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analyze/sample_hits.h"
-#include "export/profile_formats.h"
+#include "commands/profile/profile_builder.h"
+#include "explain/profile/sample_hits.h"
 #include "model/core_figures.h"
-#include "pipeline/profile_builder.h"
+#include "output/profile_formats.h"
 #include "unit.h"
 
 #define LOAD PERF_MEM_S(OP, LOAD)

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "export/report_json.h"
-#include "export/report_text.h"
+#include "output/json/report_json.h"
+#include "output/text/report_text.h"
 #include "scene.h"
 #include "unit.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analyze/analysis.h"
+#include "explain/analysis.h"
 
 #define US 1000ULL
 #define MS (1000 * US)

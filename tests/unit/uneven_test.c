@@ -2,9 +2,9 @@
 #include <elf.h>
 #include <string.h>
 
-#include "analyze/uneven.h"
 #include "base/macros.h"
 #include "base/random.h"
+#include "explain/profile/uneven.h"
 #include "symbols/disassembly.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "workload/verbs_address.h"
+#include "loop/engines/verbs/verbs_address.h"
 
 #include <arpa/inet.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* A host as no rig has it: InfiniBand, two RoCE cards with both RoCE versions, and Soft-RoCE. */
-#include "workload/verbs_port.h"
+#include "loop/engines/verbs/verbs_port.h"
 
 #include <arpa/inet.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analyze/analysis.h"
-#include "analyze/interruptions.h"
 #include "base/random.h"
 #include "base/rate_limit.h"
-#include "export/metrics.h"
+#include "explain/analysis.h"
+#include "explain/interruptions.h"
+#include "output/prometheus/metrics.h"
 #include "store/flight_buffer.h"
 #include "store/recording.h"
 #include "unit.h"

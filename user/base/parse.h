@@ -1,4 +1,4 @@
-/* Option values. Each returns 0, or -EINVAL without logging; cli/options.h adds the message. */
+/* Option values. Each returns 0, or -EINVAL without logging; flags/options.h adds the message. */
 #pragma once
 
 #include <stdint.h>

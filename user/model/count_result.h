@@ -1,9 +1,9 @@
 /* The result of `count`, and its way through the rows and facts of an event stream. */
 #pragma once
 
-#include "model/census.h"
 #include "model/overcount.h"
 #include "model/report.h"
+#include "model/task_counts.h"
 
 #define FACT_COUNT_INEXACT "count.inexact"   /* why; absent if the counts are exact */
 #define FACT_COUNT_NO_PMU "count.no_pmu"     /* why; absent if instructions were counted */

@@ -1,5 +1,5 @@
 /*
- * The facts about a host's tuning: host/host_facts writes them and analyze/tuning reads them. An
+ * The facts about a host's tuning: host/host_facts writes them and advice/tuning reads them. An
  * absent key is unknown. Lists are in the kernel's form, "0-3,8"; an empty one reads HOST_NONE.
  */
 #pragma once

@@ -1,0 +1,103 @@
+#include "commands/report/narrowing.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/format.h"
+#include "base/log.h"
+
+bool narrowing_is_open(const struct narrowing *narrowing)
+{
+    return !narrowing->from.given && !narrowing->to.given && !narrowing->threshold_ns &&
+           !narrowing->kinds && !narrowing->culprit && !narrowing->one_iteration;
+}
+
+static uint64_t instant_of(const struct moment *moment, uint64_t origin_ns)
+{
+    if (!moment->given)
+        return 0;
+    /* The analysis reads 0 as no limit. */
+    return MAX(moment->ns + (moment->absolute ? 0 : origin_ns), 1U);
+}
+
+int narrowing_apply(const struct narrowing *narrowing, const struct recording *recording,
+                    uint64_t origin_ns, struct analysis_options *options)
+{
+    uint64_t last_ns = recording_index(recording)->last_ns;
+
+    options->from_ns = instant_of(&narrowing->from, origin_ns);
+    options->to_ns = instant_of(&narrowing->to, origin_ns);
+    options->threshold_ns = narrowing->threshold_ns;
+    options->kinds = narrowing->kinds;
+    options->culprit = narrowing->culprit;
+    options->one_iteration = narrowing->one_iteration;
+    options->iteration = narrowing->iteration;
+    if (options->from_ns > last_ns ||
+        (options->to_ns && options->to_ns <= MAX(origin_ns, options->from_ns)))
+        return log_failure(-ERANGE,
+                           "--from and --to leave nothing of %s, which lasts %s (from @%" PRIu64
+                           " to @%" PRIu64 ")",
+                           recording_name(recording),
+                           format_duration(SATURATING_SUB(last_ns, origin_ns)).text, origin_ns,
+                           last_ns);
+    return 0;
+}
+
+int narrowing_check(const struct analysis_options *options, const struct recording *recording,
+                    const struct report *report)
+{
+    uint64_t lowest_ns = UINT64_MAX;
+    size_t kept = 0;
+
+    vector_for_each (result, &report->results) {
+        lowest_ns = MIN(lowest_ns, result->series.threshold_ns);
+        kept += result->outliers.count;
+    }
+    if (options->threshold_ns && report->results.count && options->threshold_ns < lowest_ns)
+        return log_failure(-ERANGE,
+                           "%s holds only the iterations above %s; give a higher --threshold, or "
+                           "measure again with this one",
+                           recording_name(recording), format_duration(lowest_ns).text);
+    if (options->one_iteration && !kept)
+        return log_failure(-ENOENT,
+                           "iteration %" PRId64 " is not an outlier of %s; --outlier takes the "
+                           "number after '#' in a report, and --worst 1 shows the worst",
+                           options->iteration, recording_name(recording));
+    return 0;
+}
+
+static void describe_causes(FILE *out, const struct analysis_options *options)
+{
+    const char *separator = " with a part for ";
+
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        if (options->kinds & 1U << kind) {
+            fprintf(out, "%s%s", separator, kind_name(kind));
+            separator = " or ";
+        }
+    }
+    if (options->culprit)
+        fprintf(out, "%s'%s'", separator, options->culprit);
+}
+
+int narrowing_note(const struct analysis_options *options, uint64_t origin_ns,
+                   const struct feed *feed)
+{
+    char scope[512] = "";
+    FILE *out = fmemopen(scope, sizeof(scope) - 1, "w");
+
+    if (!out)
+        return -ENOMEM;
+    if (options->from_ns)
+        fprintf(out, " from %s", format_duration(SATURATING_SUB(options->from_ns, origin_ns)).text);
+    if (options->to_ns)
+        fprintf(out, " up to %s", format_duration(options->to_ns - origin_ns).text);
+    if (options->from_ns || options->to_ns)
+        fputs(" into the run", out);
+    describe_causes(out, options);
+    fclose(out);
+    if (!scope[0])
+        return 0;
+    return feed_note(feed, SIDE_LOCAL,
+                     "only outliers%s are counted; the latency figures cover the whole run", scope);
+}

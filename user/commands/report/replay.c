@@ -1,0 +1,77 @@
+#include "commands/report/replay.h"
+
+#include "base/log.h"
+#include "measure/formats.h"
+#include "measure/outline.h"
+
+static const char *latency_flag(const struct replay_options *options)
+{
+    if (options->outputs.paths[OUTPUT_PERFETTO])
+        return "--perfetto needs";
+    if (options->outputs.budgets.count)
+        return "--fail-above needs";
+    if (options->outputs.timelines || !narrowing_is_open(&options->narrowing))
+        return "the flags that choose outliers need";
+    return NULL;
+}
+
+static int check_flags_fit(const char *name, const struct outline *outline,
+                           const struct replay_options *options)
+{
+    const char *flag = formats_has_latency(&outline->report) ? NULL : latency_flag(options);
+
+    if (flag)
+        return log_failure(-EINVAL, "%s is a recording of '%s'; %s one of run, trace or watch",
+                           name, outline_command(outline), flag);
+    if (options->outputs.paths[OUTPUT_FOLDED] && !formats_writers(&outline->report)->folded)
+        return log_failure(-EINVAL, "%s is a recording of '%s'; --folded needs one of profile",
+                           name, outline_command(outline));
+    return 0;
+}
+
+static int check_report(const struct outputs_options *options, const struct report *report)
+{
+    return narrowing_check(&options->analysis, options->replayed, report);
+}
+
+static int replay_outlined(struct recording *recording, const struct outline *outline,
+                           const struct replay_options *options)
+{
+    int64_t live_top = facts_get_number(&outline->report.facts[SIDE_LOCAL], FACT_TOP, 0);
+    struct outputs_options wanted = options->outputs;
+    struct outputs *outputs = NULL;
+
+    wanted.replayed = recording;
+    wanted.check = check_report;
+    if (!wanted.analysis.top)
+        wanted.analysis.top = (size_t)CLAMP(live_top, 0, OUTPUTS_MAX_TOP);
+    int outcome = check_flags_fit(recording_name(recording), outline, options);
+    if (!outcome)
+        outcome =
+            narrowing_apply(&options->narrowing, recording, outline->origin_ns, &wanted.analysis);
+    if (!outcome)
+        outcome = outputs_open(&wanted, &outputs);
+    if (!outcome)
+        outcome = recording_replay(recording, outputs_feed(outputs));
+    if (!outcome)
+        outcome = narrowing_note(&wanted.analysis, outline->origin_ns, outputs_feed(outputs));
+    if (!outcome)
+        outcome = outputs_finish(outputs);
+    outputs_free(outputs);
+    return outcome;
+}
+
+int replay_report(const char *path, const struct replay_options *options)
+{
+    struct recording *recording = NULL;
+    struct outline outline = {0};
+    int outcome = recording_open(path, &options->recording, &recording);
+
+    if (!outcome)
+        outcome = outline_read_start(recording, &outline);
+    if (!outcome)
+        outcome = replay_outlined(recording, &outline, options);
+    outline_free(&outline);
+    recording_close(recording);
+    return outcome;
+}

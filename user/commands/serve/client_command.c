@@ -1,0 +1,103 @@
+#include "commands/serve/client_command.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <inttypes.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "host/rdma.h"
+#include "host/tcp.h"
+
+int invitation_make_token(struct loop_flags *flags)
+{
+    uint64_t bits[2];
+
+    if (flags->run.settings.token)
+        return 0;
+    if (getrandom(bits, sizeof(bits), 0) != sizeof(bits))
+        return log_failure(-errno, "cannot make a token: %s; set " TOKEN_VARIABLE, strerror(errno));
+    snprintf(flags->token, sizeof(flags->token), "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+    flags->run.settings.token = flags->token;
+    return 0;
+}
+
+/* 0 for an address that no other host can use. */
+static int merit_of(const struct ifaddrs *entry, const struct rdma_ports *ports, const char *device)
+{
+    const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)entry->ifa_addr;
+    bool is_rdma = false;
+
+    if (!six || !(entry->ifa_flags & IFF_UP) || entry->ifa_flags & IFF_LOOPBACK)
+        return 0;
+    bool is_ipv4 = six->sin6_family == AF_INET;
+
+    if (!is_ipv4 && (six->sin6_family != AF_INET6 || IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr)))
+        return 0;
+    vector_for_each (port, &ports->list)
+        is_rdma |= port->active && text_equal(port->netdev, entry->ifa_name) &&
+                   (!device || text_equal(port->device, device));
+    return 1 + is_ipv4 + 2 * is_rdma;
+}
+
+/* An address rather than a name, which the client may not resolve; the RDMA port's if it has one.
+ */
+static struct tcp_name best_address(const struct rdma_ports *ports, const char *device)
+{
+    struct tcp_name best = {"localhost"};
+    struct ifaddrs *list = NULL;
+    int best_merit = 0;
+
+    if (getifaddrs(&list))
+        return best;
+    for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next) {
+        struct sockaddr_storage address = {0};
+        int merit = merit_of(entry, ports, device);
+
+        if (merit <= best_merit)
+            continue;
+        memcpy(&address, entry->ifa_addr,
+               entry->ifa_addr->sa_family == AF_INET ? sizeof(struct sockaddr_in)
+                                                     : sizeof(struct sockaddr_in6));
+        best = tcp_name_of(&address);
+        best_merit = merit;
+    }
+    freeifaddrs(list);
+    return best;
+}
+
+void invitation_print(const struct loop_flags *flags, bool token_is_new, int listener)
+{
+    const struct run_settings *settings = &flags->run.settings;
+    struct sockaddr_storage bound = {0};
+    struct rdma_ports ports = {0};
+    bool offers_verbs = false;
+
+    tcp_addresses(listener, &bound, NULL);
+    rdma_ports_read("", &ports);
+    vector_for_each (port, &ports.list)
+        offers_verbs |= port->active;
+    offers_verbs = settings->transport == TRANSPORT_AUTO ? offers_verbs
+                                                         : settings->transport == TRANSPORT_VERBS;
+    struct tcp_name host = tcp_name_of(&bound);
+
+    if (text_equal(host.text, "::") || text_equal(host.text, "0.0.0.0"))
+        host =
+            offers_verbs ? best_address(&ports, settings->device) : (struct tcp_name){"localhost"};
+    rdma_ports_free(&ports);
+    printf("listening on port %u; %s:\n\n    sudo whylat run %s", tcp_port_of(&bound),
+           offers_verbs                           ? "on the client, run"
+           : settings->transport == TRANSPORT_SHM ? "on this host, run"
+                                                  : "no RDMA port is active, so on this host, run",
+           host.text);
+    if (tcp_port_of(&bound) != RUN_DEFAULT_PORT)
+        printf(" -p %u", tcp_port_of(&bound));
+    /* A token that the user chose outlives this server, and stays out of its log. */
+    printf("%s --token %s\n\n", offers_verbs ? "" : " --transport shm",
+           token_is_new ? settings->token : "\"$" TOKEN_VARIABLE "\"");
+    fflush(stdout);
+}

@@ -1,0 +1,54 @@
+#include "commands/serve/serve.h"
+
+#include "commands/serve/lobby.h"
+#include "commands/serve/session.h"
+#include "host/stop_signal.h"
+
+/* A signal that comes just before a poll does not end it. */
+#define LONGEST_POLL_NS NS_PER_SECOND
+
+static void wait_for_work(const struct lobby *lobby, const struct session *session,
+                          struct pollfd fds[LOBBY_POLL_FDS + SESSION_POLL_FDS])
+{
+    uint64_t now_ns = clock_now_ns();
+    uint64_t lobby_ns = lobby_prepare_poll(lobby, fds);
+    uint64_t session_ns =
+        session ? session_prepare_poll(session, fds + LOBBY_POLL_FDS) : UINT64_MAX;
+    uint64_t until_ns = MIN(MIN(lobby_ns, session_ns), now_ns + LONGEST_POLL_NS);
+    struct timespec limit = clock_timespec(SATURATING_SUB(until_ns, now_ns));
+
+    ppoll(fds, LOBBY_POLL_FDS + (session ? SESSION_POLL_FDS : 0), &limit, NULL);
+}
+
+int serve(const struct serve_options *options, int listener)
+{
+    struct session *session = NULL;
+    struct lobby lobby;
+    int outcome = 0;
+
+    lobby_open(&lobby, listener, options->settings.timeout_ns);
+    while (!stop_signal_received()) {
+        struct pollfd fds[LOBBY_POLL_FDS + SESSION_POLL_FDS];
+
+        wait_for_work(&lobby, session, fds);
+        if (session && !session_work(session, fds + LOBBY_POLL_FDS)) {
+            int error = session_close(session);
+
+            session = NULL;
+            if (options->once) {
+                outcome = error;
+                break;
+            }
+        }
+        int client = lobby_next_client(&lobby, fds);
+
+        if (client >= 0 && session)
+            session_refuse(client);
+        else if (client >= 0)
+            session = session_open(options, client);
+    }
+    if (session)
+        session_close(session);
+    lobby_close(&lobby);
+    return outcome;
+}

@@ -1,0 +1,19 @@
+/* The other end of `run HOST`: one client at a time, each with a responder of its own. */
+#pragma once
+
+#include "loop/settings.h"
+#include "sources/spans/tracer.h"
+
+struct serve_options {
+    /* Its token, CPU, timeout and verbs settings; a transport other than AUTO refuses the rest. */
+    struct run_settings settings;
+    bool trace;
+    struct tracer_options tracer; /* the most that a client gets */
+    bool once;
+};
+
+/*
+ * Serves on a listening socket, which it closes, until a stop signal. With `once` it returns after
+ * the first client, with 0 or that session's error. It logs a line or two for each client.
+ */
+int serve(const struct serve_options *options, int listener);

@@ -1,0 +1,348 @@
+#include "commands/serve/session.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/format.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "commands/serve/event_shipper.h"
+#include "host/tcp.h"
+#include "measure/collector.h"
+#include "peer/request_order.h"
+
+/* What a client without the token may ask for. */
+#define STRANGER_MESSAGE_LIMIT RUN_ALL_SIZES_LIMIT
+#define STRANGER_TIMEOUT_LIMIT_NS (60 * NS_PER_SECOND)
+/* The client may be loading its BPF programs. */
+#define SET_UP_PATIENCE_NS (25 * NS_PER_SECOND)
+/* Longer than the client's pulse, so that the drain for a ping is the only one. */
+#define RARE_PERIOD_NS (600 * NS_PER_MS)
+
+struct session {
+    const struct serve_options *options;
+    struct run_settings settings;
+    struct channel channel;
+    struct tcp_name client;
+    struct request_order order;
+    enum message_type last_request; /* of those that the worker answers */
+    struct placement placement;
+    struct worker *worker;
+    struct collector *collector;
+    struct event_shipper shipper;
+    struct run_failure failure;
+    bool client_failed; /* the connection is of no more use */
+    bool offered_token;
+    bool trusted;
+    uint64_t heard_ns;
+};
+
+static int fail_connection(struct session *session, int error)
+{
+    if (!error)
+        return 0;
+    session->client_failed = true;
+    if (error == -EPROTO)
+        return run_fail(&session->failure, error, "dropped for a malformed or untimely message");
+    if (error == -ETIMEDOUT)
+        return run_fail(&session->failure, error, "dropped: the client has fallen silent");
+    if (error == -ECONNRESET)
+        return run_fail(&session->failure, error, "the client left before the end");
+    return run_fail(&session->failure, error, "dropped: %s", strerror(-error));
+}
+
+static void send_message(struct session *session, const struct message *message)
+{
+    uint64_t deadline_ns = clock_now_ns() + session->settings.timeout_ns;
+
+    if (!session->client_failed)
+        fail_connection(session, channel_send(&session->channel, message, deadline_ns));
+}
+
+/* The events go first: the client may stop reading at the reply. */
+static void answer(struct session *session, const struct reply *reply)
+{
+    fail_connection(session, event_shipper_flush(&session->shipper));
+    send_message(session, &(struct message){MESSAGE_REPLY, .reply = *reply});
+    if (session->order.replies_owed)
+        session->order.replies_owed--;
+    session->heard_ns = clock_now_ns();
+}
+
+static void answer_with_failure(struct session *session)
+{
+    struct reply reply = {.error = (uint64_t)-session->failure.error};
+
+    text_copy(reply.text, sizeof(reply.text), session->failure.text);
+    answer(session, &reply);
+    session->client_failed = true;
+}
+
+/* Takes as long wherever the first difference lies. */
+static bool token_matches(const char offered[MESSAGE_TOKEN_BYTES], const char *token)
+{
+    char expected[MESSAGE_TOKEN_BYTES] = "";
+    volatile unsigned difference = 0;
+
+    text_copy(expected, sizeof(expected), token);
+    for (size_t i = 0; i < MESSAGE_TOKEN_BYTES; i++)
+        difference |= (unsigned char)(offered[i] ^ expected[i]);
+    return !difference;
+}
+
+static int adopt_settings(struct session *session, const struct open_request *open)
+{
+    struct run_settings *settings = &session->settings;
+    int asked_cpu = (int)open->cpu_plus_one - 1;
+
+    session->offered_token = open->token[0];
+    session->trusted = token_matches(open->token, settings->token);
+    if (settings->transport != TRANSPORT_AUTO && settings->transport != open->transport)
+        return run_fail(&session->failure, -EINVAL, "this server takes only --transport %s",
+                        transport_names[settings->transport]);
+    if (open->transport == TRANSPORT_SHM && !tcp_peer_is_local(session->channel.fd))
+        return run_fail(&session->failure, -EINVAL,
+                        "--transport shm needs both ends on one host; between two, use verbs");
+    if (!session->trusted && open->last_bytes > STRANGER_MESSAGE_LIMIT)
+        return run_fail(&session->failure, -EPERM,
+                        "messages above %s need the token that 'whylat serve' printed",
+                        format_bytes(STRANGER_MESSAGE_LIMIT).text);
+    if (settings->cpu != RUN_ANY_CPU && asked_cpu != RUN_ANY_CPU && asked_cpu != settings->cpu)
+        return run_fail(&session->failure, -EINVAL,
+                        "this server was started with --cpu %d; leave out --peer-cpu",
+                        settings->cpu);
+    settings->transport = open->transport;
+    settings->operation = open->operation;
+    settings->first_bytes = open->first_bytes;
+    settings->last_bytes = open->last_bytes;
+    settings->timeout_ns =
+        session->trusted ? open->timeout_ns : MIN(open->timeout_ns, STRANGER_TIMEOUT_LIMIT_NS);
+    settings->cpu = MAX(settings->cpu, asked_cpu);
+    return 0;
+}
+
+static int start_worker(struct session *session, const struct open_request *open)
+{
+    struct worker_options options = {.engine.settings = &session->settings,
+                                     .engine.role = ROLE_RESPONDER};
+    struct run_failure *failure = &session->failure;
+
+    if (adopt_settings(session, open) ||
+        placement_open(&session->placement, &session->settings, failure))
+        return failure->error;
+    if (tcp_peer_is_local(session->channel.fd))
+        cpu_mask_add(&session->placement.loops, (int)open->client_cpu_plus_one - 1);
+    options.cpu = placement_take(&session->placement, session->settings.cpu, "--peer-cpu", failure);
+    if (options.cpu < 0)
+        return failure->error;
+    tcp_addresses(session->channel.fd, &options.engine.local_address, &options.engine.peer_address);
+    log_info("%s: %s%s%s on cpu %d, %s", session->client.text, transport_names[open->transport],
+             open->transport == TRANSPORT_VERBS ? " " : "",
+             open->transport == TRANSPORT_VERBS ? operation_names[open->operation] : "",
+             options.cpu, session->trusted ? "with the token" : "without the token: latency alone");
+    return run_check(failure, worker_start(&options, &session->worker), "start the loop's process");
+}
+
+static const char *why_no_events(const struct session *session, const struct trace_request *trace)
+{
+    if (!trace->enabled)
+        return "--no-trace was given";
+    if (!session->options->trace)
+        return "the server was started with --no-trace";
+    if (session->trusted)
+        return "";
+    return session->offered_token
+               ? "the token is wrong, so the server gave latency alone; use the one that 'whylat "
+                 "serve' printed"
+               : "no token was given, so the server gave latency alone; add the --token that "
+                 "'whylat serve' printed, or set WHYLAT_TOKEN on both hosts";
+}
+
+static int start_collector(struct session *session, const struct trace_request *trace)
+{
+    struct reply reply = {0};
+    struct collector_options options = {
+        .feed = &session->shipper.feed,
+        .workers[SIDE_REMOTE] = session->worker,
+        .placement = &session->placement,
+        .rare_period_ns = RARE_PERIOD_NS,
+        .tracer = session->options->tracer,
+    };
+
+    text_copy(reply.text, sizeof(reply.text), why_no_events(session, trace));
+    options.trace = !reply.text[0];
+    options.tracer.sources &= (unsigned)trace->sources;
+    options.tracer.stacks |= trace->stacks;
+    int error = run_check(
+        &session->failure,
+        event_shipper_open(&session->shipper, &session->channel, session->settings.timeout_ns),
+        "collect events");
+
+    session->shipper.discards = !options.trace;
+    if (!error)
+        error = collector_open(&options, &session->collector, &session->failure);
+    if (error)
+        return error;
+    reply.value = options.trace && collector_watches(session->collector, SIDE_REMOTE);
+    answer(session, &reply);
+    return 0;
+}
+
+static int prepare_run(struct session *session, struct run_request *run)
+{
+    run->plan.watches_cpu = collector_watches(session->collector, SIDE_REMOTE);
+    return run->warm_up ? 0 : collector_begin_series(session->collector, (uint32_t)run->series);
+}
+
+static void answer_ping(struct session *session, const struct ping *ping)
+{
+    send_message(session,
+                 &(struct message){MESSAGE_PONG, .ping = {ping->client_ns, clock_now_ns()}});
+    if (session->collector && session->order.stage == STAGE_IN_SERIES &&
+        !fail_connection(session, collector_drain(session->collector)))
+        fail_connection(session, event_shipper_flush(&session->shipper));
+}
+
+static void handle(struct session *session, struct message *request)
+{
+    int error = 0;
+
+    switch (request->type) {
+    case MESSAGE_PING:
+        answer_ping(session, &request->ping);
+        return;
+    case MESSAGE_TRACE:
+        if (start_collector(session, &request->trace))
+            answer_with_failure(session);
+        return;
+    case MESSAGE_FINISH:
+        if (!fail_connection(session, collector_finish(session->collector)))
+            answer(session, &(struct reply){0});
+        return;
+    case MESSAGE_OPEN:
+        error = start_worker(session, &request->open);
+        break;
+    case MESSAGE_RUN:
+        error = fail_connection(session, prepare_run(session, &request->run));
+        break;
+    default:
+        break;
+    }
+    if (error) {
+        answer_with_failure(session);
+        return;
+    }
+    if (request_reply_count(request->type, ROLE_RESPONDER))
+        session->last_request = request->type;
+    worker_send(session->worker, request);
+}
+
+static void take_request(struct session *session)
+{
+    struct message request;
+    int error = channel_receive(&session->channel, &request);
+
+    if (error == -EAGAIN)
+        return;
+    if (!error && !request_order_admit(&session->order, &request))
+        error = -EPROTO;
+    if (fail_connection(session, error))
+        return;
+    session->heard_ns = clock_now_ns();
+    handle(session, &request);
+}
+
+static void take_reply(struct session *session)
+{
+    struct reply reply;
+
+    worker_receive(session->worker, &reply);
+    bool loop_is_over = session->last_request == MESSAGE_RUN && session->order.replies_owed == 1;
+
+    if (reply.error)
+        run_fail(&session->failure, -(int)reply.error, "%s", reply.text);
+    if (loop_is_over)
+        fail_connection(session, collector_end_series(session->collector));
+    answer(session, &reply);
+    /* After a failed loop the client still collects the last events. */
+    if (reply.error && (!loop_is_over || reply.error == ECHILD))
+        session->client_failed = true;
+}
+
+static uint64_t deadline_of(const struct session *session)
+{
+    enum request_stage stage = session->order.stage;
+    bool sets_up = stage != STAGE_GREETED &&
+                   (stage != STAGE_IN_SERIES || session->last_request != MESSAGE_RUN);
+
+    return session->heard_ns + session->settings.timeout_ns + (sets_up ? SET_UP_PATIENCE_NS : 0);
+}
+
+uint64_t session_prepare_poll(const struct session *session, struct pollfd fds[SESSION_POLL_FDS])
+{
+    fds[0] = (struct pollfd){.fd = session->channel.fd, .events = POLLIN};
+    fds[1] = (struct pollfd){.fd = session->worker ? session->worker->fd : -1, .events = POLLIN};
+    return MIN(deadline_of(session),
+               session->collector ? collector_due_ns(session->collector) : UINT64_MAX);
+}
+
+bool session_work(struct session *session, const struct pollfd fds[SESSION_POLL_FDS])
+{
+    if (fds[1].revents)
+        take_reply(session);
+    if (!session->client_failed)
+        take_request(session);
+    if (clock_now_ns() >= deadline_of(session))
+        fail_connection(session, -ETIMEDOUT);
+    if (session->client_failed || session->order.stage == STAGE_FINISHED)
+        return false;
+    if (session->collector && clock_now_ns() >= collector_due_ns(session->collector))
+        fail_connection(session, collector_drain(session->collector));
+    return !session->client_failed;
+}
+
+struct session *session_open(const struct serve_options *options, int fd)
+{
+    struct session *session = calloc(1, sizeof(*session));
+
+    if (!session) {
+        channel_close(&(struct channel){.fd = fd});
+        return NULL;
+    }
+    session->options = options;
+    session->settings = options->settings;
+    session->channel.fd = fd;
+    session->client = tcp_peer_name(fd);
+    answer(session, &(struct reply){.value = (uint64_t)(options->settings.cpu + 1)});
+    return session;
+}
+
+int session_close(struct session *session)
+{
+    if (session->order.stage != STAGE_FINISHED)
+        run_fail(&session->failure, -EINTR, "the server was stopped before the end");
+    int error = session->failure.error;
+
+    channel_close(&session->channel);
+    worker_free(session->worker);
+    placement_restore(&session->placement);
+    collector_close(session->collector);
+    event_shipper_close(&session->shipper);
+    log_info("%s: %s", session->client.text, error ? session->failure.text : "done");
+    free(session);
+    return error;
+}
+
+void session_refuse(int fd)
+{
+    static const struct message busy = {
+        .type = MESSAGE_REPLY,
+        .reply.error = EBUSY,
+        .reply.text = "the server is busy with another client; try again when that has finished, "
+                      "or start a second server with -p",
+    };
+    struct channel channel = {.fd = fd};
+
+    channel_send(&channel, &busy, 0);
+    channel_close(&channel);
+}

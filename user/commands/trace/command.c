@@ -1,0 +1,130 @@
+#include "commands/trace/trace.h"
+
+#include "base/text.h"
+#include "flags/child_options.h"
+#include "flags/commands.h"
+#include "flags/options.h"
+#include "flags/output_options.h"
+#include "flags/sample_options.h"
+#include "flags/tracer_options.h"
+#include "host/stop_signal.h"
+#include "sources/probes/function_target.h"
+
+enum {
+    KEY_THRESHOLD = 0x100,
+    KEY_CPU,
+    KEY_NO_THROW,
+};
+
+struct arguments {
+    struct trace_options trace;
+    struct outputs_options outputs;
+};
+
+static const struct argp_option flags[] = {
+    {"function", 'f', "[OBJECT:]SYMBOL", 0,
+     "Time this function with uprobes instead of reading marks (repeatable)", 0},
+    {"no-throw", KEY_NO_THROW, NULL, 0,
+     "Allow --function in C++ or Rust: you vouch that no exception leaves the function", 0},
+    {"threshold", KEY_THRESHOLD, "TIME", 0,
+     "Explain what takes longer (default: for each name, at least twice its median)", 0},
+    {"duration", 'D', "TIME", 0, "Stop after this long; a bare number is in seconds", 0},
+    {"cpu", KEY_CPU, "LIST", 0,
+     "The CPUs that the program runs on (default: any); whylat keeps off them", 0},
+    {0},
+};
+
+static void add_function(struct argp_state *state, struct function_requests *functions,
+                         const char *request)
+{
+    if (!*function_target_symbol(request))
+        option_error(state, "--function takes [OBJECT:]SYMBOL, as in libc:fsync, not '%s'",
+                     request);
+    for (size_t i = 0; i < functions->count; i++) {
+        if (text_equal(functions->list[i], request))
+            return;
+    }
+    if (functions->count == MAX_FUNCTIONS)
+        option_error(state, "--function takes at most %d functions", MAX_FUNCTIONS);
+    functions->list[functions->count++] = request;
+}
+
+static error_t parse_flag(int key, char *text, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    struct trace_options *trace = &arguments->trace;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &trace->process;
+        state->child_inputs[1] = &trace->tracer;
+        state->child_inputs[2] = &trace->sampling;
+        state->child_inputs[3] = &arguments->outputs;
+        return 0;
+    case 'f':
+        add_function(state, &trace->functions, text);
+        return 0;
+    case KEY_NO_THROW:
+        trace->functions.no_throw = true;
+        return 0;
+    case KEY_THRESHOLD:
+        trace->threshold_ns = option_duration(state, "--threshold", text, 0);
+        return 0;
+    case 'D':
+        trace->duration_ns = option_duration(state, "-D", text, NS_PER_SECOND);
+        return 0;
+    case KEY_CPU:
+        option_cpus(state, "--cpu", text, &trace->tracer.cpus);
+        return 0;
+    case ARGP_KEY_END:
+        if (!trace->process.argv && !trace->process.pid)
+            option_error(state, "give a command after --, or -p PID");
+        if (trace->functions.no_throw && !trace->functions.count)
+            option_error(state, "--no-throw applies only to --function");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child children[] = {{.argp = &child_argp},
+                                             {.argp = &tracer_options_argp},
+                                             {.argp = &sample_options_argp},
+                                             {.argp = &output_argp_latency},
+                                             {0}};
+
+static const struct argp parser = {
+    .options = flags,
+    .parser = parse_flag,
+    .children = children,
+    .args_doc = "-- COMMAND [ARGUMENT...]\n-p PID",
+    .doc = "Explain the outliers of your own loop: the stretches that it marks with "
+           "whylat/mark.h, or the calls of a function."
+           "\vExamples:\n"
+           "  sudo whylat trace -- ./gateway           a marked program, start to end\n"
+           "  sudo whylat trace -p 4411 -D 60          a running one, for a minute\n"
+           "  sudo whylat trace -p 4411 -f on_order    an unmodified program's function\n"
+           "  sudo whylat trace -f libc:fsync -- ./db  a library's function",
+};
+
+int command_trace(int argc, char **argv)
+{
+    struct arguments arguments = {.outputs.command = "trace"};
+    struct outputs *outputs = NULL;
+    struct child *child = NULL;
+
+    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments))
+        return EXIT_USAGE;
+    arguments.trace.process.stdout_to_stderr = outputs_take_stdout(&arguments.outputs);
+    stop_signal_install();
+    if (outputs_open(&arguments.outputs, &outputs))
+        return EXIT_FAILED;
+    int outcome = trace_measure(&arguments.trace, outputs_feed(outputs), &child);
+    if (child)
+        child_stop(child);
+    outcome = outcome ?: outputs_finish(outputs);
+    int status = child ? child_exit_status(child) : 0;
+    outputs_free(outputs);
+    child_free(child);
+    return status ?: output_exit_status(outcome);
+}

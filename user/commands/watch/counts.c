@@ -1,0 +1,73 @@
+#include "commands/watch/counts.h"
+
+#include "base/clock.h"
+
+#define COLLECTION_PERIOD_NS (2 * NS_PER_SECOND)
+
+int watch_counts_open(struct watch_counts *counts, const struct watch_options *options,
+                      struct metrics *metrics)
+{
+    struct counter_options counter = {.cgroup = options->cgroup,
+                                      .cpus = options->cpus,
+                                      .syscalls = options->tracer.sources & SOURCE_SYSCALL,
+                                      .timing = true,
+                                      .histograms = true};
+
+    *counts = (struct watch_counts){.metrics = metrics};
+    if (!options->listens)
+        return 0;
+    if (options->target == WATCH_CPUS)
+        counter.scope = COUNTER_CPUS;
+    else if (options->target == WATCH_CGROUP)
+        counter.scope = COUNTER_CGROUP;
+    int error = counter_open(&counter, &counts->counter);
+    if (!error)
+        counter_set_counting(counts->counter, true);
+    return error;
+}
+
+static int add_gain(void *metrics, const struct census_task *task, const struct tally_entry *gain)
+{
+    const char *kind = tally_class_name(gain->class);
+
+    if (gain->class <= TALLY_SOFTIRQ)
+        metrics_add(metrics, METRIC_INTERRUPT_TIME, LABELS(task->comm, kind), gain->ns);
+    if (gain->class < TALLY_SOFTIRQ)
+        metrics_add(metrics, METRIC_INTERRUPTS, LABELS(task->comm, kind, gain->name), gain->count);
+    else if (gain->class == TALLY_SOFTIRQ)
+        metrics_add(metrics, METRIC_SOFTIRQS, LABELS(task->comm), gain->count);
+    else if (gain->class == TALLY_FAULT)
+        metrics_add(metrics, METRIC_FAULTS, LABELS(task->comm), gain->count);
+    else if (gain->class == TALLY_SWITCH)
+        metrics_add(metrics, METRIC_SWITCHES, LABELS(task->comm, gain->name), gain->count);
+    else if (gain->class == TALLY_SYSCALL)
+        metrics_add(metrics, METRIC_SYSCALLS, LABELS(task->comm), gain->count);
+    return 0;
+}
+
+int watch_counts_poll(struct watch_counts *counts)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    if (!counts->counter || (now_ns < counts->due_ns && !counter_is_crowded(counts->counter)))
+        return 0;
+    counts->due_ns = now_ns + COLLECTION_PERIOD_NS;
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        struct durations now;
+
+        if (counter_read_durations(counts->counter, kind, &now))
+            continue;
+        metrics_observe(counts->metrics, METRIC_INTERRUPTION_TIME, LABELS(kind_name(kind)),
+                        &counts->durations[kind], &now);
+        counts->durations[kind] = now;
+    }
+    struct counter_losses losses = counter_losses(counts->counter);
+    metrics_set(counts->metrics, METRIC_COUNTS_LOST, NO_LABELS,
+                losses.dropped_events + losses.dropped_threads + losses.skipped);
+    return counter_collect(counts->counter, add_gain, counts->metrics);
+}
+
+void watch_counts_close(struct watch_counts *counts)
+{
+    counter_close(counts->counter);
+}

@@ -1,0 +1,51 @@
+#include "commands/watch/watch.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "commands/watch/metrics_server.h"
+#include "commands/watch/watch_targets.h"
+#include "host/stop_signal.h"
+
+#define LARGE_BLOCK_BYTES (256 << 10)
+
+static int run_stream(const struct watch_options *options, struct watch_targets *targets,
+                      struct metrics *metrics)
+{
+    struct metrics_server *server = NULL;
+    struct watch_stream stream;
+    int error = watch_stream_open(&stream, options, metrics);
+
+    if (!error && options->listens)
+        error =
+            metrics_server_start(options->listen_address, options->listen_port, metrics, &server);
+    if (!error)
+        error =
+            options->target == WATCH_PROBE ? watch_probe(&stream) : watch_host(&stream, targets);
+    metrics_server_stop(server);
+    return watch_stream_close(&stream) ?: error;
+}
+
+int watch_run(const struct watch_options *options)
+{
+    struct metrics *metrics = metrics_new(options->rows_per_metric);
+    struct watch_targets targets;
+
+    if (!metrics)
+        return log_failure(-ENOMEM, "out of memory");
+    /* Left to itself, malloc raises this limit, and then keeps what a storm has made it take. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+    stop_signal_install();
+    metrics_tick(metrics, clock_now_ns());
+    metrics_set(metrics, METRIC_BUILD, LABELS(WHYLAT_VERSION), 1);
+    metrics_set(metrics, METRIC_START_TIME, NO_LABELS, clock_read_ns(CLOCK_REALTIME));
+    metrics_set(metrics, METRIC_TARGET_UP, NO_LABELS, 0);
+    /* First, so that every thread starts away from the watched CPUs. */
+    int error = watch_targets_open(&targets, options);
+    error = error ?: run_stream(options, &targets, metrics);
+    watch_targets_close(&targets);
+    metrics_free(metrics);
+    return error;
+}

@@ -1,0 +1,300 @@
+#include "explain/analysis.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "explain/attribution.h"
+#include "explain/event_check.h"
+#include "explain/outlier_table.h"
+#include "explain/own_sampling.h"
+#include "explain/pending.h"
+#include "explain/report_extras.h"
+#include "explain/sample_counts.h"
+
+struct study {
+    struct series series; /* its median_ns follows the snapshots */
+    struct histogram *histogram;
+    struct baseline baseline;
+    struct ledger ledger;
+    struct sample_counts samples;
+    uint64_t warm_up_median_ns;
+    uint64_t start_ns;
+    uint64_t end_ns;
+};
+
+struct analysis {
+    struct analysis_options options;
+    struct names *names;
+    struct cause_names cause_names;
+    struct report report;
+    struct docket docket;
+    VECTOR(struct study) studies;
+    struct sample_counts samples;
+    struct attribution_scratch scratch;
+    struct claims claims;
+    struct outlier outlier;
+    bool sees_interruptions[SIDE_COUNT];
+    bool sees_syscalls[SIDE_COUNT];
+};
+
+static const struct series *series_of(void *context, uint32_t id)
+{
+    return &((struct analysis *)context)->studies.items[id].series;
+}
+
+/* The first snapshot brings the true median, and by then the usual costs are known. */
+static bool is_early(void *context, uint32_t id)
+{
+    const struct study *study = &((struct analysis *)context)->studies.items[id];
+
+    return !study->histogram && !(study->series.flags & SERIES_INTERRUPTIONS);
+}
+
+static bool is_wanted(const struct analysis_options *options, const struct iteration *iteration)
+{
+    return iteration->flags & ITERATION_SLOW && iteration->index >= 0 &&
+           iteration->end_ns - iteration->start_ns > options->threshold_ns &&
+           iteration->end_ns >= options->from_ns &&
+           (!options->to_ns || iteration->start_ns <= options->to_ns) &&
+           (!options->one_iteration || iteration->index == options->iteration);
+}
+
+static bool has_wanted_cause(const struct analysis_options *options, const struct outlier *outlier)
+{
+    char text[512];
+
+    if (text_equal(options->culprit, "unexplained") &&
+        outlier->unexplained_ns > outlier->excess_ns / 10)
+        return true;
+    vector_for_each (cause, &outlier->causes)
+        if (options->kinds & 1U << cause->culprit.kind ||
+            (options->culprit &&
+             strstr(culprit_describe(&cause->culprit, text, sizeof(text)), options->culprit)))
+            return true;
+    return !options->kinds && !options->culprit;
+}
+
+/* A slow reference would teach its own cause; but a threshold may lie below the median. */
+static bool is_typical(const struct series *series, const struct evidence *evidence)
+{
+    return evidence->iteration.flags & ITERATION_REFERENCE && !evidence->incomplete &&
+           !(series->flags & SERIES_INTERRUPTIONS) &&
+           evidence_duration(evidence) <= MAX(series->threshold_ns, 2 * series->median_ns);
+}
+
+static int explain(struct analysis *analysis, struct study *study,
+                   const struct circumstances *circumstances, struct evidence *evidence)
+{
+    struct outlier *outlier = &analysis->outlier;
+    const char *sampling = analysis->cause_names.sampling;
+
+    own_sampling_mark(evidence, sampling);
+    *outlier = (struct outlier){.iteration = evidence->iteration.index,
+                                .start_ns = evidence->iteration.start_ns,
+                                .duration_ns = evidence_duration(evidence),
+                                .tid = evidence->iteration.tid,
+                                .incomplete = evidence->incomplete,
+                                .causes = outlier->causes,
+                                .timeline = evidence->spans,
+                                .samples = evidence->samples};
+    int error = attribution_claim(circumstances, evidence, &analysis->scratch, &analysis->claims)
+                    ?: claims_settle(&analysis->claims, study->series.median_ns, outlier);
+    if (error || !has_wanted_cause(&analysis->options, outlier))
+        return error;
+    if (analysis->options.on_outlier)
+        analysis->options.on_outlier(analysis->options.context, &study->series, outlier);
+    if (analysis->options.verdicts_only)
+        return 0;
+    if (!own_sampling_made(outlier, sampling, study->series.threshold_ns))
+        vector_for_each (sample, &evidence->samples)
+            error = error ?: sample_counts_add(&study->samples, sample);
+    return error
+               ?: ledger_add(&study->ledger, &study->series, outlier, &analysis->claims, evidence);
+}
+
+static int judge(void *context, struct evidence *evidence)
+{
+    struct analysis *analysis = context;
+    const struct iteration *iteration = &evidence->iteration;
+    struct study *study = &analysis->studies.items[iteration->series];
+    struct circumstances circumstances = {
+        .series = &study->series,
+        .baseline = &study->baseline,
+        .overheads = analysis->docket.overheads,
+        .names = &analysis->cause_names,
+        .cpus = {iteration->cpu, analysis->docket.peer.cpu},
+    };
+    int error = 0;
+
+    for (int side = 0; side < SIDE_COUNT; side++)
+        circumstances.fully_traced[side] =
+            analysis->sees_interruptions[side] &&
+            (analysis->sees_syscalls[side] || !(study->series.flags & SERIES_SOFT_TRANSPORT));
+    if (is_typical(&study->series, evidence))
+        error = attribution_learn(&circumstances, evidence, &analysis->scratch, &analysis->claims,
+                                  &study->baseline);
+    if (!error && is_wanted(&analysis->options, iteration))
+        error = explain(analysis, study, &circumstances, evidence);
+    return error;
+}
+
+struct analysis *analysis_new(struct names *names, const struct analysis_options *options)
+{
+    struct analysis *analysis = calloc(1, sizeof(*analysis));
+
+    if (!analysis)
+        return NULL;
+    analysis->options = *options;
+    analysis->names = names;
+    analysis->cause_names = cause_names_of(names);
+    sample_counts_init(&analysis->samples);
+    docket_init(&analysis->docket, &(struct docket_client){series_of, is_early, judge, analysis});
+    return analysis;
+}
+
+static void set_median(struct study *study)
+{
+    bool measured = study->histogram && study->histogram->count;
+
+    study->series.median_ns =
+        measured ? histogram_percentile(study->histogram, 50) : study->warm_up_median_ns;
+    if (study->series.flags & SERIES_INTERRUPTIONS)
+        study->series.median_ns = 0;
+}
+
+static int add_series(struct analysis *analysis, const struct series *series)
+{
+    bool is_new = series->id == analysis->studies.count;
+
+    if (is_new && vector_push(&analysis->studies, (struct study){0}))
+        return -ENOMEM;
+    struct study *study = &analysis->studies.items[series->id];
+    if (is_new) {
+        ledger_init(&study->ledger, analysis->options.top, analysis->names);
+        sample_counts_init(&study->samples);
+    }
+    study->series = *series;
+    study->warm_up_median_ns = series->median_ns;
+    set_median(study);
+    return 0;
+}
+
+static int add_snapshot(struct analysis *analysis, const struct latency_snapshot *snapshot)
+{
+    struct study *study = &analysis->studies.items[snapshot->series];
+
+    study->histogram = study->histogram ?: malloc(sizeof(*study->histogram));
+    if (!study->histogram)
+        return -ENOMEM;
+    *study->histogram = *snapshot->histogram;
+    set_median(study);
+    return 0;
+}
+
+static void note_extent(struct analysis *analysis, const struct iteration *iteration)
+{
+    struct study *study = &analysis->studies.items[iteration->series];
+
+    if (iteration->index < 0)
+        return;
+    study->start_ns =
+        study->end_ns ? MIN(study->start_ns, iteration->start_ns) : iteration->start_ns;
+    study->end_ns = MAX(study->end_ns, iteration->end_ns);
+}
+
+static void note_sources(struct analysis *analysis, const struct event *event)
+{
+    const char *sources = event->fact.value ?: "";
+
+    if (!text_equal(event->fact.key, FACT_SOURCES))
+        return;
+    analysis->sees_interruptions[event->side] = strstr(sources, "irq") && strstr(sources, "fault");
+    analysis->sees_syscalls[event->side] = strstr(sources, "syscall");
+}
+
+static int accept(void *context, const struct event *event)
+{
+    struct analysis *analysis = context;
+    int error = 0;
+
+    if (unlikely(!event_is_sound(event, analysis->studies.count))) {
+        analysis->report.lost_events += analysis->report.lost_events < UINT64_MAX;
+        return 0;
+    }
+    switch (event->type) {
+    case EVENT_SPAN:
+    case EVENT_GAP:
+        break;
+    case EVENT_ITERATION:
+        if (event->side == SIDE_LOCAL)
+            note_extent(analysis, &event->iteration);
+        break;
+    case EVENT_SAMPLE:
+        error = sample_counts_add(&analysis->samples, &event->sample);
+        break;
+    case EVENT_SERIES:
+        return add_series(analysis, &event->series);
+    case EVENT_LATENCY:
+        return add_snapshot(analysis, &event->latency);
+    case EVENT_FACT:
+        note_sources(analysis, event);
+        return report_extras_add(&analysis->report, event);
+    default:
+        error = report_extras_add(&analysis->report, event);
+    }
+    return error ?: docket_add(&analysis->docket, event);
+}
+
+struct sink analysis_sink(struct analysis *analysis)
+{
+    return (struct sink){accept, analysis};
+}
+
+static int conclude(struct analysis *analysis, struct study *study, struct result *result)
+{
+    *result = (struct result){.series = study->series,
+                              .histogram = study->histogram ?: calloc(1, sizeof(struct histogram)),
+                              .start_ns = study->start_ns,
+                              .end_ns = study->end_ns};
+    study->histogram = NULL;
+    if (!result->histogram)
+        return -ENOMEM;
+    result->latency = latency_of(result->histogram);
+    result->series.threshold_ns = MAX(study->series.threshold_ns, analysis->options.threshold_ns);
+    return ledger_close(&study->ledger, study->series.median_ns, result)
+               ?: sample_counts_compare(&study->samples, &analysis->samples, result);
+}
+
+int analysis_finish(struct analysis *analysis, struct report *report)
+{
+    int error = docket_finish(&analysis->docket);
+
+    *report = analysis->report;
+    analysis->report = (struct report){0};
+    error = error ?: vector_reserve(&report->results, analysis->studies.count);
+    for (size_t i = 0; i < analysis->studies.count && !error; i++)
+        error = conclude(analysis, &analysis->studies.items[i],
+                         &report->results.items[report->results.count++]);
+    return error;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    vector_for_each (study, &analysis->studies) {
+        free(study->histogram);
+        baseline_free(&study->baseline);
+        ledger_free(&study->ledger);
+        sample_counts_free(&study->samples);
+    }
+    vector_free(&analysis->studies);
+    vector_free(&analysis->claims.list);
+    vector_free(&analysis->outlier.causes);
+    attribution_scratch_free(&analysis->scratch);
+    sample_counts_free(&analysis->samples);
+    docket_free(&analysis->docket);
+    report_free(&analysis->report);
+    free(analysis);
+}

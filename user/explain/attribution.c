@@ -1,0 +1,290 @@
+#include "explain/attribution.h"
+
+#include <errno.h>
+
+#include "explain/critical_path.h"
+
+/* The time of any further culprits of one iteration stays unexplained. */
+#define MAX_CAUSES 256
+#define STORM_VISITS 8
+/* In a virtual machine, most of a short interrupt is the exit to the host. */
+#define HIDDEN_INTERRUPT_FACTOR 10
+
+struct cause_names cause_names_of(struct names *names)
+{
+    return (struct cause_names){
+        .stall = names_intern(names, NAME_STALL),
+        .sampling = names_intern(names, "--sample"),
+        .idle_exit = names_intern(names, NAME_IDLE_EXIT),
+        .bandwidth = names_intern(names, "CPU bandwidth limit"),
+        .fabric = names_intern(names, "NIC or wire"),
+        .soft_fabric = names_intern(names, NAME_SOFT_FABRIC),
+        .soft_queue = names_intern(names, "queued in the software device"),
+        .troubles = {[COUNTER_RETRY] = names_intern(names, "retransmission"),
+                     [COUNTER_RNR] = names_intern(names, "receiver not ready (RNR)"),
+                     [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error"),
+                     [COUNTER_PAUSE] = names_intern(names, "pause frames")},
+    };
+}
+
+/* An idle CPU preempts nobody: why the thread was queued there tells what it waited for. */
+static void blame_idle(const struct cause_names *names, const struct span *wait,
+                       struct culprit *culprit)
+{
+    *culprit = (struct culprit){.cpu = culprit->cpu, .side = culprit->side};
+    if (wait && wait->flags & SPAN_MIGRATED) {
+        culprit->kind = KIND_PREEMPT;
+        culprit->name = wait->name;
+    } else if (wait && !(wait->flags & SPAN_WOKEN)) {
+        culprit->kind = KIND_THROTTLED;
+        culprit->name = names->bandwidth;
+    } else {
+        culprit->kind = KIND_BLOCKED;
+        culprit->name = names->idle_exit;
+    }
+}
+
+static struct culprit culprit_of(const struct circumstances *circumstances,
+                                 const struct slice *slice, enum side side)
+{
+    const struct span *span = slice->span;
+
+    if (!span)
+        return (struct culprit){.name = circumstances->names->stall,
+                                .cpu = circumstances->cpus[side],
+                                .kind = KIND_STALL,
+                                .side = side};
+    struct culprit culprit = {span->name, span->detail, span->source, span->pid,
+                              span->cpu,  span->kind,   side,         span->flags & SPAN_SELF};
+    if (span->flags & SPAN_IDLE)
+        blame_idle(circumstances->names, slice->wait, &culprit);
+    /* Any worker of the pool may carry a message: the function is what they have in common. */
+    if (span->flags & SPAN_TRANSPORT && circumstances->series->flags & SERIES_SOFT_TRANSPORT)
+        culprit = (struct culprit){.name = span->detail ?: span->name,
+                                   .cpu = span->cpu,
+                                   .kind = KIND_TRANSPORT,
+                                   .side = side};
+    return culprit;
+}
+
+/* With completion events, being asleep is the way to poll. */
+static void drop_sleeps(struct slices *slices)
+{
+    size_t kept = 0;
+
+    vector_for_each (slice, slices)
+        if (slice->kind != KIND_BLOCKED || slice->span->address)
+            slices->items[kept++] = *slice;
+    slices->count = kept;
+}
+
+static int cut_slices(const struct circumstances *circumstances, const struct evidence *evidence,
+                      struct attribution_scratch *scratch)
+{
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        bool sees_all = circumstances->fully_traced[side] && !evidence->incomplete;
+        int error = slices_flatten(&evidence->spans, side, &scratch->traced);
+
+        if (circumstances->series->flags & SERIES_SLEEPS)
+            drop_sleeps(&scratch->traced);
+        error = error
+                    ?: overheads_fill_gaps(&circumstances->overheads[side], &evidence->spans, side,
+                                           &scratch->traced, sees_all ? KIND_STALL : KIND_UNKNOWN,
+                                           &scratch->slices[side]);
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+static struct claim *claim_of(struct claim_list *list, const struct culprit *culprit)
+{
+    vector_for_each (claim, list)
+        if (culprit_same(&claim->cause.culprit, culprit))
+            return claim;
+    if (list->count == MAX_CAUSES)
+        return NULL;
+    list->items[list->count] = (struct claim){.cause.culprit = *culprit};
+    return &list->items[list->count++];
+}
+
+static void add_slice(struct claim *claim, const struct culprit *culprit, const struct slice *slice)
+{
+    struct cause *cause = &claim->cause;
+
+    if (!cause->ns && slice->critical_ns) {
+        cause->culprit = *culprit;
+        cause->start_ns = slice->start_ns;
+        cause->address = slice->span ? slice->span->address : 0;
+        cause->stack = slice->span ? slice->span->stack : NULL;
+    }
+    cause->ns += slice->critical_ns;
+    cause->traced_ns += slice->traced ? slice->critical_ns : 0;
+}
+
+static int sum_by_culprit(const struct circumstances *circumstances,
+                          const struct iteration *iteration, const struct slices slices[SIDE_COUNT],
+                          struct claim_list *list)
+{
+    list->count = 0;
+    if (vector_reserve(list, MAX_CAUSES))
+        return -ENOMEM;
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        vector_for_each (slice, &slices[side]) {
+            uint64_t inside_ns = SATURATING_SUB(MIN(slice->end_ns, iteration->end_ns),
+                                                MAX(slice->start_ns, iteration->start_ns));
+
+            if (!inside_ns || slice->kind == KIND_UNKNOWN)
+                continue;
+            struct culprit culprit = culprit_of(circumstances, slice, side);
+            struct claim *claim = claim_of(list, &culprit);
+            if (!claim)
+                continue;
+            add_slice(claim, &culprit, slice);
+            claim->whole_ns += inside_ns;
+            claim->visits += slice == slices[side].items || slice[-1].end_ns < slice->start_ns;
+        }
+    }
+    return 0;
+}
+
+/*
+ * A marked program has no clock gaps to show what an event costs outside its tracepoints. But many
+ * like events in one iteration are themselves evidence, within what one of them can cost.
+ */
+static uint64_t hidden_cost(const struct claim *claim)
+{
+    enum kind kind = claim->cause.culprit.kind;
+
+    if (claim->visits < STORM_VISITS || kind == KIND_SOFTIRQ)
+        return 0;
+    if (kind_is_interrupt(kind))
+        return MIN(claim->cause.ns * HIDDEN_INTERRUPT_FACTOR, claim->visits * OVERHEAD_MOST_NS);
+    return kind == KIND_FAULT ? MIN(claim->cause.ns, claim->visits * OVERHEAD_MOST_NS) : 0;
+}
+
+/* Under a software device, the kernel work that every iteration holds is that device. */
+static bool is_routine_transport(const struct series *series, const struct culprit *culprit)
+{
+    return series->flags & SERIES_SOFT_TRANSPORT &&
+           (culprit->kind == KIND_SYSCALL || culprit->kind == KIND_SOFTIRQ ||
+            culprit->kind == KIND_IRQ);
+}
+
+static void subtract_baseline(const struct circumstances *circumstances,
+                              const struct iteration *iteration, struct claim_list *list)
+{
+    const struct series *series = circumstances->series;
+    size_t kept = 0;
+
+    vector_for_each (claim, list) {
+        struct cause *cause = &claim->cause;
+        uint64_t usual_ns = cause->ns ? baseline_ns(circumstances->baseline, &cause->culprit) : 0;
+
+        cause_reduce(cause, SATURATING_SUB(claim->whole_ns, usual_ns));
+        if (usual_ns && is_routine_transport(series, &cause->culprit))
+            cause->culprit.kind = KIND_TRANSPORT;
+        if (series->shape == SHAPE_ONE_SIDED && cause->culprit.side == SIDE_REMOTE &&
+            cause->culprit.kind != KIND_TRANSPORT)
+            continue;
+        cause->start_ns = MAX(cause->start_ns, iteration->start_ns);
+        claim->hidden_ns = series->shape == SHAPE_MARKED ? hidden_cost(claim) : 0;
+        if (cause->ns)
+            list->items[kept++] = *claim;
+    }
+    list->count = kept;
+}
+
+static const char *trouble_name(const struct cause_names *names, unsigned troubles)
+{
+    /* A lost packet raises several counters; an RNR also counts as a retry on some devices. */
+    static const enum counter_role telling[] = {COUNTER_RNR, COUNTER_RETRY, COUNTER_SEQUENCE_ERROR,
+                                                COUNTER_PAUSE};
+
+    for (size_t i = 0; i < ARRAY_SIZE(telling); i++)
+        if (troubles & 1U << telling[i])
+            return names->troubles[telling[i]];
+    return NULL;
+}
+
+static bool ends_were_polling(const struct series *series, const struct evidence *evidence)
+{
+    if (series->flags & SERIES_SLEEPS)
+        return false;
+    /* A software device's far end is a kernel thread that nobody watched. */
+    if (series->shape == SHAPE_ONE_SIDED)
+        return !(series->flags & SERIES_SOFT_TRANSPORT);
+    return evidence->turn != TURN_UNKNOWN;
+}
+
+static struct culprit carrier_of(const struct circumstances *circumstances,
+                                 const struct evidence *evidence, const char *trouble)
+{
+    const struct cause_names *names = circumstances->names;
+    unsigned flags = circumstances->series->flags;
+    struct culprit carrier = {
+        .name = trouble ?: names->fabric, .cpu = evidence->iteration.cpu, .kind = KIND_FABRIC};
+
+    if (trouble || !(flags & SERIES_SOFT_TRANSPORT))
+        return carrier;
+    /* On one host there is no wire: the device's work was waiting for a CPU. */
+    carrier.kind = flags & SERIES_SHARED_CLOCK ? KIND_TRANSPORT : KIND_FABRIC;
+    carrier.name = flags & SERIES_SHARED_CLOCK ? names->soft_queue : names->soft_fabric;
+    return carrier;
+}
+
+static void claim_fabric(const struct circumstances *circumstances, const struct evidence *evidence,
+                         uint64_t flight_ns, struct claims *claims)
+{
+    const struct series *series = circumstances->series;
+    const char *trouble = trouble_name(circumstances->names, evidence->troubles);
+    bool peer_accounted_for = series->shape == SHAPE_ONE_SIDED || evidence->turn != TURN_UNKNOWN;
+
+    claims->fabric = (struct cause){0};
+    if (!(series->flags & SERIES_VERBS) || evidence->incomplete ||
+        !(ends_were_polling(series, evidence) || (trouble && peer_accounted_for)))
+        return;
+    claims->least_fabric_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
+    claims->fabric = (struct cause){
+        .culprit = carrier_of(circumstances, evidence, trouble),
+        .start_ns = evidence->iteration.middle_ns,
+        .ns = flight_ns,
+    };
+}
+
+int attribution_claim(const struct circumstances *circumstances, const struct evidence *evidence,
+                      struct attribution_scratch *scratch, struct claims *claims)
+{
+    int error = cut_slices(circumstances, evidence, scratch);
+
+    if (error)
+        return error;
+    uint64_t flight_ns = critical_path_mark(circumstances->series, evidence, scratch->slices);
+    claim_fabric(circumstances, evidence, flight_ns, claims);
+    error = sum_by_culprit(circumstances, &evidence->iteration, scratch->slices, &claims->list);
+    if (!error)
+        subtract_baseline(circumstances, &evidence->iteration, &claims->list);
+    return error;
+}
+
+int attribution_learn(const struct circumstances *circumstances, const struct evidence *reference,
+                      struct attribution_scratch *scratch, struct claims *claims,
+                      struct baseline *baseline)
+{
+    int error = cut_slices(circumstances, reference, scratch);
+
+    if (error)
+        return error;
+    error = sum_by_culprit(circumstances, &reference->iteration, scratch->slices, &claims->list);
+    baseline_begin(baseline);
+    vector_for_each (claim, &claims->list)
+        error = error ?: baseline_add(baseline, &claim->cause.culprit, claim->whole_ns);
+    return error;
+}
+
+void attribution_scratch_free(struct attribution_scratch *scratch)
+{
+    vector_free(&scratch->traced);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        vector_free(&scratch->slices[side]);
+}

@@ -1,0 +1,45 @@
+/* Why one iteration was slow: a pure function of its evidence and of what is usual. */
+#pragma once
+
+#include "explain/baseline.h"
+#include "explain/claims.h"
+#include "explain/evidence.h"
+#include "explain/overhead.h"
+
+/* The names of the causes that no span names. */
+struct cause_names {
+    const char *stall;
+    const char *sampling;
+    const char *idle_exit;
+    const char *bandwidth;
+    const char *fabric;
+    const char *soft_fabric;
+    const char *soft_queue;
+    const char *troubles[COUNTER_ROLE_COUNT];
+};
+
+struct circumstances {
+    const struct series *series;
+    const struct baseline *baseline;
+    const struct overheads *overheads; /* one for each side */
+    const struct cause_names *names;
+    bool fully_traced[SIDE_COUNT]; /* so that a gap without a span is a stall */
+    uint16_t cpus[SIDE_COUNT];
+};
+
+/* Memory that one call leaves to the next. Zeroed is ready. */
+struct attribution_scratch {
+    struct slices traced;
+    struct slices slices[SIDE_COUNT];
+};
+
+struct cause_names cause_names_of(struct names *names);
+
+/* The evidence's spans must be sorted. These two replace what `claims` held. */
+int attribution_claim(const struct circumstances *circumstances, const struct evidence *evidence,
+                      struct attribution_scratch *scratch, struct claims *claims);
+int attribution_learn(const struct circumstances *circumstances, const struct evidence *reference,
+                      struct attribution_scratch *scratch, struct claims *claims,
+                      struct baseline *baseline);
+
+void attribution_scratch_free(struct attribution_scratch *scratch);

@@ -1,0 +1,72 @@
+#include "explain/claims.h"
+
+#include <errno.h>
+
+static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
+{
+    return denominator ? (uint64_t)((unsigned __int128)value * numerator / denominator) : 0;
+}
+
+void cause_reduce(struct cause *cause, uint64_t ns)
+{
+    if (ns >= cause->ns)
+        return;
+    cause->traced_ns = scale(cause->traced_ns, ns, cause->ns);
+    cause->ns = ns;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct cause *a = left;
+    const struct cause *b = right;
+
+    return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
+}
+
+/* Returns what the claims leave of the excess. */
+static uint64_t share_out(const struct claim_list *list, struct outlier *outlier)
+{
+    uint64_t left_ns = outlier->excess_ns;
+    uint64_t claimed_ns = 0;
+    uint64_t hidden_ns = 0;
+
+    vector_for_each (claim, list) {
+        claimed_ns += claim->cause.ns;
+        hidden_ns += claim->hidden_ns;
+    }
+    /* A rest that is too large for the storms is the program's own, and then none of it is theirs.
+     */
+    uint64_t spare_ns = SATURATING_SUB(left_ns, claimed_ns);
+    spare_ns = spare_ns <= hidden_ns ? spare_ns : 0;
+    vector_for_each (claim, list) {
+        struct cause cause = claim->cause;
+
+        /* Some of the time would have passed anyway. Nothing tells whose, so all give way. */
+        if (claimed_ns > left_ns)
+            cause_reduce(&cause, scale(cause.ns, left_ns, claimed_ns));
+        cause.ns += scale(spare_ns, claim->hidden_ns, hidden_ns);
+        claimed_ns -= claim->cause.ns;
+        left_ns -= cause.ns;
+        if (cause.ns)
+            outlier->causes.items[outlier->causes.count++] = cause;
+    }
+    return left_ns;
+}
+
+int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier)
+{
+    struct cause fabric = claims->fabric;
+
+    outlier->excess_ns = SATURATING_SUB(outlier->duration_ns, median_ns);
+    outlier->causes.count = 0;
+    if (vector_reserve(&outlier->causes, claims->list.count + 1))
+        return -ENOMEM;
+    outlier->unexplained_ns = share_out(&claims->list, outlier);
+    cause_reduce(&fabric, outlier->unexplained_ns);
+    if (fabric.ns > claims->least_fabric_ns) {
+        outlier->causes.items[outlier->causes.count++] = fabric;
+        outlier->unexplained_ns -= fabric.ns;
+    }
+    vector_sort(&outlier->causes, largest_first);
+    return 0;
+}

@@ -1,0 +1,48 @@
+#include "base/text.h"
+#include "explain/compare/compare.h"
+#include "model/host_keys.h"
+
+static bool is_setting(const char *key)
+{
+    static const char *const keys[] = {
+        FACT_HOSTNAME, FACT_KERNEL,     FACT_TRANSPORT,  FACT_HEADLINE, FACT_CPU,
+        FACT_SOURCES,  "service_level", "traffic_class", "qp_timeout",  "events"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        if (text_equal(key, keys[i]))
+            return true;
+    return key && (text_starts_with(key, "host.") || text_starts_with(key, "process.")) &&
+           !text_equal(key, HOST_BOOT_ID) && !text_equal(key, HOST_LOCKED_KB);
+}
+
+static int compare_side(struct comparison *comparison, const struct facts *before,
+                        const struct facts *after, enum side side)
+{
+    int error = 0;
+
+    /* A fact that one run lacks is unknown there, not different. */
+    vector_for_each (fact, &after->list) {
+        const char *earlier = is_setting(fact->key) ? facts_get(before, fact->key) : NULL;
+
+        if (!error && earlier && fact->value && !text_equal(earlier, fact->value))
+            error = vector_push(&comparison->changes,
+                                (struct changed_fact){fact->key, {earlier, fact->value}, side});
+    }
+    return error;
+}
+
+int compare_facts(struct comparison *comparison, const struct report *const reports[RUN_COUNT])
+{
+    int error = 0;
+
+    for (int side = 0; side < SIDE_COUNT && !error; side++)
+        error = compare_side(comparison, &reports[RUN_BEFORE]->facts[side],
+                             &reports[RUN_AFTER]->facts[side], side);
+    for (int run = 0; run < RUN_COUNT && !error; run++) {
+        comparison->lost_events += reports[run]->lost_events;
+        if (reports[run]->lost_events)
+            error = comparison_note(comparison, "%s lost events, so its figures may read too low",
+                                    comparison->files[run]);
+    }
+    return error;
+}

@@ -1,0 +1,283 @@
+#include "explain/compare/ranking.h"
+
+#include <errno.h>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "explain/compare/cause_key.h"
+
+/* Thresholds further apart than this factor count different things as lost. */
+#define THRESHOLD_SPREAD 2
+
+/* One recording on its way into the ranking. */
+struct entry {
+    struct ranking *ranking;
+    const struct report *report;
+    const char *file;
+    const char *hosts[SIDE_COUNT]; /* the same if it ran on one host */
+    uint64_t measured_ns;
+};
+
+int ranking_start(struct ranking *ranking)
+{
+    *ranking = (struct ranking){.names = names_new(NAMES_DEFAULT_LIMIT)};
+    ranking->causes.places = MAP_OF(struct culprit_key, size_t);
+    return ranking->names ? 0 : -ENOMEM;
+}
+
+static struct ranked_host *find_host(struct ranking *ranking, const char *name, const char *peer)
+{
+    vector_for_each (host, &ranking->hosts)
+        if ((host->name == name && host->peer == peer) ||
+            (host->name == peer && host->peer == name))
+            return host;
+
+    struct ranked_host host = {.name = name, .peer = peer};
+    host.causes.places = MAP_OF(struct culprit_key, size_t);
+    if (vector_push(&ranking->hosts, host))
+        return NULL;
+    return &ranking->hosts.items[ranking->hosts.count - 1];
+}
+
+static int add_cause(struct ranked_causes *causes, struct names *names,
+                     const struct ranked_cause *part)
+{
+    struct culprit_key key = cause_key_of(&part->culprit, names);
+
+    key.side = SIDE_LOCAL;
+    size_t *place = map_insert(&causes->places, &key);
+    if (!place || (!*place && vector_push(&causes->list, (struct ranked_cause){
+                                                             .culprit = cause_key_culprit(&key)})))
+        return -ENOMEM;
+    *place = *place ? *place : causes->list.count;
+
+    struct ranked_cause *sum = &causes->list.items[*place - 1];
+    sum->count += part->count;
+    sum->ns += part->ns;
+    sum->worst_ns = MAX(sum->worst_ns, part->worst_ns);
+    sum->hosts += part->hosts;
+    return 0;
+}
+
+static void add_time(struct ranked_host *host, const struct entry *entry, uint64_t ns,
+                     uint64_t worst_ns)
+{
+    host->lost_ns += ns;
+    if (worst_ns > host->worst_ns || !host->worst_file) {
+        host->worst_ns = worst_ns;
+        host->worst_file = entry->file;
+    }
+}
+
+/* A row takes the causes of the sides in `sides`; with `rest`, also what belongs to neither. */
+static int add_row(const struct entry *entry, const char *name, const char *peer, unsigned sides,
+                   bool rest)
+{
+    struct ranked_host *host = find_host(entry->ranking, name, peer);
+
+    if (!host)
+        return -ENOMEM;
+    host->recordings++;
+    host->measured_ns += entry->measured_ns;
+    vector_for_each (result, &entry->report->results) {
+        uint64_t unexplained_ns = rest ? result->unexplained_ns : 0;
+
+        host->unexplained_ns += unexplained_ns;
+        add_time(host, entry, unexplained_ns, rest ? result->unexplained_worst_ns : 0);
+        vector_for_each (cause, &result->causes) {
+            const struct culprit *culprit = &cause->culprit;
+            const struct ranked_cause part = {*culprit, cause->count, cause->ns, cause->worst_ns,
+                                              0};
+
+            if (culprit->kind == KIND_FABRIC ? !rest : !(sides & 1U << culprit->side))
+                continue;
+            add_time(host, entry, cause->ns, cause->worst_ns);
+            if (add_cause(&host->causes, entry->ranking->names, &part))
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+/* A host that nothing could be blamed on must not pass for a quiet one. */
+static bool was_watched(const struct report *report, enum side side)
+{
+    bool on_path = side == SIDE_LOCAL;
+
+    vector_for_each (result, &report->results) {
+        on_path |= result->series.shape == SHAPE_PING_PONG;
+        vector_for_each (cause, &result->causes)
+            if (cause->culprit.side == side && cause->culprit.kind != KIND_FABRIC)
+                return true;
+    }
+    return on_path && facts_get(&report->facts[side], FACT_TRACED);
+}
+
+static int add_rows(const struct entry *entry)
+{
+    const char *const *hosts = entry->hosts;
+
+    if (hosts[SIDE_LOCAL] == hosts[SIDE_REMOTE])
+        return add_row(entry, hosts[SIDE_LOCAL], NULL, (1U << SIDE_COUNT) - 1, true);
+    int error = add_row(entry, hosts[SIDE_LOCAL], hosts[SIDE_REMOTE], 0, true);
+    for (int side = 0; side < SIDE_COUNT && !error; side++)
+        if (was_watched(entry->report, side))
+            error = add_row(entry, hosts[side], NULL, 1U << side, false);
+    return error;
+}
+
+static int add_results(const struct entry *entry)
+{
+    const char *const *hosts = entry->hosts;
+
+    vector_for_each (result, &entry->report->results) {
+        struct ranked_result ranked = {
+            .file = entry->file,
+            .host = hosts[SIDE_LOCAL],
+            .peer = hosts[SIDE_REMOTE] == hosts[SIDE_LOCAL] ? NULL : hosts[SIDE_REMOTE],
+            .series = result->series,
+            .latency = result->latency,
+            .outlier_count = result->outlier_count,
+            .excess_ns = result->excess_ns,
+        };
+
+        ranked.series.name = names_intern(entry->ranking->names, result->series.name);
+        if (vector_push(&entry->ranking->results, ranked))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static uint64_t time_measured(const struct report *report, const struct ranking_source *source)
+{
+    uint64_t start_ns = UINT64_MAX;
+    uint64_t end_ns = 0;
+
+    vector_for_each (result, &report->results) {
+        if (result->end_ns) {
+            start_ns = MIN(start_ns, result->start_ns);
+            end_ns = MAX(end_ns, result->end_ns);
+        }
+    }
+    start_ns = MAX(start_ns, source->from_ns);
+    end_ns = source->to_ns ? MIN(end_ns, source->to_ns) : end_ns;
+    return SATURATING_SUB(end_ns, start_ns);
+}
+
+static int add_caveats(const struct entry *entry, bool cut_short)
+{
+    struct ranking *ranking = entry->ranking;
+    const struct report *report = entry->report;
+    const char *caveats[] = {
+        cut_short ? "is incomplete" : NULL,
+        report->lost_events ? "lost events" : NULL,
+        facts_get(&report->facts[SIDE_LOCAL], FACT_TRACED) ? NULL : "was not traced",
+        entry->measured_ns ? NULL : "holds no iterations, and is not ranked",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(caveats); i++)
+        if (caveats[i] && vector_push(&ranking->notes, names_format(ranking->names, "%s %s",
+                                                                    entry->file, caveats[i])))
+            return -ENOMEM;
+    return 0;
+}
+
+int ranking_add(struct ranking *ranking, const struct report *report,
+                const struct ranking_source *source)
+{
+    struct entry entry = {
+        .ranking = ranking,
+        .report = report,
+        .file = names_intern(ranking->names, source->file),
+        .measured_ns = time_measured(report, source),
+    };
+    const char *name = entry.file;
+
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        const char *own = facts_get(&report->facts[side], FACT_HOSTNAME);
+
+        name = own ? own : name;
+        entry.hosts[side] = names_intern(ranking->names, name);
+    }
+    ranking->recordings++;
+    ranking->lost_events += report->lost_events;
+    if (add_results(&entry) || add_caveats(&entry, source->cut_short))
+        return -ENOMEM;
+    return entry.measured_ns ? add_rows(&entry) : 0;
+}
+
+int ranking_add_unread(struct ranking *ranking, const char *file)
+{
+    return vector_push(&ranking->unread, names_intern(ranking->names, file));
+}
+
+static int by_time(const void *first, const void *second)
+{
+    const struct ranked_cause *a = first;
+    const struct ranked_cause *b = second;
+
+    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : culprit_compare(&a->culprit, &b->culprit);
+}
+
+static int by_rate(const void *first, const void *second)
+{
+    const struct ranked_host *a = first;
+    const struct ranked_host *b = second;
+    int order = COMPARE(ranked_ns_per_second(b), ranked_ns_per_second(a));
+
+    order = order ? order : text_compare(a->name, b->name);
+    return order ? order : text_compare(a->peer, b->peer);
+}
+
+static int note_uneven_thresholds(struct ranking *ranking)
+{
+    uint64_t lowest_ns = UINT64_MAX;
+    uint64_t highest_ns = 0;
+
+    vector_for_each (result, &ranking->results) {
+        lowest_ns = MIN(lowest_ns, result->series.threshold_ns);
+        highest_ns = MAX(highest_ns, result->series.threshold_ns);
+    }
+    if (highest_ns / THRESHOLD_SPREAD <= lowest_ns)
+        return 0;
+    return vector_push(&ranking->notes,
+                       names_format(ranking->names,
+                                    "the thresholds range from %s to %s; --threshold %lluns "
+                                    "judges every host alike",
+                                    format_duration(lowest_ns).text,
+                                    format_duration(highest_ns).text,
+                                    (unsigned long long)highest_ns));
+}
+
+int ranking_finish(struct ranking *ranking)
+{
+    vector_for_each (host, &ranking->hosts) {
+        vector_sort(&host->causes.list, by_time);
+        vector_for_each (cause, &host->causes.list) {
+            cause->hosts = 1;
+            if (add_cause(&ranking->causes, ranking->names, cause))
+                return -ENOMEM;
+        }
+    }
+    vector_sort(&ranking->causes.list, by_time);
+    vector_sort(&ranking->hosts, by_rate);
+    return note_uneven_thresholds(ranking);
+}
+
+static void free_causes(struct ranked_causes *causes)
+{
+    vector_free(&causes->list);
+    map_free(&causes->places);
+}
+
+void ranking_free(struct ranking *ranking)
+{
+    vector_for_each (host, &ranking->hosts)
+        free_causes(&host->causes);
+    free_causes(&ranking->causes);
+    vector_free(&ranking->hosts);
+    vector_free(&ranking->results);
+    vector_free(&ranking->unread);
+    vector_free(&ranking->notes);
+    names_free(ranking->names);
+}

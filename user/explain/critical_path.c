@@ -1,0 +1,148 @@
+#include "explain/critical_path.h"
+
+/* A receiver that polls for this many gap floors, and finds nothing, was not yet being awaited. */
+#define POLLING_FLOORS 2
+
+struct path {
+    uint64_t polling_slack_ns;
+    uint64_t flight_slack_ns;
+    bool soft;
+};
+
+static void take(struct slices *slices, uint64_t from_ns, uint64_t to_ns)
+{
+    vector_for_each (slice, slices)
+        slice->critical_ns +=
+            SATURATING_SUB(MIN(slice->end_ns, to_ns), MAX(slice->start_ns, from_ns));
+}
+
+/* Goes backwards through one side's slices. */
+struct cursor {
+    struct slice *items;
+    size_t count;
+};
+
+static struct cursor cursor_of(const struct slices *slices)
+{
+    return slices ? (struct cursor){slices->items, slices->count} : (struct cursor){0};
+}
+
+static struct slice *last_before(struct cursor *cursor, uint64_t instant_ns)
+{
+    if (!cursor->items)
+        return NULL;
+    while (cursor->count && cursor->items[cursor->count - 1].start_ns >= instant_ns)
+        cursor->count--;
+    return cursor->count ? &cursor->items[cursor->count - 1] : NULL;
+}
+
+struct walk {
+    uint64_t reached_ns;
+    uint64_t taken_ns;
+};
+
+/*
+ * Takes the chain of slices that ends where the receiver saw the message. The chain breaks once
+ * `slack_ns` has gone by without one. `carrier`, if given, counts where the receiver was free.
+ */
+static struct walk walk_back(struct slices *receiver, struct slices *carrier, uint64_t floor_ns,
+                             uint64_t seen_ns, uint64_t slack_ns)
+{
+    struct cursor cursors[] = {cursor_of(receiver), cursor_of(carrier)};
+    struct walk walk = {.reached_ns = seen_ns};
+
+    for (uint64_t now_ns = seen_ns; now_ns > floor_ns;) {
+        uint64_t next_ns = floor_ns;
+        struct slice *holder = NULL;
+
+        for (size_t i = 0; i < ARRAY_SIZE(cursors) && !holder; i++) {
+            struct slice *slice = last_before(&cursors[i], now_ns);
+
+            if (slice && slice->end_ns >= now_ns)
+                holder = slice;
+            if (slice)
+                next_ns = MAX(next_ns, holder ? slice->start_ns : slice->end_ns);
+        }
+        uint64_t step_ns = now_ns - next_ns;
+        if (holder) {
+            holder->critical_ns += step_ns;
+            walk = (struct walk){next_ns, walk.taken_ns + step_ns};
+        } else if (step_ns > slack_ns) {
+            break;
+        } else {
+            slack_ns -= step_ns;
+        }
+        now_ns = next_ns;
+    }
+    return walk;
+}
+
+/* One message: its sender had the turn from `from_ns`, and read the clock again at `posted_ns`. */
+static uint64_t mark_leg(const struct path *path, struct slices *sender, struct slices *receiver,
+                         uint64_t from_ns, uint64_t posted_ns, uint64_t seen_ns)
+{
+    if (posted_ns > seen_ns) {
+        /* The message left before whatever kept the sender from its clock. */
+        take(sender, from_ns,
+             walk_back(receiver, NULL, from_ns, seen_ns, path->polling_slack_ns).reached_ns);
+        return 0;
+    }
+    take(sender, from_ns, posted_ns);
+    struct walk walk =
+        walk_back(receiver, path->soft ? sender : NULL, posted_ns, seen_ns, path->flight_slack_ns);
+    return seen_ns - posted_ns - walk.taken_ns;
+}
+
+/* A passive peer matters only while its kernel carries the message, and the local end is free. */
+static uint64_t mark_passive_peer(struct slices *peer, uint64_t from_ns, uint64_t to_ns)
+{
+    uint64_t taken_ns = 0;
+
+    vector_for_each (slice, peer) {
+        if (!slice->span || !(slice->span->flags & SPAN_TRANSPORT || slice->kind == KIND_SOFTIRQ))
+            continue;
+        slice->critical_ns =
+            SATURATING_SUB(MIN(slice->end_ns, to_ns), MAX(slice->start_ns, from_ns));
+        taken_ns += slice->critical_ns;
+    }
+    return taken_ns;
+}
+
+static struct path path_of(const struct series *series)
+{
+    struct path path = {.polling_slack_ns = POLLING_FLOORS * series->gap_floor_ns,
+                        .soft = series->flags & SERIES_SOFT_TRANSPORT};
+
+    /* Part of the way may run unseen: on another CPU, or in the library after a wake-up. */
+    path.flight_slack_ns = series->flags & (SERIES_SOFT_TRANSPORT | SERIES_SLEEPS)
+                               ? MAX(path.polling_slack_ns, series->median_ns / 2)
+                               : path.polling_slack_ns;
+    return path;
+}
+
+uint64_t critical_path_mark(const struct series *series, const struct evidence *evidence,
+                            struct slices slices[SIDE_COUNT])
+{
+    const struct iteration *iteration = &evidence->iteration;
+    const struct path path = path_of(series);
+    struct slices *local = &slices[SIDE_LOCAL];
+    struct slices *remote = &slices[SIDE_REMOTE];
+    uint64_t start_ns = iteration->start_ns;
+    uint64_t posted_ns = iteration->middle_ns;
+    uint64_t end_ns = iteration->end_ns;
+
+    if (series->shape == SHAPE_SPIN || series->shape == SHAPE_MARKED) {
+        take(local, start_ns, end_ns);
+        return 0;
+    }
+    if (series->shape == SHAPE_PING_PONG && evidence->turn == TURN_TIMED) {
+        uint64_t seen_ns = CLAMP(evidence->seen_ns, start_ns, end_ns);
+
+        return mark_leg(&path, local, remote, start_ns, posted_ns, seen_ns) +
+               mark_leg(&path, remote, local, seen_ns, MAX(evidence->replied_ns, seen_ns), end_ns);
+    }
+    take(local, start_ns, posted_ns);
+    struct walk walk = walk_back(local, NULL, posted_ns, end_ns, path.flight_slack_ns);
+    return end_ns - posted_ns - walk.taken_ns -
+           (path.soft ? mark_passive_peer(remote, posted_ns, walk.reached_ns) : 0);
+}

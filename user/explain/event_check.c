@@ -1,0 +1,49 @@
+#include "explain/event_check.h"
+
+#include "explain/analysis.h"
+
+/* 36 years of uptime; sums of a few such instants still fit. */
+#define TIME_LIMIT_NS (1ULL << 60)
+
+static bool in_order(uint64_t start_ns, uint64_t end_ns)
+{
+    return start_ns <= end_ns && end_ns < TIME_LIMIT_NS;
+}
+
+static bool iteration_is_sound(const struct iteration *iteration)
+{
+    return iteration->start_ns <= iteration->middle_ns &&
+           in_order(iteration->middle_ns, iteration->end_ns) && iteration->index < INT64_MAX - 1;
+}
+
+bool event_is_sound(const struct event *event, size_t series_count)
+{
+    bool local = event->side == SIDE_LOCAL;
+
+    if (event->side >= SIDE_COUNT)
+        return false;
+    switch (event->type) {
+    case EVENT_SPAN:
+        return event->span.kind < KIND_STALL && in_order(event->span.start_ns, event->span.end_ns);
+    case EVENT_GAP:
+        return in_order(event->gap.start_ns, event->gap.end_ns);
+    case EVENT_ITERATION:
+        return iteration_is_sound(&event->iteration) &&
+               (!local || event->iteration.series < series_count);
+    case EVENT_SAMPLE:
+        return event->sample.time_ns < TIME_LIMIT_NS;
+    case EVENT_SERIES:
+        return local && event->series.id <= series_count &&
+               event->series.id < ANALYSIS_MAX_SERIES && event->series.shape < SHAPE_COUNT;
+    case EVENT_LATENCY:
+        return local && event->latency.series < series_count && event->latency.histogram;
+    case EVENT_FACT:
+        return event->fact.key;
+    case EVENT_COUNTER:
+        return event->counter.role < COUNTER_ROLE_COUNT;
+    case EVENT_ROW:
+        return local && event->row;
+    default:
+        return event->type < EVENT_TYPE_COUNT;
+    }
+}

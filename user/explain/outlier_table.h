@@ -1,0 +1,33 @@
+/* One result's outliers: totals over all of them, and the worst in full. */
+#pragma once
+
+#include "base/map.h"
+#include "explain/claims.h"
+#include "explain/evidence.h"
+
+struct kept_outlier {
+    struct outlier outlier;
+    struct claims claims;
+};
+
+struct ledger {
+    struct map totals;
+    VECTOR(struct kept_outlier) worst; /* a heap, with the least bad first */
+    size_t top;
+    const char *others; /* names the culprits that the table has no room for */
+    uint64_t count;
+    uint64_t incomplete_count;
+    uint64_t duration_ns;
+    uint64_t unexplained_count;
+    uint64_t unexplained_worst_ns;
+};
+
+void ledger_init(struct ledger *ledger, size_t top, struct names *names);
+void ledger_free(struct ledger *ledger);
+
+/* If the outlier is among the worst, this takes the evidence's spans and samples. */
+int ledger_add(struct ledger *ledger, const struct series *series, const struct outlier *outlier,
+               const struct claims *claims, struct evidence *evidence);
+
+/* Settles everything against the final median, and moves it to the result. */
+int ledger_close(struct ledger *ledger, uint64_t median_ns, struct result *result);

@@ -1,0 +1,111 @@
+#include "explain/slices.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+
+/* Real events nest about five deep; more can only come from a damaged stream. */
+#define MAX_DEPTH 16
+#define INSERTION_SORT_LIMIT 32
+
+/* What can interrupt what. Within a level, the later start is the inner one. */
+static int level_of(const struct span *span)
+{
+    if (span->flags & SPAN_OCCUPANT)
+        return 3;
+    switch (span->kind) {
+    case KIND_NMI:
+        return 6;
+    case KIND_TIMER:
+    case KIND_IRQ:
+    case KIND_IPI:
+        return 5;
+    case KIND_SOFTIRQ:
+        return 4;
+    default:
+        return kind_is_off_cpu(span->kind) ? 2 : 1;
+    }
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct timeline_span *a = left;
+    const struct timeline_span *b = right;
+
+    return COMPARE(a->span.start_ns, b->span.start_ns) ?:
+           COMPARE(b->span.end_ns, a->span.end_ns) ?: COMPARE(b->is_gap, a->is_gap) ?:
+           COMPARE(level_of(&a->span), level_of(&b->span)) ?: COMPARE(a->side, b->side) ?:
+           text_compare(a->span.name, b->span.name);
+}
+
+void timeline_sort(struct timeline *timeline)
+{
+    if (timeline->count > INSERTION_SORT_LIMIT) {
+        vector_sort(timeline, by_start);
+        return;
+    }
+    for (size_t i = 1; i < timeline->count; i++) {
+        struct timeline_span moved = timeline->items[i];
+        size_t place = i;
+
+        for (; place > 0 && by_start(&timeline->items[place - 1], &moved) > 0; place--)
+            timeline->items[place] = timeline->items[place - 1];
+        timeline->items[place] = moved;
+    }
+}
+
+struct sweep {
+    const struct span *open[MAX_DEPTH]; /* by start */
+    size_t depth;
+    uint64_t now_ns;
+    struct slices *out;
+};
+
+/* Closes the spans that have ended, and returns a slice of the innermost of the rest. */
+static struct slice innermost(struct sweep *sweep)
+{
+    struct slice slice = {.start_ns = sweep->now_ns, .traced = true};
+    size_t kept = 0;
+
+    for (size_t i = 0; i < sweep->depth; i++) {
+        const struct span *span = sweep->open[i];
+
+        if (span->end_ns <= sweep->now_ns)
+            continue;
+        sweep->open[kept++] = span;
+        if (span->flags & SPAN_WAIT)
+            slice.wait = span;
+        if (!slice.span || level_of(span) >= level_of(slice.span))
+            slice.span = span;
+    }
+    sweep->depth = kept;
+    return slice;
+}
+
+static int sweep_to(struct sweep *sweep, uint64_t until_ns)
+{
+    for (struct slice slice; (slice = innermost(sweep)).span && sweep->now_ns < until_ns;) {
+        slice.kind = slice.span->kind;
+        sweep->now_ns = slice.end_ns = MIN(slice.span->end_ns, until_ns);
+        if (vector_push(sweep->out, slice))
+            return -ENOMEM;
+    }
+    sweep->now_ns = until_ns;
+    return 0;
+}
+
+int slices_flatten(const struct timeline *timeline, enum side side, struct slices *out)
+{
+    struct sweep sweep = {.out = out};
+
+    out->count = 0;
+    vector_for_each (entry, timeline) {
+        if (entry->side != side || entry->is_gap)
+            continue;
+        if (sweep_to(&sweep, entry->span.start_ns))
+            return -ENOMEM;
+        if (sweep.depth < MAX_DEPTH)
+            sweep.open[sweep.depth++] = &entry->span;
+    }
+    return sweep_to(&sweep, UINT64_MAX);
+}

@@ -1,0 +1,114 @@
+/*
+ * An engine moves one message at a time; the loop around it reads the clock. Each end's engine
+ * lives in a process of its own, already pinned to its CPU, and is called in this order:
+ *
+ *   open      the initiator, then the responder, which gets the initiator's address
+ *   connect   both ends at the same time
+ *   begin     once per message size: the responder, then the initiator
+ *     initiator: post, shadow, poll until the reply is there; again and again
+ *     responder: poll until a request is there, post, shadow; a one-sided one only polls
+ *   end       the initiator, then the responder; no message is in flight
+ *   close     always, even after a failed open
+ *
+ * The loop may pause between any two iterations. Engines log nothing: engine_fail() keeps the
+ * cause and the fix, so that they also reach a client on another host.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#include "base/macros.h"
+#include "loop/settings.h"
+#include "model/event.h"
+
+#define ENGINE_ADDRESS_BYTES 256
+#define ENGINE_FAILURE_BYTES 2048
+#define ENGINE_MAX_FACTS 16
+#define ENGINE_SHARED_BYTES 4096
+/* The longest that a poll may block, in an engine with SERIES_SLEEPS. */
+#define ENGINE_MAX_SLEEP_MS 50
+/* From begin: a passive perftest server has seen its client through. */
+#define ENGINE_NOTHING_TO_TIME 1
+
+enum role {
+    ROLE_INITIATOR,
+    ROLE_RESPONDER
+};
+
+/* What the other end needs to know. It crosses the network: fix its byte order, and check it. */
+struct engine_address {
+    uint32_t length;
+    uint8_t bytes[ENGINE_ADDRESS_BYTES];
+};
+
+struct engine_options {
+    /* Under `serve`: the server's own, with the client's operation, sizes and timeout. */
+    const struct run_settings *settings;
+    enum role role;
+    const struct engine_address *initiator; /* for the responder; else NULL */
+    /* The two ends of the control connection; AF_UNSPEC where there is none. */
+    struct sockaddr_storage local_address;
+    struct sockaddr_storage peer_address;
+    void *shared_page; /* zeroed, and mapped by both ends when they are on one host; else NULL */
+};
+
+struct engine_fact {
+    char key[32];
+    char value[96];
+};
+
+struct engine_info {
+    char summary[192]; /* starts the headline: "mlx5_0:1  RC write  inline 220  MTU 4096 ..." */
+    char device[64];   /* the RDMA port whose counters to read; "" for none */
+    uint8_t port;
+    uint8_t shape;          /* enum shape */
+    uint16_t flags;         /* SERIES_VERBS, SERIES_SOFT_TRANSPORT, SERIES_SLEEPS */
+    uint64_t message_limit; /* -a stops at this size (UD); 0: no limit */
+    uint32_t fact_count;
+    struct engine_fact facts[ENGINE_MAX_FACTS];
+};
+
+/* The caller zeroes it. */
+struct engine {
+    void *state;
+    struct engine_address address; /* set by open */
+    struct engine_info info;       /* complete after connect */
+    char failure[ENGINE_FAILURE_BYTES];
+};
+
+/* Each returns 0 or a negative errno. All but open, post and poll may be NULL; SHAPE_SPIN has no
+ * use for the last two. */
+struct engine_ops {
+    int (*open)(struct engine *engine, const struct engine_options *options);
+    /* `peer` is empty with settings->perftest: the engine then finds its peer by itself. */
+    int (*connect)(struct engine *engine, const struct engine_address *peer);
+    /* Sets *exact_count, otherwise 0, if a foreign peer expects just so many iterations. */
+    int (*begin)(struct engine *engine, uint64_t message_bytes, uint64_t *exact_count);
+
+    /* The timed three: no allocation, lock or fault, and no syscall that the transport can spare.
+     */
+    int (*post)(struct engine *engine);
+    /* Work that can wait until the message is in flight: reaping, reposting receives. */
+    int (*shadow)(struct engine *engine);
+    /* Looks once. Returns 1 if the message has arrived, 0 if not yet. */
+    int (*poll)(struct engine *engine);
+
+    /* `complete` is false after a failure, or an interruption short of the exact count. */
+    int (*end)(struct engine *engine, bool complete);
+    /* After a silence of settings->timeout_ns: may name a cause with engine_fail(). */
+    void (*explain_silence)(struct engine *engine);
+    void (*close)(struct engine *engine);
+};
+
+extern const struct engine_ops engine_perftest; /* verbs, with settings->perftest */
+extern const struct engine_ops engine_shm;
+extern const struct engine_ops engine_spin;
+extern const struct engine_ops engine_verbs;
+
+/* Keeps the message, and returns `error`. */
+int engine_fail(struct engine *engine, int error, const char *format, ...) PRINTF_LIKE(3);
+/* A setting for the report and the recording, such as "mtu". */
+void engine_add_fact(struct engine *engine, const char *key, const char *format, ...)
+    PRINTF_LIKE(3);

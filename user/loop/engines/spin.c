@@ -1,0 +1,13 @@
+/* No message and no peer: the loop reads the clock, and sees whatever takes its CPU. */
+#include "base/text.h"
+#include "loop/engine.h"
+
+static int spin_open(struct engine *engine, const struct engine_options *options UNUSED)
+{
+    engine->info.shape = SHAPE_SPIN;
+    text_copy(engine->info.summary, sizeof(engine->info.summary),
+              "spin  one thread reads the clock");
+    return 0;
+}
+
+const struct engine_ops engine_spin = {.open = spin_open};

@@ -1,0 +1,57 @@
+#include "loop/engines/verbs/verbs_settings.h"
+
+#include <stddef.h>
+
+const char *const connection_names[] = {"RC", "UC", "UD", NULL};
+const char *const atomic_type_names[] = {"FETCH_AND_ADD", "CMP_AND_SWAP", NULL};
+
+const struct verbs_parameter_info verbs_parameters[VERBS_PARAMETER_COUNT] = {
+    [VERBS_CONNECTION] = {"-c", 0, CONNECTION_COUNT - 1, CONNECTION_RC, true},
+    [VERBS_RDMA_CM] = {"-R", 0, 1, 0, true},
+    [VERBS_EVENTS] = {"-e", 0, 1, 0, true},
+    [VERBS_ATOMIC_TYPE] = {"-A", 0, ATOMIC_TYPE_COUNT - 1, ATOMIC_FETCH_AND_ADD, false},
+    /* Unless it is given: as much of this as the device grants. */
+    [VERBS_INLINE_BYTES] = {"-I", 0, 1 << 20, 220, false},
+    [VERBS_QP_TIMEOUT] = {"-u", 0, 31, 14, false},
+    [VERBS_SERVICE_LEVEL] = {"-S", 0, 15, 0, false},
+    [VERBS_TRAFFIC_CLASS] = {"--tclass", 0, 255, 0, false},
+    [VERBS_HOP_LIMIT] = {"-L", 1, 255, 64, false},
+    [VERBS_RECEIVE_DEPTH] = {"-r", 2, 16384, 16, false},
+};
+
+struct verbs_settings verbs_settings_default(void)
+{
+    struct verbs_settings settings = {
+        .port = VERBS_UNSET,
+        .gid_index = VERBS_UNSET,
+        .pkey_index = VERBS_UNSET,
+        .mtu_bytes = VERBS_UNSET,
+        .completion_vector = VERBS_UNSET,
+    };
+
+    for (int i = 0; i < VERBS_PARAMETER_COUNT; i++)
+        settings.parameters[i] = VERBS_UNSET;
+    return settings;
+}
+
+int verbs_parameter(const struct verbs_settings *settings, enum verbs_parameter parameter)
+{
+    int value = settings->parameters[parameter];
+
+    return value == VERBS_UNSET ? verbs_parameters[parameter].fallback : value;
+}
+
+const char *verbs_settings_conflict(const struct verbs_settings *settings, enum operation operation)
+{
+    enum connection connection = verbs_parameter(settings, VERBS_CONNECTION);
+
+    if (connection == CONNECTION_UD && operation != OPERATION_SEND)
+        return "UD carries only sends; add --op send, or use -c RC";
+    if (connection == CONNECTION_UC && operation != OPERATION_SEND && operation != OPERATION_WRITE)
+        return "UC carries only writes and sends; reads and atomics need -c RC";
+    if (connection == CONNECTION_UC && verbs_parameter(settings, VERBS_RDMA_CM))
+        return "rdma_cm cannot set up a UC connection; leave out -R, or use -c RC";
+    if (operation == OPERATION_WRITE && verbs_parameter(settings, VERBS_EVENTS))
+        return "a write raises no event where it arrives; use -e with --op send, read or atomic";
+    return NULL;
+}

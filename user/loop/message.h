@@ -1,0 +1,98 @@
+/*
+ * What a client asks of an end, be that a worker on its own host or a server, and the answers.
+ * docs/serve.md has the protocol. The numbers cross the network: only append.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "loop/loop.h"
+
+#define MESSAGE_TOKEN_BYTES 128
+#define MESSAGE_MAX_BYTES 4096 /* of an encoded body, events aside */
+#define MESSAGE_MAX_WAIT_NS (3600 * NS_PER_SECOND)
+
+enum message_type {
+    /* Each of these gets a reply. */
+    MESSAGE_OPEN,
+    MESSAGE_CONNECT,
+    MESSAGE_TRACE,
+    MESSAGE_BEGIN,
+    MESSAGE_RUN, /* a responder gives two: as its loop starts, and when that has stopped */
+    MESSAGE_END,
+    MESSAGE_FINISH,
+    /* These act on a running loop, and get none. */
+    MESSAGE_STOP,
+    MESSAGE_LIMITS,
+
+    MESSAGE_PING,
+    MESSAGE_PONG,
+    MESSAGE_REPLY,
+    MESSAGE_EVENTS,
+    MESSAGE_TYPE_COUNT
+};
+
+struct open_request {
+    uint64_t transport;
+    uint64_t operation;
+    uint64_t first_bytes;
+    uint64_t last_bytes;
+    uint64_t timeout_ns;
+    uint64_t cpu_plus_one;        /* 0: any */
+    uint64_t client_cpu_plus_one; /* 0 unless the client is on the server's host */
+    char token[MESSAGE_TOKEN_BYTES];
+    struct engine_address address;
+};
+
+struct trace_request {
+    bool enabled;
+    bool stacks;
+    uint64_t sources;
+};
+
+struct run_request {
+    struct loop_plan plan;
+    uint64_t series;
+    bool warm_up;
+};
+
+struct reply {
+    uint64_t error; /* a positive errno, explained by `text` */
+    /*
+     * The greeting: the server's --cpu plus one, or 0. OPEN: the CPU. CONNECT: the series flags.
+     * TRACE: whether the loop's records will come. BEGIN: the exact count. RUN: the poll time.
+     */
+    uint64_t value;
+    bool nothing_to_time;
+    char text[ENGINE_FAILURE_BYTES];
+    struct engine_address address;
+};
+
+struct ping {
+    uint64_t client_ns;
+    uint64_t server_ns;
+};
+
+struct message {
+    enum message_type type;
+    union {
+        struct open_request open;
+        struct engine_address peer; /* CONNECT */
+        struct trace_request trace;
+        uint64_t message_bytes; /* BEGIN */
+        struct run_request run;
+        bool complete; /* END */
+        struct loop_limits limits;
+        struct ping ping;
+        struct reply reply;
+        struct {
+            const uint8_t *bytes; /* one block of store/event_codec.h */
+            size_t size;
+        } events;
+    };
+};
+
+/* Writes the body of any type but MESSAGE_EVENTS, and returns its length. */
+size_t message_encode(const struct message *message, uint8_t body[MESSAGE_MAX_BYTES]);
+/* Any bytes are safe to pass: every field that comes out is in range. Returns 0 or -EPROTO. */
+int message_decode(uint32_t type, const uint8_t *body, size_t size, struct message *message);

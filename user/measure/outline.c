@@ -1,0 +1,60 @@
+#include "measure/outline.h"
+
+#include "base/log.h"
+
+/* Setting a fact searches the others, so a file of nothing but facts must not get far. */
+#define MAX_FACTS 1024
+
+static int accept_all(void *context, const struct event *event)
+{
+    struct outline *outline = context;
+    struct facts *facts = &outline->report.facts[event->side];
+
+    if (event->type == EVENT_FACT && event->fact.key && facts->list.count < MAX_FACTS)
+        return facts_set(facts, event->fact);
+    if (event->type == EVENT_ITERATION && event->side == SIDE_LOCAL && !outline->origin_ns)
+        outline->origin_ns = event->iteration.start_ns;
+    return extents_add(&outline->extents, event);
+}
+
+static int accept_start(void *context, const struct event *event)
+{
+    struct outline *outline = context;
+    int error = event->type == EVENT_SERIES ? 0 : accept_all(outline, event);
+
+    return !error && outline->origin_ns ? RECORDING_STOP : error;
+}
+
+static int read_with(struct recording *recording, struct outline *outline,
+                     int (*accept)(void *context, const struct event *event))
+{
+    *outline = (struct outline){.names = names_new(NAMES_DEFAULT_LIMIT)};
+    if (!outline->names)
+        return log_failure(-ENOMEM, "out of memory");
+    return recording_replay(recording, &(struct feed){{accept, outline}, outline->names});
+}
+
+int outline_read(struct recording *recording, struct outline *outline)
+{
+    return read_with(recording, outline, accept_all);
+}
+
+int outline_read_start(struct recording *recording, struct outline *outline)
+{
+    return read_with(recording, outline, accept_start);
+}
+
+void outline_free(struct outline *outline)
+{
+    vector_free(&outline->extents.list);
+    report_free(&outline->report);
+    names_free(outline->names);
+    *outline = (struct outline){0};
+}
+
+const char *outline_command(const struct outline *outline)
+{
+    const char *command = facts_get(&outline->report.facts[SIDE_LOCAL], FACT_COMMAND);
+
+    return command ? command : "?";
+}

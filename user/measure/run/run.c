@@ -1,0 +1,294 @@
+#include "measure/run/run.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "host/tcp.h"
+#include "measure/run/run_series.h"
+
+/* Loading BPF programs on a busy or emulated server. */
+#define TRACE_PATIENCE_NS (25 * NS_PER_SECOND)
+#define CLOCK_PINGS 16
+
+struct run {
+    struct run_options options;
+    struct run_ends ends;
+    struct placement placement;
+    struct peer_link link;
+    void *shared_page;
+};
+
+static int connect_to_server(struct run *run)
+{
+    struct run_settings *settings = &run->options.settings;
+    struct run_ends *ends = &run->ends;
+
+    ends->end[SIDE_REMOTE].link = &run->link;
+    int error = peer_link_open(&run->link, settings, ends->feed, ends->failure);
+
+    if (error || settings->transport != TRANSPORT_AUTO)
+        return error;
+    settings->transport = run->link.on_this_host ? TRANSPORT_SHM : TRANSPORT_VERBS;
+    if (settings->transport != TRANSPORT_SHM)
+        return 0;
+    settings->first_bytes = settings->last_bytes = RUN_SHM_BYTES;
+    return run_check(ends->failure, feed_note(ends->feed, SIDE_LOCAL, RUN_NO_DEVICE_NOTE),
+                     "process the events");
+}
+
+/* The CPUs that were asked for come first, so that the others are chosen around them. */
+static int choose_cpus(struct run *run, bool has_local_peer)
+{
+    const struct run_settings *settings = &run->options.settings;
+    struct placement *placement = &run->placement;
+    struct run_end *end = run->ends.end;
+    struct run_failure *failure = run->ends.failure;
+    int peer_cpu = settings->peer_cpu;
+
+    if (placement_open(placement, settings, failure))
+        return failure->error;
+    if (run->link.on_this_host && peer_cpu == RUN_ANY_CPU)
+        peer_cpu = run->link.server_cpu;
+    if ((has_local_peer || run->link.on_this_host) && peer_cpu != RUN_ANY_CPU)
+        cpu_mask_add(&placement->loops, peer_cpu);
+    end[SIDE_LOCAL].cpu = placement_take(placement, settings->cpu, "--cpu", failure);
+    if (has_local_peer)
+        end[SIDE_REMOTE].cpu = placement_take(placement, peer_cpu, "--peer-cpu", failure);
+    return failure->error;
+}
+
+static int start_worker(struct run *run, enum side side)
+{
+    const struct run_settings *settings = &run->options.settings;
+    struct run_end *end = &run->ends.end[side];
+    struct worker_options options = {
+        .engine.settings = settings,
+        .engine.role = side == SIDE_LOCAL ? ROLE_INITIATOR : ROLE_RESPONDER,
+        .engine.shared_page = run->shared_page,
+        .cpu = end->cpu,
+        .sample_limit = side == SIDE_LOCAL && settings->keep_samples ? settings->iterations : 0,
+    };
+
+    if (run->ends.end[SIDE_REMOTE].link)
+        tcp_addresses(run->link.channel.fd, &options.engine.local_address,
+                      &options.engine.peer_address);
+    return run_check(run->ends.failure, worker_start(&options, &end->worker),
+                     "start the loop's process");
+}
+
+static int start_ends(struct run *run)
+{
+    const struct run_settings *settings = &run->options.settings;
+    bool alone = settings->perftest || settings->transport == TRANSPORT_SPIN;
+    bool has_local_peer = !alone && !settings->host;
+    int error = !alone && settings->host ? connect_to_server(run) : 0;
+
+    if (!error)
+        error = choose_cpus(run, has_local_peer);
+    if (!error && has_local_peer) {
+        void *page = mmap(NULL, ENGINE_SHARED_BYTES, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+        if (page == MAP_FAILED)
+            return run_check(run->ends.failure, -errno, "map shared memory");
+        run->shared_page = page;
+        error = start_worker(run, SIDE_REMOTE);
+    }
+    return error ? error : start_worker(run, SIDE_LOCAL);
+}
+
+static int open_ends(struct run *run)
+{
+    const struct run_settings *settings = &run->options.settings;
+    struct run_ends *ends = &run->ends;
+    struct run_end *local = &ends->end[SIDE_LOCAL];
+    struct run_end *remote = &ends->end[SIDE_REMOTE];
+    struct message request = {
+        .type = MESSAGE_OPEN,
+        .open.transport = settings->transport,
+        .open.operation = settings->operation,
+        .open.first_bytes = settings->first_bytes,
+        .open.last_bytes = settings->last_bytes,
+        .open.timeout_ns = settings->timeout_ns,
+        .open.cpu_plus_one = (uint64_t)(settings->peer_cpu + 1),
+        .open.client_cpu_plus_one = run->link.on_this_host ? (uint64_t)local->cpu + 1 : 0,
+    };
+    int error = run_ends_ask(ends, SIDE_LOCAL, &request);
+
+    if (!error && settings->listens)
+        log_info("listening on port %u for one perftest client", settings->port);
+    request.open.address = local->reply.address;
+    text_copy(request.open.token, sizeof(request.open.token),
+              settings->token ? settings->token : "");
+    if (!error)
+        error = run_ends_ask(ends, SIDE_REMOTE, &request);
+    if (error)
+        return error;
+    remote->cpu = (int)MIN(remote->reply.value, CPU_MASK_LIMIT - 1);
+    if (run->link.on_this_host)
+        cpu_mask_add(&run->placement.loops, remote->cpu);
+    run_ends_send(ends, SIDE_REMOTE,
+                  &(struct message){MESSAGE_CONNECT, .peer = local->reply.address});
+    error = run_ends_ask(ends, SIDE_LOCAL,
+                         &(struct message){MESSAGE_CONNECT, .peer = remote->reply.address});
+    if (!error)
+        error = run_ends_await(ends, SIDE_REMOTE, 0, settings->timeout_ns);
+    ends->series_flags = local->worker->info->flags | (remote->reply.value & SERIES_SOFT_TRANSPORT);
+    return error;
+}
+
+static int describe(const struct run *run)
+{
+    const struct run_settings *settings = &run->options.settings;
+    const struct run_ends *ends = &run->ends;
+    const struct run_end *local = &ends->end[SIDE_LOCAL];
+    const struct run_end *remote = &ends->end[SIDE_REMOTE];
+    const char *host = settings->listens ? NULL : settings->host;
+    char peer[320] = "";
+
+    if (run_ends_has(ends, SIDE_REMOTE))
+        snprintf(peer, sizeof(peer), " <-> %s%scpu %d", host ? host : "", host ? " " : "",
+                 remote->cpu);
+    else if (settings->perftest)
+        snprintf(peer, sizeof(peer), " <-> perftest%s%s", host ? " on " : "", host ? host : "");
+    int error = feed_fact(ends->feed, SIDE_LOCAL, FACT_HEADLINE, "%s   cpu %d%s",
+                          local->worker->info->summary, local->cpu, peer);
+
+    if (!error)
+        error = feed_fact(ends->feed, SIDE_LOCAL, FACT_TRANSPORT, "%s",
+                          transport_names[settings->transport]);
+    if (!error && host)
+        error = feed_fact(ends->feed, SIDE_REMOTE, FACT_HOSTNAME, "%s", host);
+    if (!error && remote->link)
+        error = feed_fact(ends->feed, SIDE_REMOTE, FACT_CPU, "%d", remote->cpu);
+    if (!error && (remote->worker || run->link.on_this_host) && remote->cpu == local->cpu)
+        error = feed_note(ends->feed, SIDE_LOCAL,
+                          "both ends share cpu %d, so each round trip waits for the scheduler; "
+                          "give them a CPU each, or use --transport spin",
+                          local->cpu);
+    return run_check(ends->failure, error, "process the events");
+}
+
+static int learn_clock_offset(struct run *run)
+{
+    struct run_ends *ends = &run->ends;
+    uint64_t deadline_ns = clock_now_ns() + run->options.settings.timeout_ns;
+
+    run->link.sends_clock_offset = true;
+    for (int i = 0; i < CLOCK_PINGS && !ends->failure->error && !run->link.pongs_owed; i++) {
+        peer_link_ping(&run->link);
+        while (run->link.pongs_owed && !ends->failure->error && clock_now_ns() < deadline_ns)
+            run_ends_work(ends, deadline_ns);
+    }
+    return ends->failure->error;
+}
+
+static int await_server_tracer(struct run *run)
+{
+    struct run_ends *ends = &run->ends;
+    const struct reply *reply = &ends->end[SIDE_REMOTE].reply;
+    int error =
+        run_ends_await(ends, SIDE_REMOTE, 0, run->options.settings.timeout_ns + TRACE_PATIENCE_NS);
+
+    if (!error && reply->text[0])
+        error = run_check(ends->failure,
+                          feed_fact(ends->feed, SIDE_REMOTE, FACT_UNTRACED, "%s", reply->text),
+                          "process the events");
+    if (error || !reply->value)
+        return error;
+    ends->series_flags |= SERIES_PEER_REPORTS;
+    return ends->end[SIDE_LOCAL].worker->info->shape == SHAPE_ONE_SIDED ? learn_clock_offset(run)
+                                                                        : 0;
+}
+
+/* Both hosts load their tracers at the same time. */
+static int start_collectors(struct run *run)
+{
+    const struct run_options *options = &run->options;
+    struct run_ends *ends = &run->ends;
+    const struct run_end *remote = &ends->end[SIDE_REMOTE];
+    const struct collector_options collector = {
+        .feed = ends->feed,
+        .workers = {ends->end[SIDE_LOCAL].worker, remote->worker},
+        .placement = &run->placement,
+        .rare_period_ns = run_ends_pulse_ns(&options->settings),
+        .interval_ns = options->settings.interval_ns,
+        .trace = options->trace,
+        .tracer = options->tracer,
+        .sampling = options->sampling,
+    };
+    const struct trace_request trace = {options->trace, options->tracer.stacks,
+                                        options->tracer.sources};
+
+    if (remote->link)
+        run_ends_send(ends, SIDE_REMOTE, &(struct message){MESSAGE_TRACE, .trace = trace});
+    int error = collector_open(&collector, &ends->collector, ends->failure);
+
+    if (error)
+        return error;
+    if (remote->worker)
+        ends->series_flags |= SERIES_SHARED_CLOCK;
+    if (collector_watches(ends->collector, SIDE_REMOTE))
+        ends->series_flags |= SERIES_PEER_REPORTS;
+    return remote->link ? await_server_tracer(run) : 0;
+}
+
+static void measure_sizes(struct run *run, uint64_t *iterations)
+{
+    const struct run_settings *settings = &run->options.settings;
+    uint64_t limit = run->ends.end[SIDE_LOCAL].worker->info->message_limit;
+    uint64_t last_bytes = limit ? MIN(limit, settings->last_bytes) : settings->last_bytes;
+    uint64_t bytes = settings->first_bytes;
+
+    for (uint32_t id = 0; run_series(&run->ends, id, bytes, iterations) == 0; id++) {
+        bytes *= 2;
+        if (bytes > last_bytes || run_ends_should_stop(&run->ends))
+            break;
+    }
+}
+
+static void finish(struct run *run)
+{
+    struct run_ends *ends = &run->ends;
+    struct run_end *remote = &ends->end[SIDE_REMOTE];
+
+    if (remote->link && !remote->replies_owed) {
+        run_ends_send(ends, SIDE_REMOTE, &(struct message){.type = MESSAGE_FINISH});
+        run_ends_settle(ends, SIDE_REMOTE);
+    }
+    run_check(ends->failure, collector_finish(ends->collector), "process the events");
+}
+
+static void release(struct run *run)
+{
+    for (int side = 0; side < SIDE_COUNT; side++)
+        worker_free(run->ends.end[side].worker);
+    if (run->ends.end[SIDE_REMOTE].link)
+        peer_link_close(&run->link);
+    placement_restore(&run->placement);
+    collector_close(run->ends.collector);
+    if (run->shared_page)
+        munmap(run->shared_page, ENGINE_SHARED_BYTES);
+}
+
+int run_measure(const struct run_options *options, const struct feed *feed,
+                struct run_outcome *outcome)
+{
+    struct run run = {
+        .options = *options,
+        .ends = {.options = &run.options, .feed = feed, .failure = &outcome->failure},
+    };
+
+    *outcome = (struct run_outcome){0};
+    if (!start_ends(&run) && !open_ends(&run) && !describe(&run) && !start_collectors(&run)) {
+        measure_sizes(&run, &outcome->iterations);
+        finish(&run);
+    }
+    release(&run);
+    if (outcome->failure.error == -EINTR && run_ends_should_stop(&run.ends))
+        outcome->failure = (struct run_failure){0};
+    return outcome->failure.error;
+}

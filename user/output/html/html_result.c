@@ -1,0 +1,361 @@
+/*
+ * Outliers and spans are rows of numbers, printed directly: as json-c objects they would take a
+ * hundred times the memory. Instants count from the result's start, so that doubles hold them.
+ */
+#include "output/html/html_result.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "output/html/html_points.h"
+#include "output/json/json_build.h"
+#include "output/json/json_printout.h"
+#include "output/text/text_page.h"
+
+#define ROW(writer, ...)                                                                           \
+    print_row(writer, (const int64_t[]){__VA_ARGS__}, ARRAY_SIZE(((const int64_t[]){__VA_ARGS__})))
+
+struct writer {
+    const struct result *result;
+    const struct html_points *points;
+    size_t weight_limit;
+    struct culprit_index causes;
+    json_object *texts;        /* rows refer to these by number */
+    json_object *text_numbers; /* by text */
+    FILE *out;
+    bool needs_comma;
+    bool failed;
+};
+
+static void open_array(struct writer *writer)
+{
+    fputs(writer->needs_comma ? ",[" : "[", writer->out);
+    writer->needs_comma = false;
+}
+
+static void close_array(struct writer *writer)
+{
+    fputc(']', writer->out);
+    writer->needs_comma = true;
+}
+
+static void print_row(struct writer *writer, const int64_t *numbers, size_t count)
+{
+    open_array(writer);
+    for (size_t i = 0; i < count; i++)
+        fprintf(writer->out, i ? ",%" PRId64 : "%" PRId64, numbers[i]);
+    close_array(writer);
+}
+
+static void add_rows(json_object *object, const char *key, struct writer *writer,
+                     void (*print)(struct writer *writer))
+{
+    struct json_printout printout;
+
+    if (json_printout_open(&printout)) {
+        writer->failed = true;
+        return;
+    }
+    writer->out = printout.out;
+    writer->needs_comma = false;
+    open_array(writer);
+    print(writer);
+    close_array(writer);
+    writer->failed |= json_printout_add(&printout, object, key) != 0;
+}
+
+/* -1 for NULL. */
+static int64_t text_number(struct writer *writer, const char *text)
+{
+    json_object *known = NULL;
+
+    if (!text)
+        return -1;
+    if (json_object_object_get_ex(writer->text_numbers, text, &known))
+        return json_object_get_int64(known);
+    size_t number = json_object_array_length(writer->texts);
+    json_set_number(writer->text_numbers, text, number);
+    writer->failed |= json_object_array_add(writer->texts, json_object_new_string(text)) != 0;
+    return (int64_t)number;
+}
+
+static int64_t description_number(struct writer *writer, const struct culprit *culprit)
+{
+    char text[512];
+
+    return text_number(writer, culprit_describe(culprit, text, sizeof(text)));
+}
+
+static int64_t address_number(struct writer *writer, enum kind kind, uint64_t address)
+{
+    char text[24];
+
+    snprintf(text, sizeof(text), "0x%" PRIx64, address);
+    return text_number(writer, kind == KIND_FAULT ? text : NULL);
+}
+
+static int64_t cause_number(struct writer *writer, const struct culprit *culprit)
+{
+    int number = culprit_index_add(&writer->causes, culprit);
+
+    writer->failed |= number < 0;
+    return number;
+}
+
+static int64_t since(uint64_t origin_ns, uint64_t time_ns)
+{
+    return (int64_t)(time_ns - origin_ns);
+}
+
+static void print_histogram(struct writer *writer)
+{
+    const struct histogram *histogram = writer->result->histogram;
+
+    for (unsigned bucket = 0; histogram && bucket < HISTOGRAM_BUCKETS; bucket++)
+        if (histogram->buckets[bucket])
+            ROW(writer, histogram_bucket_low(bucket), histogram_bucket_middle(bucket),
+                histogram->buckets[bucket]);
+}
+
+static void print_point(struct writer *writer, const struct point *point)
+{
+    enum {
+        FIXED = 6
+    };
+    int64_t row[FIXED + 2 * POINT_CAUSES] = {since(writer->result->start_ns, point->start_ns),
+                                             point->duration_ns,
+                                             point->iteration,
+                                             point->excess_ns,
+                                             point->unexplained_ns,
+                                             point->incomplete};
+    size_t used = FIXED;
+
+    for (size_t i = 0; i < point->cause_count; i++) {
+        row[used++] =
+            cause_number(writer, &writer->points->culprits.list.items[point->culprits[i]]);
+        row[used++] = (int64_t)point->cause_ns[i];
+    }
+    print_row(writer, row, used);
+}
+
+static int worst_point_first(const void *left, const void *right)
+{
+    const struct point *a = *(const struct point *const *)left;
+    const struct point *b = *(const struct point *const *)right;
+
+    return a->excess_ns != b->excess_ns ? COMPARE(b->excess_ns, a->excess_ns)
+                                        : COMPARE(a->start_ns, b->start_ns);
+}
+
+static void print_points(struct writer *writer)
+{
+    VECTOR(const struct point *) own = {0};
+
+    if (!writer->points)
+        return;
+    vector_for_each (point, &writer->points->heap)
+        if (point->series == writer->result->series.id)
+            writer->failed |= vector_push(&own, point) != 0;
+    vector_sort(&own, worst_point_first);
+    vector_for_each (point, &own)
+        print_point(writer, *point);
+    vector_free(&own);
+}
+
+/* The analysis renames what carries a software device's messages, and a wait on an idle CPU. */
+static bool stands_for(const struct cause *cause, const struct culprit *own,
+                       const struct span *span)
+{
+    struct culprit as_transport = *own;
+
+    as_transport.kind = KIND_TRANSPORT;
+    if (cause->culprit.side != own->side || span->end_ns <= cause->start_ns)
+        return false;
+    if (span->flags & SPAN_TRANSPORT && cause->culprit.kind == KIND_TRANSPORT)
+        return cause->culprit.name == (span->detail ? span->detail : span->name);
+    if (span->flags & SPAN_IDLE)
+        return kind_is_off_cpu(cause->culprit.kind) && cause->start_ns >= span->start_ns;
+    return culprit_same(&cause->culprit, own) || culprit_same(&cause->culprit, &as_transport);
+}
+
+/* The place among the outlier's causes of the one that a span is part of, or -1. */
+static int64_t blamed_cause(const struct outlier *outlier, const struct culprit *own,
+                            const struct span *span)
+{
+    if (span->start_ns < outlier->start_ns + outlier->duration_ns)
+        vector_for_each (cause, &outlier->causes)
+            if (stands_for(cause, own, span))
+                return cause - outlier->causes.items;
+    return -1;
+}
+
+static void print_span(struct writer *writer, const struct outlier *outlier,
+                       const struct timeline_span *entry)
+{
+    const struct span *span = &entry->span;
+    struct culprit culprit = {.name = entry->is_gap ? "between two clock reads" : span->name,
+                              .detail = span->detail,
+                              .source = span->source,
+                              .pid = span->pid,
+                              .kind = span->kind,
+                              .side = entry->side,
+                              .self = span->flags & SPAN_SELF};
+
+    ROW(writer, since(outlier->start_ns, span->start_ns), since(span->start_ns, span->end_ns),
+        entry->side, span->cpu, span->kind, entry->is_gap, description_number(writer, &culprit),
+        blamed_cause(outlier, &culprit, span), text_number(writer, span->stack));
+}
+
+static void print_in_full(struct writer *writer, const struct outlier *outlier)
+{
+    open_array(writer);
+    ROW(writer, since(writer->result->start_ns, outlier->start_ns), outlier->duration_ns,
+        outlier->iteration, outlier->excess_ns, outlier->unexplained_ns, outlier->incomplete,
+        writer->result->series.shape == SHAPE_MARKED ? outlier->tid : 0);
+    open_array(writer);
+    vector_for_each (cause, &outlier->causes)
+        ROW(writer, cause_number(writer, &cause->culprit), cause->ns, cause->traced_ns,
+            since(outlier->start_ns, cause->start_ns), cause->culprit.cpu,
+            description_number(writer, &cause->culprit), text_number(writer, cause->stack),
+            address_number(writer, cause->culprit.kind, cause->address));
+    close_array(writer);
+    open_array(writer);
+    vector_for_each (entry, &outlier->timeline)
+        print_span(writer, outlier, entry);
+    close_array(writer);
+    open_array(writer);
+    vector_for_each (sample, &outlier->samples)
+        ROW(writer, since(outlier->start_ns, sample->time_ns),
+            text_number(writer, text_sample(sample).text));
+    close_array(writer);
+    close_array(writer);
+}
+
+static void print_timelines(struct writer *writer)
+{
+    size_t weight = 0;
+    uint64_t least_ns = UINT64_MAX;
+
+    vector_for_each (outlier, &writer->result->outliers) {
+        if (weight >= writer->weight_limit)
+            return;
+        print_in_full(writer, outlier);
+        weight += outlier_weight(outlier);
+        least_ns = outlier->duration_ns;
+    }
+    if (!writer->points)
+        return;
+    vector_for_each (example, &writer->points->examples) {
+        if (example->series == writer->result->series.id &&
+            example->outlier.duration_ns <= least_ns && weight < writer->weight_limit) {
+            print_in_full(writer, &example->outlier);
+            weight += outlier_weight(&example->outlier);
+        }
+    }
+}
+
+static void add_totals(json_object *object, struct writer *writer)
+{
+    json_object *totals = json_add_array(object, "totals");
+
+    vector_for_each (total, &writer->result->causes) {
+        json_object *entry = json_append_object(totals);
+
+        json_set_signed(entry, "cause", cause_number(writer, &total->culprit));
+        json_set_number(entry, "count", total->count);
+        json_set_number(entry, "ns", total->ns);
+        json_set_number(entry, "worst", total->worst_ns);
+        json_set_number(entry, "period", total->period_ns);
+        json_set_number(entry, "bursts", total->burst_count);
+        json_set_text(entry, "stack", total->stack);
+    }
+}
+
+static void add_causes(json_object *object, const struct writer *writer)
+{
+    json_object *causes = json_add_array(object, "causes");
+    char text[512];
+
+    vector_for_each (culprit, &writer->causes.list) {
+        json_object *entry = json_append_object(causes);
+        struct culprit anywhere = *culprit;
+
+        anywhere.pid = 0;
+        json_set_text(entry, "text", culprit_describe(culprit, text, sizeof(text)));
+        json_set_text(entry, "family", culprit_describe(&anywhere, text, sizeof(text)));
+        json_set_text(entry, "kind", kind_name(culprit->kind));
+        json_set_number(entry, "side", culprit->side);
+    }
+}
+
+static void add_samples(json_object *object, const struct result *result)
+{
+    json_object *samples = json_add_array(object, "samples");
+
+    vector_for_each (total, &result->samples) {
+        json_object *entry = json_append_object(samples);
+
+        json_set_text(entry, "text", text_sample(&total->sample).text);
+        json_set_number(entry, "inOutliers", total->in_outliers);
+        json_set_number(entry, "elsewhere", total->elsewhere);
+    }
+}
+
+static void add_figures(json_object *object, const struct result *result)
+{
+    const struct latency *latency = &result->latency;
+    const struct {
+        const char *key;
+        uint64_t value;
+    } figures[] = {
+        {"bytes", result->series.message_bytes},
+        {"threshold", result->series.threshold_ns},
+        {"length", SATURATING_SUB(result->end_ns, result->start_ns)},
+        {"count", latency->count},
+        {"min", latency->min},
+        {"p50", latency->p50},
+        {"mean", latency->mean},
+        {"stddev", latency->stddev},
+        {"p99", latency->p99},
+        {"p99_9", latency->p99_9},
+        {"max", latency->max},
+        {"outlierCount", result->outlier_count},
+        {"incompleteCount", result->incomplete_count},
+        {"excess", result->excess_ns},
+        {"unexplained", result->unexplained_ns},
+        {"unexplainedCount", result->unexplained_count},
+        {"unexplainedWorst", result->unexplained_worst_ns},
+        {"samplesInOutliers", result->samples_in_outliers},
+        {"samplesElsewhere", result->samples_elsewhere},
+    };
+
+    json_set_text(object, "name", result->series.name);
+    json_set_flag(object, "interruptions", result->series.flags & SERIES_INTERRUPTIONS);
+    json_set_flag(object, "twoEnds", result->series.shape <= SHAPE_ONE_SIDED);
+    for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+        json_set_number(object, figures[i].key, figures[i].value);
+}
+
+int html_result_fill(json_object *object, const struct result *result,
+                     const struct html_points *points, size_t weight_limit)
+{
+    struct writer writer = {.result = result,
+                            .points = points,
+                            .weight_limit = weight_limit,
+                            .texts = json_add_array(object, "texts"),
+                            .text_numbers = json_object_new_object()};
+
+    writer.failed = !writer.texts || !writer.text_numbers || (points && points->error);
+    if (!writer.failed) {
+        add_figures(object, result);
+        add_totals(object, &writer);
+        add_rows(object, "histogram", &writer, print_histogram);
+        add_rows(object, "points", &writer, print_points);
+        add_rows(object, "timelines", &writer, print_timelines);
+        add_causes(object, &writer);
+        add_samples(object, result);
+    }
+    json_object_put(writer.text_numbers);
+    culprit_index_free(&writer.causes);
+    return writer.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,13 @@
+/* One result as the page's script reads it; page/model.js is the other half. */
+#pragma once
+
+#include <json-c/json.h>
+
+#include "output/html/report_html.h"
+
+/*
+ * Fills `object`, with timelines up to `weight_limit` (see outlier_weight), the worst first.
+ * `points` may be NULL. Returns 0 or -ENOMEM.
+ */
+int html_result_fill(json_object *object, const struct result *result,
+                     const struct html_points *points, size_t weight_limit);

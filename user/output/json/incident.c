@@ -1,0 +1,119 @@
+#include "output/json/incident.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "output/json/json_build.h"
+#include "output/json/report_json.h"
+
+#define CAUSES_IN_TEXT 3
+
+struct timestamp timestamp_of(uint64_t instant_ns)
+{
+    struct timespec wall =
+        clock_timespec(clock_read_ns(CLOCK_REALTIME) - clock_now_ns() + instant_ns);
+    struct timestamp stamp;
+    struct tm calendar;
+    size_t used =
+        strftime(stamp.text, sizeof(stamp.text), "%FT%T", gmtime_r(&wall.tv_sec, &calendar));
+
+    snprintf(stamp.text + used, sizeof(stamp.text) - used, ".%06ldZ", wall.tv_nsec / 1000);
+    return stamp;
+}
+
+const struct culprit *incident_culprit(const struct outlier *outlier)
+{
+    const struct cause *largest = outlier->causes.count ? outlier->causes.items : NULL;
+
+    return largest && largest->ns >= outlier->unexplained_ns ? &largest->culprit : NULL;
+}
+
+static void write_causes(FILE *out, const struct outlier *outlier)
+{
+    const char *separator = "";
+
+    if (!incident_culprit(outlier)) {
+        fprintf(out, KIND_NAME_UNEXPLAINED " %s", format_duration(outlier->unexplained_ns).text);
+        separator = "; ";
+    }
+    for (size_t i = 0; i < MIN(outlier->causes.count, CAUSES_IN_TEXT); i++) {
+        const struct cause *cause = &outlier->causes.items[i];
+        char name[256];
+
+        culprit_describe(&cause->culprit, name, sizeof(name));
+        fprintf(out, "%s%s%s %s %s", separator, cause->culprit.side == SIDE_REMOTE ? "peer " : "",
+                kind_name(cause->culprit.kind), PRINTABLE(name), format_duration(cause->ns).text);
+        separator = "; ";
+    }
+    if (outlier->causes.count > CAUSES_IN_TEXT)
+        fprintf(out, "; %zu more", outlier->causes.count - CAUSES_IN_TEXT);
+}
+
+void incident_write_text(FILE *out, const struct incident *incident, uint64_t suppressed)
+{
+    const struct outlier *outlier = incident->outlier;
+
+    fprintf(out, "%s %9s  %s of %s[%" PRIu32 "]: ", incident->time.text,
+            format_duration(outlier->duration_ns).text, PRINTABLE(incident->series),
+            incident->comm[0] ? PRINTABLE(incident->comm) : "thread", outlier->tid);
+    write_causes(out, outlier);
+    if (outlier->incomplete)
+        fputs("  (incomplete)", out);
+    if (suppressed)
+        fprintf(out, "  (%s before it not shown)", format_count(suppressed).text);
+    fputc('\n', out);
+}
+
+static json_object *new_line(const char *type, struct timestamp time,
+                             const struct incident_totals *totals)
+{
+    json_object *line = json_document("watch", totals->lost_events);
+
+    json_set_text(line, "type", type);
+    json_set_text(line, "time", time.text);
+    json_set_number(line, "incidents", totals->incidents);
+    json_set_number(line, "suppressed", totals->suppressed);
+    return line;
+}
+
+void incident_write_json(FILE *out, const struct incident *incident,
+                         const struct incident_totals *totals)
+{
+    json_object *line = new_line("incident", incident->time, totals);
+    json_object *outlier = report_json_outlier(incident->outlier);
+    char comm[128];
+
+    json_set_text(line, "series", incident->series);
+    json_set_text(line, "comm",
+                  text_valid_utf8(incident->comm, strlen(incident->comm), comm, sizeof(comm)));
+    json_set_number(line, "tid", incident->outlier->tid);
+    json_object_object_foreach (outlier, key, value)
+        json_object_object_add(line, key, json_object_get(value));
+    json_object_put(outlier);
+    json_write_line(out, line);
+}
+
+void incident_write_summary_text(FILE *out, const struct incident_totals *totals)
+{
+    fprintf(out, "%s incident%s", format_count(totals->incidents).text,
+            totals->incidents == 1 ? "" : "s");
+    if (totals->incidents)
+        fprintf(out, " lost %s; the worst took %s", format_duration(totals->excess_ns).text,
+                format_duration(totals->worst_ns).text);
+    if (totals->suppressed)
+        fprintf(out, "; %s not shown", format_count(totals->suppressed).text);
+    fprintf(out, "; %s events lost\n",
+            totals->lost_events ? format_count(totals->lost_events).text : "no");
+}
+
+void incident_write_summary_json(FILE *out, const struct incident_totals *totals)
+{
+    json_object *line = new_line("summary", timestamp_of(clock_now_ns()), totals);
+
+    json_set_number(line, "excess_ns", totals->excess_ns);
+    json_set_number(line, "worst_ns", totals->worst_ns);
+    json_write_line(out, line);
+}

@@ -1,0 +1,209 @@
+#include "output/json/report_json.h"
+
+#include "output/json/json_build.h"
+
+static void set_culprit(json_object *object, const struct culprit *culprit)
+{
+    json_set_text(object, "kind", kind_name(culprit->kind));
+    json_set_text(object, "name", culprit->name ?: kind_name(culprit->kind));
+    json_set_text(object, "side", side_name(culprit->side));
+    json_set_number(object, "cpu", culprit->cpu);
+    json_set_text(object, "detail", culprit->detail);
+    json_set_text(object, "source", culprit->source);
+    if (culprit->pid)
+        json_set_number(object, "pid", culprit->pid);
+    json_set_flag(object, "self", culprit->self);
+}
+
+static void set_place(json_object *object, enum kind kind, uint64_t address, const char *stack)
+{
+    if (kind == KIND_IRQ)
+        json_set_number(object, "irq", address);
+    else if (address)
+        json_set_address(object, "address", address);
+    if (stack)
+        json_set_text(object, "stack", stack);
+}
+
+static void set_sample(json_object *object, const struct sample *sample)
+{
+    json_set_address(object, "ip", sample->ip);
+    json_set_text(object, "symbol", sample->symbol);
+    json_set_number(object, "offset", sample->offset);
+    json_set_text(object, "object", sample->object);
+}
+
+json_object *report_json_outlier(const struct outlier *outlier)
+{
+    json_object *object = json_object_new_object();
+
+    json_set_signed(object, "iteration", outlier->iteration);
+    json_set_number(object, "start_ns", outlier->start_ns);
+    json_set_number(object, "duration_ns", outlier->duration_ns);
+    json_set_number(object, "excess_ns", outlier->excess_ns);
+    json_set_number(object, "unexplained_ns", outlier->unexplained_ns);
+    json_set_flag(object, "incomplete", outlier->incomplete);
+    json_set_number(object, "tid", outlier->tid);
+    json_object *causes = json_add_array(object, "causes");
+    vector_for_each (cause, &outlier->causes) {
+        json_object *entry = json_append_object(causes);
+
+        set_culprit(entry, &cause->culprit);
+        json_set_number(entry, "start_ns", cause->start_ns);
+        json_set_number(entry, "ns", cause->ns);
+        json_set_number(entry, "traced_ns", cause->traced_ns);
+        set_place(entry, cause->culprit.kind, cause->address, cause->stack);
+    }
+    json_object *samples = json_add_array(object, "samples");
+    vector_for_each (sample, &outlier->samples) {
+        json_object *entry = json_append_object(samples);
+
+        set_sample(entry, sample);
+        json_set_number(entry, "time_ns", sample->time_ns);
+        json_set_number(entry, "cpu", sample->cpu);
+    }
+    return object;
+}
+
+void report_json_latency(json_object *object, const struct latency *latency)
+{
+    const struct {
+        const char *key;
+        uint64_t ns;
+    } figures[] = {{"min", latency->min},       {"p50", latency->p50}, {"mean", latency->mean},
+                   {"stddev", latency->stddev}, {"p99", latency->p99}, {"p99_9", latency->p99_9},
+                   {"max", latency->max}};
+
+    json_set_number(object, "count", latency->count);
+    for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+        if (latency->count)
+            json_set_number(object, figures[i].key, figures[i].ns);
+        else
+            json_set_text(object, figures[i].key, NULL);
+    }
+}
+
+static void add_totals(json_object *causes, const struct result *result)
+{
+    vector_for_each (total, &result->causes) {
+        json_object *entry = json_append_object(causes);
+
+        set_culprit(entry, &total->culprit);
+        json_set_number(entry, "count", total->count);
+        json_set_number(entry, "ns", total->ns);
+        json_set_number(entry, "worst_ns", total->worst_ns);
+        if (total->period_ns)
+            json_set_number(entry, "period_ns", total->period_ns);
+        if (total->burst_count)
+            json_set_number(entry, "bursts", total->burst_count);
+        set_place(entry, total->culprit.kind, total->address, total->stack);
+    }
+}
+
+static void set_sampling(json_object *object, const struct result *result)
+{
+    json_set_number(object, "in_outliers", result->samples_in_outliers);
+    json_set_number(object, "elsewhere", result->samples_elsewhere);
+    json_object *rows = json_add_array(object, "rows");
+    vector_for_each (total, &result->samples) {
+        json_object *entry = json_append_object(rows);
+
+        set_sample(entry, &total->sample);
+        json_set_number(entry, "in_outliers", total->in_outliers);
+        json_set_number(entry, "elsewhere", total->elsewhere);
+    }
+}
+
+static void set_result(json_object *object, const struct result *result)
+{
+    if (result->series.name)
+        json_set_text(object, "name", result->series.name);
+    else
+        json_set_number(object, "message_bytes", result->series.message_bytes);
+    report_json_latency(json_add_object(object, "latency"), &result->latency);
+    json_set_number(object, "start_ns", result->start_ns);
+    json_set_number(object, "end_ns", result->end_ns);
+    json_set_number(object, "threshold_ns", result->series.threshold_ns);
+    json_set_number(object, "outlier_count", result->outlier_count);
+    json_set_number(object, "incomplete_count", result->incomplete_count);
+    json_set_number(object, "excess_ns", result->excess_ns);
+    json_set_number(object, "unexplained_ns", result->unexplained_ns);
+    add_totals(json_add_array(object, "causes"), result);
+    if (result->samples.count)
+        set_sampling(json_add_object(object, "samples"), result);
+    json_object *outliers = json_add_array(object, "outliers");
+    vector_for_each (outlier, &result->outliers)
+        json_object_array_add(outliers, report_json_outlier(outlier));
+}
+
+/* Both figures are there only if a tracer ran to its end. */
+static void add_span_counts(json_object *lost, const struct report *report)
+{
+    static const char *const keys[] = {FACT_GENERATED, FACT_DELIVERED};
+
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        int64_t local = facts_get_number(&report->facts[SIDE_LOCAL], keys[i], -1);
+        int64_t remote = facts_get_number(&report->facts[SIDE_REMOTE], keys[i], -1);
+
+        if (local >= 0 || remote >= 0)
+            json_set_number(lost, keys[i], (uint64_t)MAX(local, 0) + (uint64_t)MAX(remote, 0));
+    }
+}
+
+static void add_advice(json_object *array, const struct report *report)
+{
+    vector_for_each (advice, &report->advice) {
+        json_object *entry = json_append_object(array);
+
+        json_set_text(entry, "text", advice->text);
+        json_set_text(entry, "command", advice->command);
+        json_set_text(entry, "kind", kind_name(advice->kind));
+        json_set_text(entry, "side", side_name(advice->side));
+        json_set_number(entry, "ns", advice->ns);
+    }
+}
+
+static void add_context(json_object *document, const struct report *report)
+{
+    json_object *counters = json_add_array(document, "counters");
+    json_object *notes = json_add_array(document, "notes");
+    json_object *facts = json_add_object(document, "facts");
+
+    vector_for_each (counter, &report->counters) {
+        json_object *entry = json_append_object(counters);
+
+        json_set_text(entry, "name", counter->name);
+        json_set_text(entry, "side", side_name(counter->side));
+        json_set_number(entry, "increase", counter->increase);
+    }
+    vector_for_each (note, &report->notes) {
+        json_object *entry = json_append_object(notes);
+
+        json_set_text(entry, "text", note->text);
+        json_set_text(entry, "side", side_name(note->side));
+    }
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        json_object *of_side = json_add_object(facts, side_name(side));
+
+        vector_for_each (fact, &report->facts[side].list)
+            json_set_text(of_side, fact->key, fact->value);
+    }
+}
+
+int report_json_write(FILE *out, const struct report *report)
+{
+    const struct facts *facts = &report->facts[SIDE_LOCAL];
+    json_object *document = json_document(facts_get(facts, FACT_COMMAND), report->lost_events);
+
+    add_span_counts(json_object_object_get(document, "lost"), report);
+    json_set_text(document, "transport", facts_get(facts, FACT_TRANSPORT));
+    json_object *traced = json_add_object(document, "traced");
+    for (int side = 0; side < SIDE_COUNT; side++)
+        json_set_flag(traced, side_name(side), facts_get(&report->facts[side], FACT_TRACED));
+    json_object *results = json_add_array(document, "results");
+    vector_for_each (result, &report->results)
+        set_result(json_append_object(results), result);
+    add_advice(json_add_array(document, "advice"), report);
+    add_context(document, report);
+    return json_write(out, document);
+}

@@ -1,0 +1,258 @@
+#include "output/perfetto/perfetto.h"
+
+#include <inttypes.h>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "model/event_time.h"
+#include "output/perfetto/perfetto_tracks.h"
+
+/* Spans come when they end and are written by their start, so this many wait to be sorted. */
+#define MAX_WAITING (1U << 17)
+#define NAME_SIZE 256
+
+struct waiting {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t arrival;
+    struct event event;
+};
+
+struct perfetto {
+    struct perfetto_options options;
+    struct tracks tracks;
+    uint64_t arrivals;
+    VECTOR(struct waiting) waiting;
+};
+
+struct perfetto *perfetto_new(const struct perfetto_options *options)
+{
+    struct perfetto *perfetto = calloc(1, sizeof(*perfetto));
+
+    if (perfetto) {
+        perfetto->options = *options;
+        tracks_start(&perfetto->tracks, options->out, options->report);
+    }
+    return perfetto;
+}
+
+static struct track_key label_span(const struct span *span, struct perfetto_label *label)
+{
+    bool off_cpu = kind_is_off_cpu(span->kind) && !(span->flags & SPAN_OCCUPANT);
+    const char *unnamed = span->flags & SPAN_WAIT ? "waiting for the CPU" : kind_name(span->kind);
+
+    *label = (struct perfetto_label){
+        span->name ? span->name : unnamed,
+        kind_name(span->kind),
+        {{"detail", span->detail, 0},
+         {"source", span->source, 0},
+         {"pid", NULL, span->pid},
+         {span->kind == KIND_IRQ ? "irq" : "address", NULL, span->address},
+         {"stack", span->stack, 0},
+         {"self", span->flags & SPAN_SELF ? "whylat itself" : NULL, 0}},
+    };
+    return (struct track_key){.role = off_cpu ? TRACK_OFF_CPU : TRACK_CPU,
+                              .number = off_cpu ? span->tid : span->cpu};
+}
+
+/* Few distinct names give the viewer's colours and sums a meaning; the number is an argument. */
+static struct track_key label_iteration(const struct report *report, const struct event *event,
+                                        struct perfetto_label *label, char *index)
+{
+    const struct iteration *iteration = &event->iteration;
+    bool known = iteration->series < report->results.count;
+    const char *name = known ? report->results.items[iteration->series].series.name : NULL;
+    bool slow = iteration->flags & ITERATION_SLOW;
+
+    snprintf(index, NAME_SIZE, "%" PRId64, iteration->index);
+    if (!name)
+        name = slow ? "slow iteration" : "iteration";
+    *label = (struct perfetto_label){name, slow ? "slow" : "reference", {{"iteration", index, 0}}};
+    return (struct track_key){.role = TRACK_ITERATIONS, .number = iteration->tid};
+}
+
+static int put_waiting(struct tracks *tracks, const struct waiting *slice)
+{
+    const struct event *event = &slice->event;
+    struct perfetto_label label = {.name = "clock gap", .category = "gap"};
+    struct track_key key = {.role = TRACK_LOSSES};
+    char index[NAME_SIZE];
+
+    if (event->type == EVENT_SPAN)
+        key = label_span(&event->span, &label);
+    else if (event->type == EVENT_ITERATION)
+        key = label_iteration(tracks->report, event, &label, index);
+    else if (event->type == EVENT_GAP)
+        key = (struct track_key){.role = TRACK_GAPS, .number = event->gap.tid};
+    else
+        label =
+            (struct perfetto_label){"lost events", "loss", {{"count", NULL, event->loss.count}}};
+    key.side = event->side;
+    return tracks_put_slice(tracks, key, slice->start_ns, slice->end_ns, &label);
+}
+
+/* Of two with the same extent, the one that came later encloses the other. */
+static int by_start(const void *first, const void *second)
+{
+    const struct waiting *a = first;
+    const struct waiting *b = second;
+
+    if (a->start_ns != b->start_ns)
+        return COMPARE(a->start_ns, b->start_ns);
+    return a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(b->arrival, a->arrival);
+}
+
+static int put_earliest(struct perfetto *perfetto, size_t count)
+{
+    struct waiting *items = perfetto->waiting.items;
+    int error = 0;
+
+    vector_sort(&perfetto->waiting, by_start);
+    for (size_t i = 0; i < count && !error; i++)
+        error = put_waiting(&perfetto->tracks, &items[i]);
+    perfetto->waiting.count -= count;
+    for (size_t i = 0; i < perfetto->waiting.count; i++)
+        items[i] = items[count + i];
+    return error;
+}
+
+/* Takes both instants to the local clock, and says whether the trace shows that time. */
+static bool place(const struct perfetto *perfetto, enum side side, uint64_t *start_ns,
+                  uint64_t *end_ns)
+{
+    const struct perfetto_options *options = &perfetto->options;
+
+    if (!*start_ns)
+        return false;
+    if (side == SIDE_REMOTE) {
+        *start_ns = options->local_ns(options->context, *start_ns);
+        *end_ns = options->local_ns(options->context, *end_ns);
+    }
+    return *start_ns <= *end_ns && *end_ns <= INT64_MAX && *end_ns >= options->from_ns &&
+           *start_ns <= options->to_ns;
+}
+
+static int add_slice(struct perfetto *perfetto, const struct event *event, uint64_t start_ns,
+                     uint64_t end_ns)
+{
+    const struct waiting slice = {start_ns, end_ns, perfetto->arrivals++, *event};
+    int error = perfetto->waiting.count < MAX_WAITING ? 0 : put_earliest(perfetto, MAX_WAITING / 2);
+
+    if (!error && event->type == EVENT_ITERATION && event->side == SIDE_LOCAL)
+        error = tracks_put_value(
+            &perfetto->tracks,
+            (struct track_key){.role = TRACK_LATENCY, .number = event->iteration.series}, start_ns,
+            end_ns - start_ns);
+    return error ? error : vector_push(&perfetto->waiting, slice);
+}
+
+static int add_sample(struct tracks *tracks, const struct event *event, uint64_t time_ns)
+{
+    const struct sample *sample = &event->sample;
+    const struct track_key key = {NULL, sample->cpu, TRACK_SAMPLES, event->side};
+    const struct perfetto_label label = {
+        sample->symbol ? sample->symbol : "unknown",
+        "sample",
+        {{"object", sample->object, 0},
+         {"address", NULL, sample->ip},
+         {"offset", NULL, sample->offset}},
+    };
+
+    return tracks_put_instant(tracks, key, time_ns, &label);
+}
+
+/* The increase stands over the time in which it came. */
+static int add_counter(struct tracks *tracks, const struct event *event, uint64_t start_ns,
+                       uint64_t end_ns)
+{
+    const struct track_key key = {event->counter.name, 0, TRACK_COUNTER, event->side};
+    int error = tracks_put_value(tracks, key, start_ns, event->counter.increase);
+
+    return error ? error : tracks_put_value(tracks, key, end_ns, 0);
+}
+
+int perfetto_add(struct perfetto *perfetto, const struct event *event)
+{
+    uint64_t start_ns = 0;
+    uint64_t end_ns = 0;
+
+    if (!event_time(event, &start_ns, &end_ns) || !place(perfetto, event->side, &start_ns, &end_ns))
+        return 0;
+    if (event->type == EVENT_SAMPLE)
+        return add_sample(&perfetto->tracks, event, start_ns);
+    if (event->type != EVENT_COUNTER)
+        return add_slice(perfetto, event, start_ns, end_ns);
+    return event->counter.increase ? add_counter(&perfetto->tracks, event, start_ns, end_ns) : 0;
+}
+
+static int put_cause(struct tracks *tracks, uint32_t series, const struct cause *cause)
+{
+    char described[NAME_SIZE];
+    char name[NAME_SIZE];
+
+    culprit_describe(&cause->culprit, described, sizeof(described));
+    const struct perfetto_label label = {
+        text_valid_utf8(described, sizeof(described), name, sizeof(name)),
+        kind_name(cause->culprit.kind),
+        {{"side", side_name(cause->culprit.side), 0},
+         {"ns", NULL, cause->ns},
+         {"traced_ns", NULL, cause->traced_ns}},
+    };
+    return tracks_put_instant(tracks, (struct track_key){.role = TRACK_CAUSES, .number = series},
+                              cause->start_ns, &label);
+}
+
+static int put_outlier(struct tracks *tracks, uint32_t series, const struct outlier *outlier)
+{
+    const struct cause *top = outlier->causes.items;
+    bool explained = outlier->causes.count && top->ns >= outlier->unexplained_ns;
+    char name[NAME_SIZE];
+
+    snprintf(name, sizeof(name), "#%s %s", format_count((uint64_t)outlier->iteration).text,
+             explained ? kind_name(top->culprit.kind) : "unexplained");
+    const struct perfetto_label label = {
+        name,
+        "outlier",
+        {{"excess_ns", NULL, outlier->excess_ns},
+         {"unexplained_ns", NULL, outlier->unexplained_ns},
+         {"incomplete", outlier->incomplete ? "events were lost" : NULL, 0}},
+    };
+    int error =
+        tracks_put_slice(tracks, (struct track_key){.role = TRACK_OUTLIERS, .number = series},
+                         outlier->start_ns, outlier->start_ns + outlier->duration_ns, &label);
+    vector_for_each (cause, &outlier->causes)
+        error = error ? error : put_cause(tracks, series, cause);
+    return error;
+}
+
+static int outliers_by_start(const void *first, const void *second)
+{
+    return COMPARE(((const struct outlier *)first)->start_ns,
+                   ((const struct outlier *)second)->start_ns);
+}
+
+static int put_outliers(struct tracks *tracks, const struct result *result)
+{
+    VECTOR(struct outlier) in_time = {0};
+    int error = 0;
+
+    vector_for_each (outlier, &result->outliers)
+        error = error ? error : vector_push(&in_time, *outlier);
+    vector_sort(&in_time, outliers_by_start);
+    vector_for_each (outlier, &in_time)
+        error = error ? error : put_outlier(tracks, result->series.id, outlier);
+    vector_free(&in_time);
+    return error;
+}
+
+int perfetto_finish(struct perfetto *perfetto)
+{
+    int error = put_earliest(perfetto, perfetto->waiting.count);
+
+    vector_for_each (result, &perfetto->tracks.report->results)
+        error = error ? error : put_outliers(&perfetto->tracks, result);
+    tracks_close(&perfetto->tracks);
+    vector_free(&perfetto->waiting);
+    free(perfetto);
+    return error;
+}

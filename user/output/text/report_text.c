@@ -1,0 +1,141 @@
+#include "output/text/report_text.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "output/text/text_page.h"
+
+#define SCREEN_SAMPLES 4
+#define SCREEN_RESULTS 3
+
+static const char *what_is_timed(const struct series *series)
+{
+    if (series->flags & SERIES_INTERRUPTIONS)
+        return "interruption";
+    if (series->shape == SHAPE_MARKED)
+        return "duration";
+    return series->shape == SHAPE_SPIN ? "clock read" : "round trip";
+}
+
+static struct description label_of(const struct result *result)
+{
+    struct description label;
+
+    text_printable(result->series.name ?: format_bytes(result->series.message_bytes).text,
+                   label.text, sizeof(label.text));
+    return label;
+}
+
+static void write_latency(const struct text_page *page, const struct result *result)
+{
+    const struct latency *latency = &result->latency;
+
+    if (!latency->count) {
+        fprintf(page->out, "%s  unavailable: nothing was timed\n", what_is_timed(&result->series));
+        return;
+    }
+    fprintf(page->out, "%s  min %s  p50 %s  mean %s  stddev %s  p99 %s  p99.9 %s  ",
+            what_is_timed(&result->series), format_duration(latency->min).text,
+            format_duration(latency->p50).text, format_duration(latency->mean).text,
+            format_duration(latency->stddev).text, format_duration(latency->p99).text,
+            format_duration(latency->p99_9).text);
+    text_print(page, STYLE_BOLD, "max %s", format_duration(latency->max).text);
+    fputc('\n', page->out);
+}
+
+static void write_samples(const struct text_page *page, const struct result *result)
+{
+    size_t count = page->options->all_causes ? result->samples.count
+                                             : MIN(result->samples.count, SCREEN_SAMPLES);
+
+    if (!count)
+        return;
+    fprintf(page->out, "\n%s samples in outliers, %s elsewhere\n",
+            format_count(result->samples_in_outliers).text,
+            format_count(result->samples_elsewhere).text);
+    text_print(page, STYLE_DIM, "  in outliers  elsewhere  address");
+    fputc('\n', page->out);
+    for (size_t i = 0; i < count; i++) {
+        const struct sample_total *total = &result->samples.items[i];
+
+        fprintf(page->out, "  %11s %10s  %s\n",
+                format_share(total->in_outliers, result->samples_in_outliers).text,
+                format_share(total->elsewhere, result->samples_elsewhere).text,
+                text_sample(&total->sample).text);
+    }
+}
+
+static void write_result(const struct text_page *page, const struct result *result)
+{
+    const char *unit = result->series.flags & SERIES_INTERRUPTIONS ? "interruptions" : "iterations";
+    struct formatted count = format_count(MAX(result->latency.count, result->outlier_count));
+    struct formatted threshold = format_duration(result->series.threshold_ns);
+
+    if (result->series.name || page->report->results.count > 1) {
+        fputc('\n', page->out);
+        text_print(page, STYLE_BOLD, "%s", label_of(result).text);
+        fputc('\n', page->out);
+    }
+    write_latency(page, result);
+    if (result->outlier_count) {
+        fputc('\n', page->out);
+        text_print(page, STYLE_BOLD, "%s of %s %s above %s lost %s",
+                   format_count(result->outlier_count).text, count.text, unit, threshold.text,
+                   format_duration(result->excess_ns).text);
+        fputc('\n', page->out);
+        text_write_causes(page, result);
+    } else if (result->latency.count) {
+        fprintf(page->out, "\nno outliers above %s in %s %s\n", threshold.text, count.text, unit);
+    }
+    for (size_t i = 0; i < MIN(result->outliers.count, page->options->outliers); i++)
+        text_write_outlier(page, result, &result->outliers.items[i], i ? "next: " : "worst: ");
+    write_samples(page, result);
+}
+
+static void write_overview(const struct text_page *page)
+{
+    static const char row[] = "%-16s %12s %9s %9s %9s %9s  %s";
+
+    text_print(page, STYLE_DIM, row, page->report->results.items->series.name ? "name" : "size",
+               "count", "p50", "p99.9", "max", "outliers", "top cause");
+    fputc('\n', page->out);
+    vector_for_each (result, &page->report->results) {
+        const struct cause_total *top = result->causes.count ? result->causes.items : NULL;
+        const struct latency *latency = &result->latency;
+        char cause[600] = "";
+
+        if (top && top->ns >= result->unexplained_ns)
+            snprintf(cause, sizeof(cause), "%s %s", kind_name(top->culprit.kind),
+                     text_culprit(&top->culprit, 0).text);
+        else if (result->unexplained_ns)
+            text_copy(cause, sizeof(cause), "unexplained");
+        fprintf(page->out, row, label_of(result).text, format_count(latency->count).text,
+                format_duration(latency->p50).text, format_duration(latency->p99_9).text,
+                format_duration(latency->max).text, format_count(result->outlier_count).text,
+                cause);
+        fputc('\n', page->out);
+    }
+}
+
+void report_text_write(FILE *out, const struct report *report, const struct text_options *options)
+{
+    const struct text_page page = text_page_of(out, report, options);
+    const char *headline = facts_get(&report->facts[SIDE_LOCAL], FACT_HEADLINE);
+    bool abridged = report->results.count > SCREEN_RESULTS && !options->all_causes;
+    const struct result *costliest = report->results.items;
+
+    if (headline)
+        fprintf(out, "%s\n", PRINTABLE(headline));
+    if (report->results.count > SCREEN_RESULTS)
+        write_overview(&page);
+    vector_for_each (result, &report->results) {
+        if (!abridged)
+            write_result(&page, result);
+        if (result->excess_ns > costliest->excess_ns)
+            costliest = result;
+    }
+    if (abridged)
+        write_result(&page, costliest);
+    if (!report->results.count)
+        fputs("nothing was timed\n", out);
+    text_write_foot(&page);
+}

@@ -1,0 +1,126 @@
+/* The end of the text report: advice, and how far the rest can be trusted. */
+#include "base/format.h"
+#include "base/text.h"
+#include "output/text/text_page.h"
+
+#define SCREEN_ADVICE 3
+
+static void write_advice(const struct text_page *page)
+{
+    const struct report *report = page->report;
+    size_t count =
+        page->options->all_causes ? report->advice.count : MIN(report->advice.count, SCREEN_ADVICE);
+    uint64_t lost_ns = 0;
+    char long_text[2048];
+
+    vector_for_each (result, &report->results)
+        lost_ns += result->excess_ns;
+    for (size_t i = 0; i < count; i++) {
+        const struct advice *advice = &report->advice.items[i];
+
+        text_print(page, STYLE_ADVICE, "try:");
+        fprintf(page->out, " %s (%s of the lost time)\n",
+                text_printable(advice->text, long_text, sizeof(long_text)),
+                format_share(advice->ns, lost_ns).text);
+        if (advice->command)
+            fprintf(page->out, "       %s\n",
+                    text_printable(advice->command, long_text, sizeof(long_text)));
+    }
+}
+
+static void write_remark(const struct text_page *page, enum style style, enum side side,
+                         const char *label, const char *text)
+{
+    char long_text[2048];
+
+    if (!text)
+        return;
+    text_print(page, style, "%s", label);
+    if (side == SIDE_REMOTE)
+        text_print(page, style, " (%s)", page->places[side]);
+    fprintf(page->out, ": %s\n", text_printable(text, long_text, sizeof(long_text)));
+}
+
+static void write_remarks(const struct text_page *page)
+{
+    const struct facts *facts = page->report->facts;
+
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        const char *untraced = facts_get(&facts[side], FACT_UNTRACED);
+        const char *missing = facts_get(&facts[side], FACT_MISSING);
+        bool local = side == SIDE_LOCAL;
+
+        if (local || untraced != facts_get(&facts[SIDE_LOCAL], FACT_UNTRACED))
+            write_remark(page, STYLE_WARNING, side, "not traced", untraced);
+        if (local || missing != facts_get(&facts[SIDE_LOCAL], FACT_MISSING))
+            write_remark(page, STYLE_PLAIN, side, "this kernel has no tracepoints for", missing);
+    }
+    vector_for_each (note, &page->report->notes)
+        write_remark(page, STYLE_PLAIN, note->side, "note", note->text);
+}
+
+static void write_losses(const struct text_page *page)
+{
+    const struct report *report = page->report;
+    uint64_t incomplete = 0;
+
+    vector_for_each (result, &report->results)
+        incomplete += result->incomplete_count;
+    if (report->lost_events)
+        text_print(page, STYLE_WARNING, "%s %s lost", format_count(report->lost_events).text,
+                   report->lost_events == 1 ? "event" : "events");
+    else if (facts_get(&report->facts[SIDE_LOCAL], FACT_TRACED) ||
+             facts_get(&report->facts[SIDE_REMOTE], FACT_TRACED))
+        fputs("no events lost", page->out);
+    else
+        fputs("kernel events unavailable", page->out);
+    if (incomplete)
+        text_print(page, STYLE_WARNING, "; %s incomplete %s", format_count(incomplete).text,
+                   incomplete == 1 ? "outlier" : "outliers");
+}
+
+static void write_counters(const struct text_page *page, const char *title, enum counter_role first,
+                           enum counter_role last)
+{
+    bool exists = false;
+    bool rose = false;
+
+    vector_for_each (counter, &page->report->counters) {
+        if (counter->role < first || counter->role > last)
+            continue;
+        exists = true;
+        if (!counter->increase)
+            continue;
+        rose = true;
+        fprintf(page->out, "; %s +%s", first == last ? title : PRINTABLE(counter->name),
+                first == COUNTER_STEAL_NS ? format_duration(counter->increase).text
+                                          : format_count(counter->increase).text);
+        if (counter->side == SIDE_REMOTE)
+            fprintf(page->out, " (%s)", page->places[SIDE_REMOTE]);
+    }
+    if (!rose)
+        fprintf(page->out, "; %s %s", title, exists ? "unchanged" : "unavailable");
+}
+
+void text_write_foot(const struct text_page *page)
+{
+    bool verbs = false;
+    bool stalls = false;
+
+    vector_for_each (result, &page->report->results) {
+        verbs |= result->series.flags & SERIES_VERBS;
+        vector_for_each (total, &result->causes)
+            stalls |= total->culprit.kind == KIND_STALL;
+    }
+    fputc('\n', page->out);
+    write_advice(page);
+    write_remarks(page);
+    write_losses(page);
+    if (verbs)
+        write_counters(page, "NIC retry counters", COUNTER_RETRY, COUNTER_PAUSE);
+    if (stalls) {
+        write_counters(page, "steal time", COUNTER_STEAL_NS, COUNTER_STEAL_NS);
+        write_counters(page, "SMI count", COUNTER_SMI, COUNTER_SMI);
+    }
+    fputc('\n', page->out);
+}

@@ -1,0 +1,187 @@
+/* One outlier: its causes in time order, and on request its whole timeline. */
+#include <string.h>
+
+#include "base/format.h"
+#include "base/text.h"
+#include "output/text/text_page.h"
+
+#define SCREEN_CAUSES 5
+#define SMALL_PART 200
+#define SCREEN_SAMPLES 3
+#define STACK_FRAMES 8
+#define CULPRIT_WIDTH 44
+#define MAX_NESTING 8
+
+static struct formatted format_offset(uint64_t instant_ns, uint64_t origin_ns)
+{
+    struct formatted out;
+
+    snprintf(out.text, sizeof(out.text), "%c%.30s", instant_ns < origin_ns ? '-' : '+',
+             format_duration(MAX(instant_ns, origin_ns) - MIN(instant_ns, origin_ns)).text);
+    return out;
+}
+
+static void write_line(const struct text_page *page, const char *place, const char *offset,
+                       const char *kind, const char *what, uint64_t ns)
+{
+    fprintf(page->out, "  %-*s %10s  ", page->place_width, place, offset);
+    text_print(page, STYLE_BOLD, "%-9s", kind);
+    fprintf(page->out, "  %-*s %9s\n", CULPRIT_WIDTH, what, format_duration(ns).text);
+}
+
+static void write_stack(const struct text_page *page, const char *stack)
+{
+    size_t end = strlen(stack);
+
+    for (size_t shown = 0; end && (shown < STACK_FRAMES || page->options->all_causes); shown++) {
+        const char *separator = memrchr(stack, ';', end);
+        size_t start = separator ? (size_t)(separator - stack) + 1 : 0;
+        char frame[256];
+
+        snprintf(frame, sizeof(frame), "%.*s", (int)(end - start), stack + start);
+        text_print(page, STYLE_DIM, "%*s%s", page->place_width + 28, "", PRINTABLE(frame));
+        fputc('\n', page->out);
+        end = SATURATING_SUB(start, 1);
+    }
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct cause *a = left;
+    const struct cause *b = right;
+
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+                                      : culprit_compare(&a->culprit, &b->culprit);
+}
+
+static void write_causes(const struct text_page *page, const struct outlier *outlier)
+{
+    struct cause_list shown = {0};
+    uint64_t folded_ns = 0;
+    char folded[64];
+
+    vector_for_each (cause, &outlier->causes) {
+        bool matters = shown.count < SCREEN_CAUSES && cause->ns >= outlier->excess_ns / SMALL_PART;
+        bool is_last = shown.count + 1 == outlier->causes.count;
+
+        if (!(matters || is_last || page->options->all_causes) || vector_push(&shown, *cause))
+            folded_ns += cause->ns;
+    }
+    vector_sort(&shown, by_start);
+    vector_for_each (cause, &shown) {
+        const struct culprit *culprit = &cause->culprit;
+
+        write_line(page, culprit->kind == KIND_FABRIC ? "" : page->places[culprit->side],
+                   format_offset(cause->start_ns, outlier->start_ns).text, kind_name(culprit->kind),
+                   text_culprit(culprit, cause->address).text, cause->ns);
+        if (cause->stack &&
+            (page->options->all_causes || culprit_same(culprit, &outlier->causes.items->culprit)))
+            write_stack(page, cause->stack);
+    }
+    snprintf(folded, sizeof(folded), "%zu smaller causes", outlier->causes.count - shown.count);
+    if (folded_ns)
+        write_line(page, "", "", "", folded, folded_ns);
+    if (outlier->unexplained_ns)
+        write_line(page, "", "", "", "unexplained", outlier->unexplained_ns);
+    vector_free(&shown);
+}
+
+static size_t count_like(const struct sample *sample, const struct sample *from,
+                         const struct sample *limit)
+{
+    size_t count = 0;
+
+    for (; from < limit; from++)
+        count += from->ip == sample->ip;
+    return count;
+}
+
+static void write_samples(const struct text_page *page, const struct sample_list *samples)
+{
+    size_t shown = 0;
+
+    vector_for_each (sample, samples) {
+        if (count_like(sample, samples->items, sample))
+            continue;
+        if (shown++ == SCREEN_SAMPLES) {
+            fputs(", ...", page->out);
+            break;
+        }
+        fprintf(page->out, "%s%s", shown == 1 ? "  sampled in it: " : ", ",
+                text_sample(sample).text);
+        size_t count = count_like(sample, sample, samples->items + samples->count);
+        if (count > 1)
+            fprintf(page->out, " x%zu", count);
+    }
+    if (shown)
+        fputc('\n', page->out);
+}
+
+void text_write_outlier(const struct text_page *page, const struct result *result,
+                        const struct outlier *outlier, const char *title)
+{
+    uint64_t median_ns = result->series.median_ns;
+
+    fputc('\n', page->out);
+    text_print(page, STYLE_BOLD, "%s#%s  %s", title,
+               format_count((uint64_t)outlier->iteration).text,
+               format_duration(outlier->duration_ns).text);
+    if (median_ns && outlier->duration_ns / median_ns >= 10)
+        fprintf(page->out, ", %s x the median",
+                format_count(outlier->duration_ns / median_ns).text);
+    else if (median_ns)
+        fprintf(page->out, ", %.1f x the median", (double)outlier->duration_ns / (double)median_ns);
+    if (result->series.shape == SHAPE_MARKED)
+        fprintf(page->out, ", thread %u", outlier->tid);
+    if (outlier->incomplete)
+        text_print(page, STYLE_WARNING, "  incomplete: events were lost");
+    fputc('\n', page->out);
+    write_causes(page, outlier);
+    write_samples(page, &outlier->samples);
+}
+
+static void write_span(const struct text_page *page, const struct outlier *outlier,
+                       const struct timeline_span *entry, int depth)
+{
+    const struct span *span = &entry->span;
+    const struct culprit culprit = {
+        span->name, span->detail, span->source, span->pid,
+        span->cpu,  span->kind,   entry->side,  span->flags & SPAN_SELF};
+    char what[600];
+
+    snprintf(what, sizeof(what), "%*s%s", 2 * depth, "",
+             entry->is_gap ? "between two clock reads"
+                           : text_culprit(&culprit, span->address).text);
+    write_line(page, page->places[entry->side],
+               format_offset(span->start_ns, outlier->start_ns).text,
+               entry->is_gap ? "gap" : kind_name(span->kind), what, span->end_ns - span->start_ns);
+}
+
+void report_text_write_timeline(FILE *out, const struct report *report, const struct result *result,
+                                const struct outlier *outlier, const struct text_options *options)
+{
+    struct text_options in_full = *options;
+    const struct text_page page = text_page_of(out, report, &in_full);
+    uint64_t open_until_ns[SIDE_COUNT][MAX_NESTING];
+    int depths[SIDE_COUNT] = {0};
+    char title[600] = "";
+
+    in_full.all_causes = true;
+    if (result->series.name)
+        snprintf(title, sizeof(title), "%s ", PRINTABLE(result->series.name));
+    else if (report->results.count > 1)
+        snprintf(title, sizeof(title), "%s ", format_bytes(result->series.message_bytes).text);
+    text_write_outlier(&page, result, outlier, title);
+    fputs(outlier->timeline.count ? "\ntimeline, blamed or not:\n" : "\nno event overlaps it\n",
+          out);
+    vector_for_each (entry, &outlier->timeline) {
+        uint64_t *ends_ns = open_until_ns[entry->side];
+        int *depth = &depths[entry->side];
+
+        while (*depth && ends_ns[*depth - 1] <= entry->span.start_ns)
+            --*depth;
+        write_span(&page, outlier, entry, *depth);
+        if (*depth < MAX_NESTING)
+            ends_ns[(*depth)++] = entry->span.end_ns;
+    }
+}

@@ -1,0 +1,77 @@
+#include "output/text/text_page.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+bool text_wants_colour(FILE *out)
+{
+    const char *refusal = getenv("NO_COLOR");
+
+    return isatty(fileno(out)) && !(refusal && *refusal) && !text_equal(getenv("TERM"), "dumb");
+}
+
+struct text_page text_page_of(FILE *out, const struct report *report,
+                              const struct text_options *options)
+{
+    struct text_page page = {out, report, options, {"local", "peer"}, 0};
+    const char *peer = facts_get(&report->facts[SIDE_REMOTE], FACT_HOSTNAME);
+    char *place = page.places[SIDE_REMOTE];
+
+    if (peer && !text_equal(peer, facts_get(&report->facts[SIDE_LOCAL], FACT_HOSTNAME))) {
+        text_printable(peer, place, sizeof(page.places[SIDE_REMOTE]));
+        place[strcspn(place, ".")] = '\0';
+    }
+    if (!*place || text_equal(place, "local") || text_equal(place, "both"))
+        text_copy(place, sizeof(page.places[SIDE_REMOTE]), "peer");
+    page.place_width = (int)MAX(strlen(place), strlen("where"));
+    return page;
+}
+
+void text_print(const struct text_page *page, enum style style, const char *format, ...)
+{
+    static const char *const codes[] = {
+        [STYLE_BOLD] = "1", [STYLE_DIM] = "2", [STYLE_WARNING] = "1;33", [STYLE_ADVICE] = "1;36"};
+    bool styled = page->options->colour && style != STYLE_PLAIN;
+    va_list arguments;
+
+    if (styled)
+        fprintf(page->out, "\033[%sm", codes[style]);
+    va_start(arguments, format);
+    vfprintf(page->out, format, arguments);
+    va_end(arguments);
+    if (styled)
+        fputs("\033[0m", page->out);
+}
+
+struct description text_culprit(const struct culprit *culprit, uint64_t address)
+{
+    struct description description;
+    char raw[384];
+    size_t length = strlen(culprit_describe(culprit, raw, sizeof(raw)));
+
+    if (address && (culprit->kind == KIND_FAULT || culprit->kind == KIND_BLOCKED))
+        snprintf(raw + length, sizeof(raw) - length, " at 0x%" PRIx64, address);
+    text_printable(raw, description.text, sizeof(description.text));
+    return description;
+}
+
+struct description text_sample(const struct sample *sample)
+{
+    struct description description;
+    const char *object = sample->object ? basename(sample->object) : NULL;
+    char raw[384];
+
+    if (sample->symbol)
+        snprintf(raw, sizeof(raw), "%.200s+0x%" PRIx64 "<%.100s>", sample->symbol, sample->offset,
+                 object ?: "?");
+    else if (object)
+        snprintf(raw, sizeof(raw), "%.200s+0x%" PRIx64, object, sample->offset);
+    else
+        snprintf(raw, sizeof(raw), "0x%" PRIx64, sample->ip);
+    text_printable(raw, description.text, sizeof(description.text));
+    return description;
+}

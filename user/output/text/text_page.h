@@ -1,0 +1,39 @@
+/* What the parts of the text report share. */
+#pragma once
+
+#include "output/text/report_text.h"
+
+struct text_page {
+    FILE *out;
+    const struct report *report;
+    const struct text_options *options;
+    char places[SIDE_COUNT][32]; /* printable: "local", and the peer's name */
+    int place_width;
+};
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_DIM,
+    STYLE_WARNING,
+    STYLE_ADVICE
+};
+
+struct text_page text_page_of(FILE *out, const struct report *report,
+                              const struct text_options *options);
+void text_print(const struct text_page *page, enum style style, const char *format, ...)
+    PRINTF_LIKE(3);
+
+struct description {
+    char text[512];
+};
+
+/* These two are printable. */
+struct description text_culprit(const struct culprit *culprit, uint64_t address);
+/* "memcpy+0x1c<libc.so.6>" */
+struct description text_sample(const struct sample *sample);
+
+void text_write_causes(const struct text_page *page, const struct result *result);
+void text_write_outlier(const struct text_page *page, const struct result *result,
+                        const struct outlier *outlier, const char *title);
+void text_write_foot(const struct text_page *page);

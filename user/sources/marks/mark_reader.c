@@ -1,0 +1,334 @@
+#include "sources/marks/mark_reader.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "host/process_ids.h"
+#include "host/thread_map.h"
+#include "sources/marks/mark_mapping.h"
+#include "sources/marks/mark_track.h"
+
+#define TRACKS_PER_RING 18 /* in bytes, about */
+/* Bounds one round's claims of loss, so that their sum cannot overflow. */
+#define MAX_CLAIMED_LOSS UINT32_MAX
+
+struct known_ring {
+    uint32_t offset;
+    uint32_t tid;
+    uint64_t head;
+    uint64_t tail;
+};
+
+struct known_track {
+    uint32_t offset;
+    uint64_t dropped;
+    struct tally *tally; /* NULL until it joins this session */
+    struct track_copy *copy;
+};
+
+enum complaint {
+    COMPLAINT_DAMAGED = 1 << 0,
+    COMPLAINT_TOO_LARGE = 1 << 1,
+    COMPLAINT_MISSED = 1 << 2,
+    COMPLAINT_PAUSED = 1 << 3,
+    COMPLAINT_UNKNOWN_THREAD = 1 << 4,
+    COMPLAINT_BAD_RECORD = 1 << 5,
+    COMPLAINT_DROPPED = 1 << 6,
+};
+
+struct mark_reader {
+    struct mark_session *session;
+    struct mark_mapping mapping;
+    struct thread_map threads;
+    VECTOR(struct known_ring) rings;
+    VECTOR(struct known_track) tracks; /* by offset */
+    uint64_t walked;
+    uint64_t heartbeat;
+    uint64_t missed;
+    int64_t clock_offset_ns;
+    uint32_t id;
+    unsigned complaints;
+    unsigned reported;
+    bool is_on;
+};
+
+int mark_reader_open(struct mark_session *session, int file, pid_t pid, struct mark_reader **reader)
+{
+    struct mark_reader *made = calloc(1, sizeof(*made));
+    int error = made ? mark_mapping_open(file, &made->mapping) : -ENOMEM;
+
+    /* A search and the socket can each bring a region, with its process's end in between. */
+    if (!error && SHARED_READ(made->mapping.control->finished_session) ==
+                      (uint32_t)session->invitation.address) {
+        mark_mapping_close(&made->mapping);
+        error = -EALREADY;
+    }
+    if (error) {
+        free(made);
+        return error;
+    }
+    const struct whylat_control *control = made->mapping.control;
+    made->session = session;
+    made->id = (uint32_t)session->invitation.address;
+    made->walked = WHYLAT_FIRST_BLOCK;
+    made->heartbeat = SHARED_READ(control->heartbeat);
+    made->missed = SHARED_READ(control->session) == made->id ? 0 : SHARED_READ(control->missed);
+    made->clock_offset_ns = process_clock_offset_ns(pid);
+    thread_map_init(&made->threads, pid, mark_reader_inner_pid(made));
+    *reader = made;
+    return 0;
+}
+
+void mark_reader_close(struct mark_reader *reader)
+{
+    if (reader->is_on)
+        mark_reader_switch_off(reader);
+    reader->session->free_tracks += reader->tracks.count + reader->rings.count * TRACKS_PER_RING;
+    vector_for_each (track, &reader->tracks)
+        free(track->copy);
+    vector_free(&reader->tracks);
+    vector_free(&reader->rings);
+    thread_map_free(&reader->threads);
+    mark_mapping_close(&reader->mapping);
+    free(reader);
+}
+
+uint32_t mark_reader_inner_pid(const struct mark_reader *reader)
+{
+    return SHARED_READ(reader->mapping.control->pid);
+}
+
+void mark_reader_renew(struct mark_reader *reader)
+{
+    struct whylat_control *control = reader->mapping.control;
+
+    SHARED_WRITE(control->heartbeat, ++reader->heartbeat);
+    if (SHARED_READ(control->session) != reader->id) {
+        reader->complaints |= reader->is_on ? COMPLAINT_PAUSED : 0;
+        control->invitation = reader->session->invitation;
+        SHARED_WRITE(control->session, reader->id);
+    }
+    reader->is_on = true;
+}
+
+void mark_reader_switch_off(struct mark_reader *reader)
+{
+    if (SHARED_READ(reader->mapping.control->session) == reader->id)
+        SHARED_WRITE(reader->mapping.control->session, 0);
+    reader->is_on = false;
+}
+
+static void *block_at(const struct mark_reader *reader, uint64_t offset)
+{
+    return reader->mapping.bytes + offset;
+}
+
+/* 0 for a block that cannot be. */
+static uint64_t block_size(uint32_t type, uint64_t offset)
+{
+    switch (type) {
+    case WHYLAT_BLOCK_RING:
+        return sizeof(struct whylat_ring);
+    case WHYLAT_BLOCK_TRACK:
+        return sizeof(struct whylat_track);
+    case WHYLAT_BLOCK_PADDING:
+        return WHYLAT_CHUNK_BYTES - offset % WHYLAT_CHUNK_BYTES;
+    default:
+        return 0;
+    }
+}
+
+static int add_block(struct mark_reader *reader, uint32_t type, uint32_t offset)
+{
+    size_t cost = type == WHYLAT_BLOCK_RING ? TRACKS_PER_RING : type == WHYLAT_BLOCK_TRACK;
+    int error = cost > reader->session->free_tracks ? -E2BIG : 0;
+
+    if (!error && type == WHYLAT_BLOCK_RING) {
+        uint64_t tail = SHARED_READ(((struct whylat_ring *)block_at(reader, offset))->tail);
+
+        error = vector_push(&reader->rings, (struct known_ring){offset, 0, tail, tail});
+    } else if (!error && type == WHYLAT_BLOCK_TRACK) {
+        error = vector_push(&reader->tracks, (struct known_track){.offset = offset});
+    }
+    reader->session->free_tracks -= error ? 0 : cost;
+    return error;
+}
+
+static void find_new_blocks(struct mark_reader *reader)
+{
+    uint64_t used = SHARED_READ(reader->mapping.control->used);
+    int error = mark_mapping_extend(&reader->mapping, used);
+
+    while (!error && reader->walked + sizeof(struct whylat_block) <= used) {
+        const struct whylat_block *block = block_at(reader, reader->walked);
+        uint32_t type = SHARED_READ(block->type);
+        uint64_t size = block_size(type, reader->walked);
+
+        if (!size || size != SHARED_READ(block->size) || reader->walked + size > used)
+            error = -EBADMSG;
+        else
+            error = add_block(reader, type, (uint32_t)reader->walked);
+        reader->walked += error ? 0 : size;
+    }
+    if (error)
+        reader->complaints |= error == -EBADMSG ? COMPLAINT_DAMAGED : COMPLAINT_TOO_LARGE;
+}
+
+static void count_lost(struct mark_reader *reader, uint64_t claimed, uint64_t *seen,
+                       enum complaint complaint)
+{
+    if (claimed <= *seen)
+        return;
+    series_table_note_lost(reader->session->table, MIN(claimed - *seen, MAX_CLAIMED_LOSS));
+    reader->complaints |= complaint;
+    *seen = claimed;
+}
+
+static int read_track(struct mark_reader *reader, struct known_track *known, bool is_last)
+{
+    struct series_table *table = reader->session->table;
+    struct whylat_track *track = block_at(reader, known->offset);
+
+    if (SHARED_READ(track->session) != reader->id)
+        return 0;
+    if (!known->tally) {
+        char name[WHYLAT_NAME_BYTES];
+
+        memcpy(name, track->name, sizeof(name));
+        known->copy = known->copy ?: calloc(1, sizeof(*known->copy));
+        known->tally = known->copy ? series_table_tally(table, name, sizeof(name)) : NULL;
+        if (!known->tally)
+            return -ENOMEM;
+    }
+    uint64_t threshold_ns = tally_threshold_ns(known->tally);
+    if (threshold_ns && SHARED_READ(track->threshold_ns) != threshold_ns)
+        SHARED_WRITE(track->threshold_ns, threshold_ns);
+    if (is_last || series_table_wants_histogram(table, known->tally))
+        mark_track_collect(track, known->copy, tally_histogram(known->tally));
+    count_lost(reader, SHARED_READ(track->dropped), &known->dropped, COMPLAINT_DROPPED);
+    return 0;
+}
+
+static int compare_offset(const void *offset, const void *track)
+{
+    return COMPARE(*(const uint32_t *)offset, ((const struct known_track *)track)->offset);
+}
+
+static int take_record(struct mark_reader *reader, const struct whylat_record *record, uint64_t now)
+{
+    const struct known_track *track =
+        reader->tracks.count ? bsearch(&record->track, reader->tracks.items, reader->tracks.count,
+                                       sizeof(*track), compare_offset)
+                             : NULL;
+    struct iteration iteration = {
+        .index = (int64_t)(record->index & INT64_MAX),
+        .start_ns = record->start_ns - (uint64_t)reader->clock_offset_ns,
+        .end_ns = record->end_ns - (uint64_t)reader->clock_offset_ns,
+        .tid = thread_map_outer(&reader->threads, record->tid),
+        .cpu = record->cpu,
+        .flags = record->flags & WHYLAT_RECORD_REFERENCE ? ITERATION_REFERENCE : 0,
+    };
+
+    if (record->session != reader->id) /* left over from an earlier reader */
+        return 0;
+    if (!track || !track->tally || iteration.start_ns < reader->session->start_ns ||
+        iteration.end_ns < iteration.start_ns || iteration.end_ns > now) {
+        series_table_note_lost(reader->session->table, 1);
+        reader->complaints |= COMPLAINT_BAD_RECORD;
+        return 0;
+    }
+    reader->complaints |= iteration.tid ? 0 : COMPLAINT_UNKNOWN_THREAD;
+    return tally_offer(track->tally, &iteration);
+}
+
+static int read_ring(struct mark_reader *reader, struct known_ring *known, uint64_t now)
+{
+    struct whylat_ring *ring = block_at(reader, known->offset);
+    int error = 0;
+
+    if (known->head == known->tail)
+        return 0;
+    if (known->head - known->tail > WHYLAT_RING_RECORDS) {
+        reader->complaints |= COMPLAINT_DAMAGED;
+        known->tail = known->head;
+    }
+    for (; known->tail != known->head && !error; known->tail++) {
+        struct whylat_record record = ring->records[known->tail % WHYLAT_RING_RECORDS];
+
+        __atomic_signal_fence(__ATOMIC_SEQ_CST); /* checks and uses see this one copy */
+        error = take_record(reader, &record, now);
+    }
+    SHARED_WRITE(ring->tail, known->tail);
+    return error;
+}
+
+/* A span is open or has its record, so the heads are read second. Returns the fullest percent. */
+static int note_progress(struct mark_reader *reader)
+{
+    uint64_t fullest = 0;
+    bool has_new_thread = false;
+
+    vector_for_each (known, &reader->tracks) {
+        const struct whylat_track *track = block_at(reader, known->offset);
+        uint64_t open_ns = SHARED_READ(track->open_ns);
+
+        if (open_ns && SHARED_READ(track->session) == reader->id)
+            series_table_note_open(reader->session->table,
+                                   open_ns - (uint64_t)reader->clock_offset_ns);
+    }
+    vector_for_each (known, &reader->rings) {
+        const struct whylat_ring *ring = block_at(reader, known->offset);
+
+        known->head = SHARED_READ(ring->head);
+        uint32_t tid = SHARED_READ(ring->tid);
+        has_new_thread |= tid != known->tid;
+        known->tid = tid;
+        fullest = MAX(fullest, MIN(known->head - known->tail, WHYLAT_RING_RECORDS));
+    }
+    if (has_new_thread)
+        thread_map_refresh(&reader->threads);
+    return (int)(fullest * 100 / WHYLAT_RING_RECORDS);
+}
+
+static int report_complaints(struct mark_reader *reader)
+{
+    static const char *const texts[] = {
+        "has overwritten the memory of its marks; some of its spans are missing",
+        "has more threads and names than there is room for; the last ones are missing",
+        "could not measure some spans: it ran out of memory or closed the marks' descriptor",
+        "switched its marks off while whylat stood still; that stretch is missing",
+        "has threads that ended before their ids outside its pid namespace were known",
+        "wrote spans whose times or names cannot be right; they count as lost",
+        "made slow spans faster than they could be read; a higher --threshold helps",
+    };
+    const struct feed *feed = &series_table_options(reader->session->table)->feed;
+    unsigned fresh = reader->complaints & ~reader->reported;
+    int error = 0;
+
+    reader->reported |= fresh;
+    for (unsigned bit = 0; bit < ARRAY_SIZE(texts) && !error; bit++) {
+        if (fresh & 1U << bit)
+            error = feed_note(feed, SIDE_LOCAL, "process %d %s", reader->threads.pid, texts[bit]);
+    }
+    return error;
+}
+
+int mark_reader_read(struct mark_reader *reader, bool is_last)
+{
+    int error = 0;
+
+    find_new_blocks(reader);
+    int fill_percent = note_progress(reader);
+    uint64_t now = clock_now_ns();
+    find_new_blocks(reader); /* the records up to those heads can name newer tracks */
+    for (size_t i = 0; i < reader->tracks.count && !error; i++)
+        error = read_track(reader, &reader->tracks.items[i], is_last);
+    for (size_t i = 0; i < reader->rings.count && !error; i++)
+        error = read_ring(reader, &reader->rings.items[i], now);
+    count_lost(reader, SHARED_READ(reader->mapping.control->missed), &reader->missed,
+               COMPLAINT_MISSED);
+    if (is_last)
+        SHARED_WRITE(reader->mapping.control->finished_session, reader->id);
+    return error ?: report_complaints(reader) ?: fill_percent;
+}

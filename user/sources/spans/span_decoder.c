@@ -1,0 +1,296 @@
+#include "sources/spans/span_decoder.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "sources/spans/kernel_names.h"
+
+static const struct {
+    const char *name;
+    enum kind kind;
+} vectors[VECTOR_COUNT] = {
+    [VECTOR_LOCAL_TIMER] = {"local_timer", KIND_TIMER},
+    [VECTOR_RESCHEDULE] = {"reschedule", KIND_IPI},
+    [VECTOR_CALL_FUNCTION] = {"function call", KIND_IPI},
+    [VECTOR_CALL_FUNCTION_SINGLE] = {"function call", KIND_IPI},
+    [VECTOR_IRQ_WORK] = {"irq_work", KIND_IPI},
+    [VECTOR_PLATFORM_IPI] = {"x86_platform_ipi", KIND_IPI},
+    [VECTOR_SPURIOUS] = {"spurious_apic", KIND_IRQ},
+    [VECTOR_APIC_ERROR] = {"error_apic", KIND_IRQ},
+    [VECTOR_THERMAL] = {"thermal_apic", KIND_IRQ},
+    [VECTOR_THRESHOLD] = {"threshold_apic", KIND_IRQ},
+    [VECTOR_DEFERRED_ERROR] = {"deferred_error_apic", KIND_IRQ},
+    [VECTOR_ARM_IPI] = {"IPI", KIND_IPI},
+};
+
+static const char *const softirqs[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
+                                       "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
+
+static const char *const mappings[MAPPING_COUNT] = {"unknown mapping", "file", "[anon]", "[heap]",
+                                                    "[stack]"};
+
+static const char *const reclaims[RECLAIM_COUNT] = {"direct reclaim", "cgroup reclaim",
+                                                    "compaction"};
+
+#define LOOK_UP(table, index) ((size_t)(index) < ARRAY_SIZE(table) ? (table)[index] : "unknown")
+
+void span_decoder_init(struct span_decoder *decoder, struct spans_bpf *skeleton,
+                       const struct tracer_options *options)
+{
+    *decoder = (struct span_decoder){
+        .skeleton = skeleton,
+        .stack_namer = options->stack_namer,
+        .stacks = options->stacks,
+        .functions = MAP_OF(uint64_t, struct kernel_function),
+        .syscalls = MAP_OF(uint64_t, const char *),
+        .stack_texts = MAP_OF(struct record_stack, const char *),
+    };
+}
+
+void span_decoder_forget_names(struct span_decoder *decoder)
+{
+    map_free(&decoder->functions);
+    map_free(&decoder->syscalls);
+    map_free(&decoder->stack_texts);
+}
+
+void span_decoder_free(struct span_decoder *decoder)
+{
+    span_decoder_forget_names(decoder);
+    vector_free(&decoder->own_pids);
+}
+
+static const char *text(struct span_decoder *decoder, const char *literal)
+{
+    return names_intern(decoder->names, literal);
+}
+
+static const char *name_in(struct span_decoder *decoder, const struct record *record)
+{
+    return names_intern_bytes(decoder->names, record->name, sizeof(record->name));
+}
+
+static const char *comm_in(struct span_decoder *decoder, const struct record *record)
+{
+    return names_intern_bytes(decoder->names, record->task.comm, sizeof(record->task.comm));
+}
+
+static void set_pid(struct span_decoder *decoder, uint32_t pid, struct span *span)
+{
+    span->pid = pid;
+    vector_for_each (own, &decoder->own_pids)
+        if (*own == pid)
+            span->flags |= SPAN_SELF;
+}
+
+static void set_source(struct span_decoder *decoder, const struct record *record, struct span *span)
+{
+    span->source = comm_in(decoder, record);
+    set_pid(decoder, record->task.pid, span);
+}
+
+static const char *function_in(struct span_decoder *decoder, const struct record *record,
+                               struct span *span)
+{
+    struct kernel_function function = kernel_names_function(decoder, record->function);
+
+    if (function.is_transport)
+        span->flags |= SPAN_TRANSPORT;
+    return function.name;
+}
+
+static void decode_timer(struct span_decoder *decoder, const struct record *record,
+                         struct span *span)
+{
+    const char *callback = function_in(decoder, record, span);
+
+    span->kind = KIND_TIMER;
+    /* Its name differs by kernel version; without high-resolution timers it has no callback. */
+    if (text_starts_with(callback, "tick_")) {
+        span->name = text(decoder, NAME_SCHEDULER_TICK);
+        span->detail = callback;
+        return;
+    }
+    span->name = callback ? callback : text(decoder, "local_timer");
+    set_source(decoder, record, span);
+}
+
+static void decode_vector(struct span_decoder *decoder, const struct record *record,
+                          struct span *span)
+{
+    size_t vector = MIN((size_t)record->head.number, VECTOR_COUNT - 1);
+
+    span->kind = vectors[vector].kind;
+    if (span->kind == KIND_TIMER) {
+        decode_timer(decoder, record, span);
+        return;
+    }
+    const char *function =
+        record->function == FUNCTION_TLB_FLUSH ? "flush_tlb" : function_in(decoder, record, span);
+    if (function && strstr(function, "flush_tlb"))
+        span->name = text(decoder, NAME_TLB_SHOOTDOWN);
+    else if (function)
+        span->name = function;
+    else
+        span->name =
+            record->name[0] ? name_in(decoder, record) : text(decoder, vectors[vector].name);
+    if (text_starts_with(function, "ipi_mb") || text_starts_with(function, "ipi_sync_"))
+        span->detail = text(decoder, "membarrier");
+    set_source(decoder, record, span);
+}
+
+static void set_line(struct span_decoder *decoder, unsigned long line, struct span *span)
+{
+    span->kind = KIND_IRQ;
+    span->address = line;
+    span->detail = names_format(decoder->names, "IRQ %lu", line);
+}
+
+static void decode_device(struct span_decoder *decoder, const struct record *record,
+                          struct span *span)
+{
+    /* A line that runs timer callbacks is the clock event device: arch_timer, hpet. */
+    span->name = name_in(decoder, record);
+    if (record->function || text_equal(span->name, "arch_timer"))
+        decode_timer(decoder, record, span);
+    else
+        set_line(decoder, (unsigned long)record->head.number, span);
+}
+
+static void decode_occupant(struct span_decoder *decoder, const struct record *record,
+                            struct span *span)
+{
+    const char *name = record->name[0] ? name_in(decoder, record) : comm_in(decoder, record);
+    bool in_kernel = record->head.flags & RECORD_KERNEL_THREAD;
+
+    span->kind = KIND_PREEMPT;
+    span->name = name;
+    span->flags |= SPAN_OCCUPANT | (record->head.flags & RECORD_IDLE ? SPAN_IDLE : 0);
+    span->detail = function_in(decoder, record, span);
+    set_pid(decoder, record->task.pid, span);
+    if (in_kernel && text_starts_with(name, "siw_tx/"))
+        span->flags |= SPAN_TRANSPORT;
+    /* A threaded handler, "irq/24-eth0", is the device's interrupt by other means. */
+    if (in_kernel && text_starts_with(name, "irq/") && strchr(name, '-')) {
+        set_line(decoder, strtoul(name + strlen("irq/"), NULL, 10), span);
+        span->name = text(decoder, strchr(name, '-') + 1);
+        span->pid = 0;
+    }
+}
+
+static void decode_wait(struct span_decoder *decoder, const struct record *record,
+                        struct span *span)
+{
+    bool migrated = record->head.flags & RECORD_MIGRATED;
+
+    span->kind = KIND_PREEMPT;
+    span->name = text(decoder, migrated ? NAME_MIGRATION : "run queue");
+    span->flags |= SPAN_WAIT | (migrated ? SPAN_MIGRATED : 0) |
+                   (record->head.flags & RECORD_WOKEN ? SPAN_WOKEN : 0);
+}
+
+static void decode_blocked(struct span_decoder *decoder, const struct record *record,
+                           struct span *span)
+{
+    const struct record_head *head = &record->head;
+
+    span->kind = KIND_BLOCKED;
+    if (head->flags & RECORD_IN_FAULT)
+        span->name = text(decoder, "page fault");
+    else if (head->number >= 0)
+        span->name = kernel_names_syscall(decoder, head->number, head->flags & RECORD_COMPAT);
+    else
+        span->name = text(decoder, "in the kernel");
+    set_source(decoder, record, span);
+}
+
+static void decode_stopped(struct span_decoder *decoder, const struct record *record,
+                           struct span *span)
+{
+    int reason = record->head.number;
+
+    span->kind = KIND_STOPPED;
+    if (reason < 0)
+        span->name = text(decoder, reason == STOP_PTRACE ? "ptrace" : "cgroup freezer");
+    else if (sigabbrev_np(reason))
+        span->name = names_format(decoder->names, "SIG%s", sigabbrev_np(reason));
+    else
+        span->name = text(decoder, "stop signal");
+    set_source(decoder, record, span);
+}
+
+static void decode_throttled(struct span_decoder *decoder, const struct record *record,
+                             struct span *span)
+{
+    bool by_cgroup = record->head.number;
+
+    span->kind = KIND_THROTTLED;
+    span->name = by_cgroup ? name_in(decoder, record) : text(decoder, NAME_RT_THROTTLING);
+    span->detail = by_cgroup ? text(decoder, "cgroup CPU quota") : NULL;
+}
+
+static void decode_fault(struct span_decoder *decoder, const struct record *record,
+                         struct span *span)
+{
+    bool major = record->head.flags & RECORD_MAJOR;
+
+    span->kind = KIND_FAULT;
+    span->name = record->name[0] ? name_in(decoder, record)
+                                 : text(decoder, LOOK_UP(mappings, record->head.number));
+    span->detail = text(decoder, major ? "major fault" : "minor fault");
+    span->flags |= major ? SPAN_MAJOR : 0;
+}
+
+static void decode_reclaim(struct span_decoder *decoder, const struct record *record,
+                           struct span *span)
+{
+    span->kind = record->head.flags & RECORD_IN_FAULT ? KIND_FAULT : KIND_SYSCALL;
+    span->name = text(decoder, LOOK_UP(reclaims, record->head.number));
+}
+
+static void decode_softirq(struct span_decoder *decoder, const struct record *record,
+                           struct span *span)
+{
+    span->kind = KIND_SOFTIRQ;
+    span->name = text(decoder, LOOK_UP(softirqs, record->head.number));
+    span->detail = function_in(decoder, record, span);
+}
+
+static void decode_nmi(struct span_decoder *decoder, const struct record *record, struct span *span)
+{
+    span->kind = KIND_NMI;
+    span->name = function_in(decoder, record, span);
+}
+
+static void decode_syscall(struct span_decoder *decoder, const struct record *record,
+                           struct span *span)
+{
+    span->kind = KIND_SYSCALL;
+    span->name =
+        kernel_names_syscall(decoder, record->head.number, record->head.flags & RECORD_COMPAT);
+}
+
+static void (*const decoders[])(struct span_decoder *, const struct record *, struct span *) = {
+    [RECORD_SYSCALL] = decode_syscall, [RECORD_DEVICE_IRQ] = decode_device,
+    [RECORD_VECTOR] = decode_vector,   [RECORD_NMI] = decode_nmi,
+    [RECORD_SOFTIRQ] = decode_softirq, [RECORD_OCCUPANT] = decode_occupant,
+    [RECORD_WAIT] = decode_wait,       [RECORD_BLOCKED] = decode_blocked,
+    [RECORD_STOPPED] = decode_stopped, [RECORD_THROTTLED] = decode_throttled,
+    [RECORD_FAULT] = decode_fault,     [RECORD_RECLAIM] = decode_reclaim,
+};
+
+struct span span_decode(struct span_decoder *decoder, const struct record *record, size_t size)
+{
+    const struct record_head *head = &record->head;
+    struct span span = {.start_ns = head->start_ns, .end_ns = head->end_ns, .cpu = head->cpu};
+
+    if (head->type < ARRAY_SIZE(decoders))
+        decoders[head->type](decoder, record, &span);
+    if (size < sizeof(*record))
+        return span;
+    if (!span.address)
+        span.address = record->address;
+    if (decoder->stacks)
+        span.stack = kernel_names_stack(decoder, &record->stack);
+    return span;
+}
