@@ -45,9 +45,9 @@ def test_with_a_cpu_to_spare_the_drains_never_touch_the_loops(guest):
 
 def test_the_printed_command_names_the_servers_culprit_and_counters(pair):
     client, server = pair
-    invitation = start_server(server, "--cpu", 1).invitation
-    assert invitation[1] == server.address
-    running = start_run(client, *invitation[1:], "--threshold", "40ms", "--top", 1000)
+    client_command = start_server(server, "--cpu", 1).client_command
+    assert client_command[1] == server.address
+    running = start_run(client, *client_command[1:], "--threshold", "40ms", "--top", 1000)
     running.wait_for_iterations()
     take_cpu(server, 1, 100 * MS, count=2)
     document = running.interrupt()

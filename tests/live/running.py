@@ -56,7 +56,7 @@ def start_run(machine, *flags, launcher=(), env=None):
 class Server:
     process: Process
     port: int
-    invitation: list
+    client_command: list
 
     @property
     def loopback(self):
@@ -66,8 +66,8 @@ class Server:
 
 def start_server(machine, *flags, env=None):
     process = machine.spawn_whylat("serve", "-p", 0, *flags, env=env)
-    invitation = process.wait_for(r"sudo whylat (run .*-p (\d+).*)\n")
-    return Server(process, int(invitation[2]), invitation[1].split())
+    client_command = process.wait_for(r"sudo whylat (run .*-p (\d+).*)\n")
+    return Server(process, int(client_command[2]), client_command[1].split())
 
 
 def only_result(document):

@@ -28,7 +28,7 @@ def check_still_serves(host, server):
 
 def test_the_printed_command_traces_both_ends(host):
     server = serve(host, "--once", env=None)
-    document = host.whylat_json(*server.invitation, "-D", "300ms")
+    document = host.whylat_json(*server.client_command, "-D", "300ms")
     assert document["traced"] == {"local": True, "remote": True}
     assert causes(only_result(document), side="remote", kind="timer")
     assert document["facts"]["local"]["cpu"] != document["facts"]["remote"]["cpu"]
@@ -38,9 +38,9 @@ def test_the_printed_command_traces_both_ends(host):
 
 
 def test_each_server_makes_its_own_token_and_never_prints_the_users(host):
-    tokens = {serve(host, env=None).invitation[-1] for _ in range(2)}
+    tokens = {serve(host, env=None).client_command[-1] for _ in range(2)}
     assert len(tokens) == 2 and all(len(token) == 32 for token in tokens)
-    assert serve(host).invitation[-1] == '"$WHYLAT_TOKEN"'
+    assert serve(host).client_command[-1] == '"$WHYLAT_TOKEN"'
     given = serve(host, "--token", TOKEN, env=None).process
     assert TOKEN not in given.stdout + host.read(f"/proc/{given.pid}/cmdline")
 

@@ -160,8 +160,8 @@ START_TEST(periods_survive_jitter_and_missed_turns_and_chance_makes_none)
     unsigned imagined = 0;
 
     for (uint64_t round = 0; round < 200; round++) {
-        struct rhythm regular = {0};
-        struct rhythm chance = {0};
+        struct recurrence regular = {0};
+        struct recurrence chance = {0};
         uint64_t seed = round;
         uint64_t at_ns = T;
 
@@ -169,28 +169,28 @@ START_TEST(periods_survive_jitter_and_missed_turns_and_chance_makes_none)
             uint64_t tick_ns = T + i * 4 * MS + random_between(&seed, 0, 40 * US);
 
             if (random_next(&seed) % 5)
-                rhythm_add(&regular, tick_ns, tick_ns + US, US);
+                recurrence_add(&regular, tick_ns, tick_ns + US, US);
             at_ns += random_between(&seed, 10 * US, 8 * MS);
-            rhythm_add(&chance, at_ns, at_ns + US, US);
+            recurrence_add(&chance, at_ns, at_ns + US, US);
         }
-        ck_assert_double_eq_tol(rhythm_period_ns(&regular), 4 * MS, 5 * US);
-        ck_assert_uint_eq(rhythm_burst_count(&regular, 400 * MS), 0);
-        imagined += rhythm_period_ns(&chance) || rhythm_burst_count(&chance, at_ns - T);
+        ck_assert_double_eq_tol(recurrence_period_ns(&regular), 4 * MS, 5 * US);
+        ck_assert_uint_eq(recurrence_burst_count(&regular, 400 * MS), 0);
+        imagined += recurrence_period_ns(&chance) || recurrence_burst_count(&chance, at_ns - T);
     }
     ck_assert_uint_eq(imagined, 0);
 }
 
 START_TEST(bursts_are_counted)
 {
-    struct rhythm rhythm = {0};
+    struct recurrence recurrence = {0};
     uint64_t seed = 1;
 
     for (uint64_t burst = 1; burst <= 6; burst++) {
         uint64_t at_ns = burst * 1000 * MS + random_between(&seed, 0, 300 * MS);
 
         for (int i = 0; i < 10; i++, at_ns += random_between(&seed, 50 * US, 900 * US))
-            rhythm_add(&rhythm, at_ns, at_ns + US, US);
-        ck_assert_uint_eq(rhythm_burst_count(&rhythm, 10000 * MS), burst);
+            recurrence_add(&recurrence, at_ns, at_ns + US, US);
+        ck_assert_uint_eq(recurrence_burst_count(&recurrence, 10000 * MS), burst);
     }
 }
 

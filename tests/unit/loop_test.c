@@ -257,16 +257,16 @@ START_TEST(the_threshold_clears_the_usual_spread_and_references_come_every_2_ms)
         for (int i = 0; i < 500; i++)
             histogram_add(durations, i % 100 ? random_between(&seed, usual_ns, 2 * usual_ns)
                                              : 1000 * usual_ns + NS_PER_MS);
-        struct calibration chosen = calibration_of(durations, 50, &settings);
+        struct warm_up chosen = warm_up_of(durations, 50, &settings);
         uint64_t reference_period_ns = chosen.stride * chosen.median_ns;
 
         ck_assert_uint_gt(chosen.threshold_ns, 2 * usual_ns);
         ck_assert_uint_lt(chosen.threshold_ns, 5 * usual_ns + 2 * NS_PER_US);
         ck_assert(reference_period_ns > NS_PER_MS && reference_period_ns < 3 * NS_PER_MS);
-        ck_assert_uint_lt(calibration_limits(&chosen, ROLE_RESPONDER).slow_ns, chosen.threshold_ns);
+        ck_assert_uint_lt(warm_up_limits(&chosen, ROLE_RESPONDER).slow_ns, chosen.threshold_ns);
     }
     settings.threshold_ns = 7;
-    ck_assert_uint_eq(calibration_of(durations, 50, &settings).threshold_ns, 7);
+    ck_assert_uint_eq(warm_up_of(durations, 50, &settings).threshold_ns, 7);
 }
 END_TEST
 

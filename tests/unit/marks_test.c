@@ -47,11 +47,11 @@ static void close_table(struct seen *seen)
     names_free(seen->names);
 }
 
-static void offer(struct tally *tally, uint64_t start_ns, uint64_t ns)
+static void offer(struct timed_name *timed, uint64_t start_ns, uint64_t ns)
 {
-    histogram_add(tally_histogram(tally), ns);
-    tally_offer(tally,
-                &(struct iteration){.start_ns = start_ns, .end_ns = start_ns + ns, .tid = 7});
+    histogram_add(timed_name_histogram(timed), ns);
+    timed_name_offer(timed,
+                     &(struct iteration){.start_ns = start_ns, .end_ns = start_ns + ns, .tid = 7});
 }
 
 START_TEST(first_spans_are_held_until_there_is_a_threshold)
@@ -60,15 +60,15 @@ START_TEST(first_spans_are_held_until_there_is_a_threshold)
     uint64_t start_ns = clock_now_ns() - NS_PER_SECOND;
 
     open_table(&seen, 0);
-    struct tally *tally = series_table_tally(seen.table, "order", 5);
-    offer(tally, start_ns, 900000);
+    struct timed_name *timed = series_table_find(seen.table, "order", 5);
+    offer(timed, start_ns, 900000);
     series_table_flush(seen.table);
     series_table_sync(seen.table);
     ck_assert_uint_eq(seen.counts[EVENT_SERIES], 0);
     ck_assert_uint_le(seen.sync.keep_from_ns, start_ns);
 
     for (int i = 0; i < 1000; i++)
-        offer(tally, clock_now_ns(), 10000);
+        offer(timed, clock_now_ns(), 10000);
     series_table_flush(seen.table);
     ck_assert_double_eq_tol((double)seen.series.threshold_ns, 20000, 100);
     ck_assert_uint_eq(seen.slow, 1);
@@ -81,12 +81,12 @@ START_TEST(a_span_older_than_the_kept_events_is_incomplete)
     struct seen seen;
 
     open_table(&seen, 0);
-    struct tally *tally = series_table_tally(seen.table, "order", 5);
+    struct timed_name *timed = series_table_find(seen.table, "order", 5);
     for (int i = 0; i < 1000; i++)
-        offer(tally, clock_now_ns(), 10000);
+        offer(timed, clock_now_ns(), 10000);
     series_table_flush(seen.table);
     series_table_sync(seen.table);
-    offer(tally, seen.sync.keep_from_ns - 1, 900000);
+    offer(timed, seen.sync.keep_from_ns - 1, 900000);
     series_table_finish(seen.table);
     ck_assert_uint_eq(seen.slow, 1);
     ck_assert_uint_eq(seen.counts[EVENT_LOSS], 1);
@@ -102,7 +102,7 @@ START_TEST(names_beyond_the_limit_share_one_series)
     for (int i = 0; i < 50; i++) {
         int length = snprintf(name, sizeof(name), "name %d", i);
 
-        offer(series_table_tally(seen.table, name, (size_t)length), clock_now_ns(), 100);
+        offer(series_table_find(seen.table, name, (size_t)length), clock_now_ns(), 100);
     }
     series_table_finish(seen.table);
     ck_assert_uint_eq(series_table_count(seen.table), 4);

@@ -16,7 +16,7 @@ struct study {
     struct series series; /* its median_ns follows the snapshots */
     struct histogram *histogram;
     struct baseline baseline;
-    struct ledger ledger;
+    struct outlier_table table;
     struct sample_counts samples;
     uint64_t warm_up_median_ns;
     uint64_t start_ns;
@@ -28,7 +28,7 @@ struct analysis {
     struct names *names;
     struct cause_names cause_names;
     struct report report;
-    struct docket docket;
+    struct pending pending;
     VECTOR(struct study) studies;
     struct sample_counts samples;
     struct attribution_scratch scratch;
@@ -110,7 +110,8 @@ static int explain(struct analysis *analysis, struct study *study,
         vector_for_each (sample, &evidence->samples)
             error = error ?: sample_counts_add(&study->samples, sample);
     return error
-               ?: ledger_add(&study->ledger, &study->series, outlier, &analysis->claims, evidence);
+               ?: outlier_table_add(&study->table, &study->series, outlier, &analysis->claims,
+                                    evidence);
 }
 
 static int judge(void *context, struct evidence *evidence)
@@ -121,9 +122,9 @@ static int judge(void *context, struct evidence *evidence)
     struct circumstances circumstances = {
         .series = &study->series,
         .baseline = &study->baseline,
-        .overheads = analysis->docket.overheads,
+        .overheads = analysis->pending.overheads,
         .names = &analysis->cause_names,
-        .cpus = {iteration->cpu, analysis->docket.peer.cpu},
+        .cpus = {iteration->cpu, analysis->pending.peer.cpu},
     };
     int error = 0;
 
@@ -149,7 +150,8 @@ struct analysis *analysis_new(struct names *names, const struct analysis_options
     analysis->names = names;
     analysis->cause_names = cause_names_of(names);
     sample_counts_init(&analysis->samples);
-    docket_init(&analysis->docket, &(struct docket_client){series_of, is_early, judge, analysis});
+    pending_init(&analysis->pending,
+                 &(struct pending_client){series_of, is_early, judge, analysis});
     return analysis;
 }
 
@@ -171,7 +173,7 @@ static int add_series(struct analysis *analysis, const struct series *series)
         return -ENOMEM;
     struct study *study = &analysis->studies.items[series->id];
     if (is_new) {
-        ledger_init(&study->ledger, analysis->options.top, analysis->names);
+        outlier_table_init(&study->table, analysis->options.top, analysis->names);
         sample_counts_init(&study->samples);
     }
     study->series = *series;
@@ -243,7 +245,7 @@ static int accept(void *context, const struct event *event)
     default:
         error = report_extras_add(&analysis->report, event);
     }
-    return error ?: docket_add(&analysis->docket, event);
+    return error ?: pending_add(&analysis->pending, event);
 }
 
 struct sink analysis_sink(struct analysis *analysis)
@@ -262,13 +264,13 @@ static int conclude(struct analysis *analysis, struct study *study, struct resul
         return -ENOMEM;
     result->latency = latency_of(result->histogram);
     result->series.threshold_ns = MAX(study->series.threshold_ns, analysis->options.threshold_ns);
-    return ledger_close(&study->ledger, study->series.median_ns, result)
+    return outlier_table_close(&study->table, study->series.median_ns, result)
                ?: sample_counts_compare(&study->samples, &analysis->samples, result);
 }
 
 int analysis_finish(struct analysis *analysis, struct report *report)
 {
-    int error = docket_finish(&analysis->docket);
+    int error = pending_finish(&analysis->pending);
 
     *report = analysis->report;
     analysis->report = (struct report){0};
@@ -286,7 +288,7 @@ void analysis_free(struct analysis *analysis)
     vector_for_each (study, &analysis->studies) {
         free(study->histogram);
         baseline_free(&study->baseline);
-        ledger_free(&study->ledger);
+        outlier_table_free(&study->table);
         sample_counts_free(&study->samples);
     }
     vector_free(&analysis->studies);
@@ -294,7 +296,7 @@ void analysis_free(struct analysis *analysis)
     vector_free(&analysis->outlier.causes);
     attribution_scratch_free(&analysis->scratch);
     sample_counts_free(&analysis->samples);
-    docket_free(&analysis->docket);
+    pending_free(&analysis->pending);
     report_free(&analysis->report);
     free(analysis);
 }

@@ -13,14 +13,14 @@
 
 struct running_total {
     struct cause_total total;
-    struct rhythm rhythm;
+    struct recurrence recurrence;
 };
 
-void ledger_init(struct ledger *ledger, size_t top, struct names *names)
+void outlier_table_init(struct outlier_table *table, size_t top, struct names *names)
 {
-    *ledger = (struct ledger){.totals = MAP_OF(struct culprit_key, struct running_total),
-                              .top = top,
-                              .others = names_intern(names, "(others)")};
+    *table = (struct outlier_table){.totals = MAP_OF(struct culprit_key, struct running_total),
+                                    .top = top,
+                                    .others = names_intern(names, "(others)")};
 }
 
 static void kept_free(struct kept_outlier *kept)
@@ -29,25 +29,25 @@ static void kept_free(struct kept_outlier *kept)
     vector_free(&kept->claims.list);
 }
 
-void ledger_free(struct ledger *ledger)
+void outlier_table_free(struct outlier_table *table)
 {
-    vector_for_each (kept, &ledger->worst)
+    vector_for_each (kept, &table->worst)
         kept_free(kept);
-    vector_free(&ledger->worst);
-    map_free(&ledger->totals);
+    vector_free(&table->worst);
+    map_free(&table->totals);
 }
 
-static struct running_total *add_cause(struct ledger *ledger, const struct cause *cause)
+static struct running_total *add_cause(struct outlier_table *table, const struct cause *cause)
 {
     struct culprit culprit = cause->culprit;
     struct culprit_key key = culprit_key_of(&culprit);
 
-    if (ledger->totals.count >= MAX_TOTALS && !map_find(&ledger->totals, &key)) {
+    if (table->totals.count >= MAX_TOTALS && !map_find(&table->totals, &key)) {
         culprit = (struct culprit){
-            .name = ledger->others, .cpu = culprit.cpu, .kind = culprit.kind, .side = culprit.side};
+            .name = table->others, .cpu = culprit.cpu, .kind = culprit.kind, .side = culprit.side};
         key = culprit_key_of(&culprit);
     }
-    struct running_total *running = map_insert(&ledger->totals, &key);
+    struct running_total *running = map_insert(&table->totals, &key);
     if (!running)
         return NULL;
     struct cause_total *total = &running->total;
@@ -62,10 +62,10 @@ static struct running_total *add_cause(struct ledger *ledger, const struct cause
     return running;
 }
 
-static void add_unexplained(struct ledger *ledger, const struct outlier *outlier)
+static void add_unexplained(struct outlier_table *table, const struct outlier *outlier)
 {
-    ledger->unexplained_count += outlier->unexplained_ns > outlier->excess_ns / NOTABLE_PART;
-    ledger->unexplained_worst_ns = MAX(ledger->unexplained_worst_ns, outlier->unexplained_ns);
+    table->unexplained_count += outlier->unexplained_ns > outlier->excess_ns / NOTABLE_PART;
+    table->unexplained_worst_ns = MAX(table->unexplained_worst_ns, outlier->unexplained_ns);
 }
 
 /* Negative if `a` is the worse one. */
@@ -79,14 +79,14 @@ static int worst_first(const void *left, const void *right)
 }
 
 /* Puts `kept` into the hole at `place`, and mends the heap. */
-static void sift(struct ledger *ledger, size_t place, const struct kept_outlier *kept)
+static void sift(struct outlier_table *table, size_t place, const struct kept_outlier *kept)
 {
-    struct kept_outlier *heap = ledger->worst.items;
+    struct kept_outlier *heap = table->worst.items;
 
     for (; place > 0 && worst_first(kept, &heap[(place - 1) / 2]) > 0; place = (place - 1) / 2)
         heap[place] = heap[(place - 1) / 2];
-    for (size_t child = 0; (child = 2 * place + 1) < ledger->worst.count; place = child) {
-        if (child + 1 < ledger->worst.count && worst_first(&heap[child + 1], &heap[child]) > 0)
+    for (size_t child = 0; (child = 2 * place + 1) < table->worst.count; place = child) {
+        if (child + 1 < table->worst.count && worst_first(&heap[child + 1], &heap[child]) > 0)
             child++;
         if (worst_first(&heap[child], kept) <= 0)
             break;
@@ -116,17 +116,17 @@ static void shorten(struct timeline *timeline)
         *timeline = (struct timeline){smaller, MAX_TIMELINE, MAX_TIMELINE};
 }
 
-static int keep(struct ledger *ledger, const struct outlier *outlier, const struct claims *claims,
-                struct evidence *evidence)
+static int keep(struct outlier_table *table, const struct outlier *outlier,
+                const struct claims *claims, struct evidence *evidence)
 {
-    bool full = ledger->worst.count >= ledger->top;
+    bool full = table->worst.count >= table->top;
     struct kept_outlier kept = {*outlier, *claims};
 
-    if (full && (!ledger->top || worst_first(outlier, ledger->worst.items) >= 0))
+    if (full && (!table->top || worst_first(outlier, table->worst.items) >= 0))
         return 0;
     kept.outlier.causes = (struct cause_list){0};
     kept.claims.list = (struct claim_list){0};
-    if (vector_reserve(&ledger->worst, ledger->worst.count + !full) ||
+    if (vector_reserve(&table->worst, table->worst.count + !full) ||
         vector_reserve(&kept.claims.list, claims->list.count))
         return -ENOMEM;
     vector_for_each (claim, &claims->list)
@@ -137,41 +137,42 @@ static int keep(struct ledger *ledger, const struct outlier *outlier, const stru
     evidence->spans = (struct timeline){0};
     evidence->samples = (struct sample_list){0};
     if (full)
-        kept_free(ledger->worst.items);
-    sift(ledger, full ? 0 : ledger->worst.count++, &kept);
+        kept_free(table->worst.items);
+    sift(table, full ? 0 : table->worst.count++, &kept);
     return 0;
 }
 
-int ledger_add(struct ledger *ledger, const struct series *series, const struct outlier *outlier,
-               const struct claims *claims, struct evidence *evidence)
+int outlier_table_add(struct outlier_table *table, const struct series *series,
+                      const struct outlier *outlier, const struct claims *claims,
+                      struct evidence *evidence)
 {
-    ledger->count++;
-    ledger->incomplete_count += outlier->incomplete;
-    ledger->duration_ns += outlier->duration_ns;
-    add_unexplained(ledger, outlier);
+    table->count++;
+    table->incomplete_count += outlier->incomplete;
+    table->duration_ns += outlier->duration_ns;
+    add_unexplained(table, outlier);
     vector_for_each (cause, &outlier->causes) {
-        struct running_total *running = add_cause(ledger, cause);
+        struct running_total *running = add_cause(table, cause);
 
         if (!running)
             return -ENOMEM;
-        rhythm_add(&running->rhythm, cause->start_ns, cause->start_ns + cause->ns,
-                   series->median_ns);
+        recurrence_add(&running->recurrence, cause->start_ns, cause->start_ns + cause->ns,
+                       series->median_ns);
     }
-    return keep(ledger, outlier, claims, evidence);
+    return keep(table, outlier, claims, evidence);
 }
 
 /* With every outlier at hand, the totals are their exact sum. */
-static int count_again(struct ledger *ledger, const struct result *result)
+static int count_again(struct outlier_table *table, const struct result *result)
 {
     struct running_total *running = NULL;
 
-    for (size_t cursor = 0; (running = map_next(&ledger->totals, &cursor, NULL));)
+    for (size_t cursor = 0; (running = map_next(&table->totals, &cursor, NULL));)
         running->total = (struct cause_total){0};
-    ledger->unexplained_count = ledger->unexplained_worst_ns = 0;
+    table->unexplained_count = table->unexplained_worst_ns = 0;
     vector_for_each (outlier, &result->outliers) {
-        add_unexplained(ledger, outlier);
+        add_unexplained(table, outlier);
         vector_for_each (cause, &outlier->causes)
-            if (!add_cause(ledger, cause))
+            if (!add_cause(table, cause))
                 return -ENOMEM;
     }
     return 0;
@@ -185,15 +186,16 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
 }
 
-static int list_totals(const struct ledger *ledger, struct result *result)
+static int list_totals(const struct outlier_table *table, struct result *result)
 {
     const struct running_total *running = NULL;
 
-    for (size_t cursor = 0; (running = map_next(&ledger->totals, &cursor, NULL));) {
+    for (size_t cursor = 0; (running = map_next(&table->totals, &cursor, NULL));) {
         struct cause_total total = running->total;
 
-        total.period_ns = rhythm_period_ns(&running->rhythm);
-        total.burst_count = rhythm_burst_count(&running->rhythm, result->end_ns - result->start_ns);
+        total.period_ns = recurrence_period_ns(&running->recurrence);
+        total.burst_count =
+            recurrence_burst_count(&running->recurrence, result->end_ns - result->start_ns);
         if (total.ns && vector_push(&result->causes, total))
             return -ENOMEM;
     }
@@ -217,13 +219,13 @@ static void balance(struct result *result)
     }
 }
 
-int ledger_close(struct ledger *ledger, uint64_t median_ns, struct result *result)
+int outlier_table_close(struct outlier_table *table, uint64_t median_ns, struct result *result)
 {
-    uint64_t gone = ledger->count - ledger->worst.count;
-    uint64_t gone_ns = ledger->duration_ns;
+    uint64_t gone = table->count - table->worst.count;
+    uint64_t gone_ns = table->duration_ns;
 
-    vector_sort(&ledger->worst, worst_first);
-    vector_for_each (kept, &ledger->worst) {
+    vector_sort(&table->worst, worst_first);
+    vector_for_each (kept, &table->worst) {
         if (claims_settle(&kept->claims, median_ns, &kept->outlier) ||
             vector_push(&result->outliers, kept->outlier))
             return -ENOMEM;
@@ -232,11 +234,11 @@ int ledger_close(struct ledger *ledger, uint64_t median_ns, struct result *resul
         kept->outlier = (struct outlier){0};
     }
     result->excess_ns += SATURATING_SUB(gone_ns, gone * median_ns);
-    int error = (gone ? 0 : count_again(ledger, result)) ?: list_totals(ledger, result);
+    int error = (gone ? 0 : count_again(table, result)) ?: list_totals(table, result);
     balance(result);
-    result->outlier_count = ledger->count;
-    result->incomplete_count = ledger->incomplete_count;
-    result->unexplained_count = ledger->unexplained_count;
-    result->unexplained_worst_ns = MIN(ledger->unexplained_worst_ns, result->unexplained_ns);
+    result->outlier_count = table->count;
+    result->incomplete_count = table->incomplete_count;
+    result->unexplained_count = table->unexplained_count;
+    result->unexplained_worst_ns = MIN(table->unexplained_worst_ns, result->unexplained_ns);
     return error;
 }

@@ -10,7 +10,7 @@ struct kept_outlier {
     struct claims claims;
 };
 
-struct ledger {
+struct outlier_table {
     struct map totals;
     VECTOR(struct kept_outlier) worst; /* a heap, with the least bad first */
     size_t top;
@@ -22,12 +22,13 @@ struct ledger {
     uint64_t unexplained_worst_ns;
 };
 
-void ledger_init(struct ledger *ledger, size_t top, struct names *names);
-void ledger_free(struct ledger *ledger);
+void outlier_table_init(struct outlier_table *table, size_t top, struct names *names);
+void outlier_table_free(struct outlier_table *table);
 
 /* If the outlier is among the worst, this takes the evidence's spans and samples. */
-int ledger_add(struct ledger *ledger, const struct series *series, const struct outlier *outlier,
-               const struct claims *claims, struct evidence *evidence);
+int outlier_table_add(struct outlier_table *table, const struct series *series,
+                      const struct outlier *outlier, const struct claims *claims,
+                      struct evidence *evidence);
 
 /* Settles everything against the final median, and moves it to the result. */
-int ledger_close(struct ledger *ledger, uint64_t median_ns, struct result *result);
+int outlier_table_close(struct outlier_table *table, uint64_t median_ns, struct result *result);

@@ -7,7 +7,7 @@
 #include "explain/overhead.h"
 #include "explain/peer_view.h"
 
-struct docket_client {
+struct pending_client {
     const struct series *(*series_of)(void *context, uint32_t id);
     /* Whether more of the run should be seen first. It is overruled when memory runs short. */
     bool (*is_early)(void *context, uint32_t id);
@@ -21,8 +21,8 @@ struct trouble {
     uint64_t longest_ns; /* of the iterations in its interval */
 };
 
-struct docket {
-    struct docket_client client;
+struct pending {
+    struct pending_client client;
     struct history histories[SIDE_COUNT];
     struct overheads overheads[SIDE_COUNT];
     struct peer_view peer;
@@ -39,10 +39,10 @@ struct docket {
     bool has_samples;
 };
 
-void docket_init(struct docket *docket, const struct docket_client *client);
-void docket_free(struct docket *docket);
+void pending_init(struct pending *pending, const struct pending_client *client);
+void pending_free(struct pending *pending);
 
 /* Takes spans, gaps, iterations, samples, losses, syncs, counters and clock offsets. */
-int docket_add(struct docket *docket, const struct event *event);
+int pending_add(struct pending *pending, const struct event *event);
 /* Judges what is left, with what there is. */
-int docket_finish(struct docket *docket);
+int pending_finish(struct pending *pending);

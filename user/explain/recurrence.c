@@ -13,31 +13,32 @@
 #define LEAST_BURST_SIZE 3
 #define LONE_BURST_PART 20
 
-void rhythm_add(struct rhythm *rhythm, uint64_t start_ns, uint64_t end_ns, uint64_t joins_ns)
+void recurrence_add(struct recurrence *recurrence, uint64_t start_ns, uint64_t end_ns,
+                    uint64_t joins_ns)
 {
-    if (rhythm->count && start_ns <= rhythm->last_end_ns + joins_ns) {
-        rhythm->last_end_ns = MAX(rhythm->last_end_ns, end_ns);
+    if (recurrence->count && start_ns <= recurrence->last_end_ns + joins_ns) {
+        recurrence->last_end_ns = MAX(recurrence->last_end_ns, end_ns);
         return;
     }
-    if (rhythm->count) {
-        uint64_t interval_ns = start_ns - rhythm->last_ns;
+    if (recurrence->count) {
+        uint64_t interval_ns = start_ns - recurrence->last_ns;
         int octave = 63 - __builtin_clzll(interval_ns | 1);
 
-        rhythm->recent_ns[(rhythm->count - 1) % RHYTHM_INTERVALS] = interval_ns;
-        rhythm->by_octave[MIN(octave, RHYTHM_OCTAVES - 1)]++;
+        recurrence->recent_ns[(recurrence->count - 1) % RECURRENCE_INTERVALS] = interval_ns;
+        recurrence->by_octave[MIN(octave, RECURRENCE_OCTAVES - 1)]++;
     } else {
-        rhythm->first_ns = start_ns;
+        recurrence->first_ns = start_ns;
     }
-    rhythm->count++;
-    rhythm->last_ns = start_ns;
-    rhythm->last_end_ns = end_ns;
+    recurrence->count++;
+    recurrence->last_ns = start_ns;
+    recurrence->last_end_ns = end_ns;
 }
 
 /* Not every occurrence makes an outlier, so whole multiples of the period agree with it. */
-uint64_t rhythm_period_ns(const struct rhythm *rhythm)
+uint64_t recurrence_period_ns(const struct recurrence *recurrence)
 {
-    struct rhythm sorted = *rhythm;
-    size_t count = MIN(SATURATING_SUB(rhythm->count, 1), RHYTHM_INTERVALS);
+    struct recurrence sorted = *recurrence;
+    size_t count = MIN(SATURATING_SUB(recurrence->count, 1), RECURRENCE_INTERVALS);
     size_t agreeing = 0;
     uint64_t periods = 0;
     uint64_t sum_ns = 0;
@@ -62,23 +63,23 @@ uint64_t rhythm_period_ns(const struct rhythm *rhythm)
 }
 
 /* Bursts are short intervals and long ones, with none of a length in between. */
-uint64_t rhythm_burst_count(const struct rhythm *rhythm, uint64_t run_ns)
+uint64_t recurrence_burst_count(const struct recurrence *recurrence, uint64_t run_ns)
 {
     uint64_t bursts = 1;
     uint64_t found = 0;
     int quiet = 0;
 
-    if (rhythm->count < ENOUGH_FOR_BURSTS)
+    if (recurrence->count < ENOUGH_FOR_BURSTS)
         return 0;
-    for (int octave = RHYTHM_OCTAVES - 1; octave >= 0; octave--) {
-        if (!rhythm->by_octave[octave]) {
+    for (int octave = RECURRENCE_OCTAVES - 1; octave >= 0; octave--) {
+        if (!recurrence->by_octave[octave]) {
             quiet++;
             continue;
         }
-        if (bursts > 1 && quiet >= QUIET_OCTAVES && bursts * LEAST_BURST_SIZE <= rhythm->count)
+        if (bursts > 1 && quiet >= QUIET_OCTAVES && bursts * LEAST_BURST_SIZE <= recurrence->count)
             found = bursts;
-        bursts += rhythm->by_octave[octave];
+        bursts += recurrence->by_octave[octave];
         quiet = 0;
     }
-    return found ?: rhythm->last_ns - rhythm->first_ns < run_ns / LONE_BURST_PART;
+    return found ?: recurrence->last_ns - recurrence->first_ns < run_ns / LONE_BURST_PART;
 }

@@ -3,22 +3,23 @@
 
 #include <stdint.h>
 
-#define RHYTHM_INTERVALS 32
-#define RHYTHM_OCTAVES 48
+#define RECURRENCE_INTERVALS 32
+#define RECURRENCE_OCTAVES 48
 
 /* Zeroed means that nothing has occurred. */
-struct rhythm {
+struct recurrence {
     uint64_t first_ns;
     uint64_t last_ns;
     uint64_t last_end_ns;
     uint64_t count; /* of occurrences */
-    uint64_t recent_ns[RHYTHM_INTERVALS];
-    uint32_t by_octave[RHYTHM_OCTAVES];
+    uint64_t recent_ns[RECURRENCE_INTERVALS];
+    uint32_t by_octave[RECURRENCE_OCTAVES];
 };
 
 /* One that starts within `joins_ns` of the last one's end is the same occurrence, going on. */
-void rhythm_add(struct rhythm *rhythm, uint64_t start_ns, uint64_t end_ns, uint64_t joins_ns);
+void recurrence_add(struct recurrence *recurrence, uint64_t start_ns, uint64_t end_ns,
+                    uint64_t joins_ns);
 
 /* These read 0 where there is no such pattern. */
-uint64_t rhythm_period_ns(const struct rhythm *rhythm);
-uint64_t rhythm_burst_count(const struct rhythm *rhythm, uint64_t run_ns);
+uint64_t recurrence_period_ns(const struct recurrence *recurrence);
+uint64_t recurrence_burst_count(const struct recurrence *recurrence, uint64_t run_ns);

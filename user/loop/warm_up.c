@@ -12,7 +12,7 @@
 #define REFERENCE_PERIOD_NS (2 * NS_PER_MS)
 #define LONGEST_LEAD_IN_NS (100 * NS_PER_MS)
 
-uint64_t calibration_poll_ns(const struct loop_memory *memory)
+uint64_t warm_up_poll_ns(const struct loop_memory *memory)
 {
     uint32_t periods[LOOP_POLL_SAMPLES];
     size_t count = 0;
@@ -25,7 +25,7 @@ uint64_t calibration_poll_ns(const struct loop_memory *memory)
     return count ? periods[count / 2] : 0;
 }
 
-uint64_t calibration_gap_floor_ns(uint64_t poll_ns)
+uint64_t warm_up_gap_floor_ns(uint64_t poll_ns)
 {
     return MAX(MIN_GAP_FLOOR_NS, POLLS_PER_GAP * poll_ns);
 }
@@ -37,11 +37,11 @@ static uint64_t threshold_of(const struct histogram *durations, uint64_t median_
     return median_ns + MAX(MAX(median_ns, MIN_EXCESS_NS), SPREADS_TO_THRESHOLD * spread_ns);
 }
 
-struct calibration calibration_of(const struct histogram *durations, uint64_t poll_ns,
-                                  const struct run_settings *settings)
+struct warm_up warm_up_of(const struct histogram *durations, uint64_t poll_ns,
+                          const struct run_settings *settings)
 {
     uint64_t median_ns = MAX(histogram_percentile(durations, 50), 1);
-    struct calibration calibration = {
+    struct warm_up warm_up = {
         .median_ns = median_ns,
         .threshold_ns = settings->threshold_ns,
         .cycle_ns = MAX(median_ns, settings->interval_ns),
@@ -49,27 +49,27 @@ struct calibration calibration_of(const struct histogram *durations, uint64_t po
         .stride = 1,
     };
 
-    if (!calibration.threshold_ns)
-        calibration.threshold_ns = threshold_of(durations, median_ns);
+    if (!warm_up.threshold_ns)
+        warm_up.threshold_ns = threshold_of(durations, median_ns);
     if (settings->transport == TRANSPORT_SPIN)
         poll_ns = median_ns;
-    calibration.gap_floor_ns = calibration_gap_floor_ns(poll_ns);
+    warm_up.gap_floor_ns = warm_up_gap_floor_ns(poll_ns);
     /* Ends within a factor of 1.5 of the period. */
-    while (calibration.stride * calibration.cycle_ns * 3 / 2 < REFERENCE_PERIOD_NS)
-        calibration.stride *= 2;
-    return calibration;
+    while (warm_up.stride * warm_up.cycle_ns * 3 / 2 < REFERENCE_PERIOD_NS)
+        warm_up.stride *= 2;
+    return warm_up;
 }
 
-struct loop_limits calibration_limits(const struct calibration *calibration, enum role role)
+struct loop_limits warm_up_limits(const struct warm_up *warm_up, enum role role)
 {
-    uint64_t margin_ns = SATURATING_SUB(calibration->threshold_ns, calibration->median_ns);
+    uint64_t margin_ns = SATURATING_SUB(warm_up->threshold_ns, warm_up->median_ns);
 
     return (struct loop_limits){
-        .slow_ns = role == ROLE_INITIATOR ? calibration->threshold_ns
-                                          : MIN(calibration->cycle_ns + margin_ns / 2,
-                                                calibration->cycle_ns - calibration->median_ns +
-                                                    calibration->threshold_ns),
-        .gap_floor_ns = calibration->gap_floor_ns,
-        .reference_mask = calibration->stride - 1,
+        .slow_ns = role == ROLE_INITIATOR
+                       ? warm_up->threshold_ns
+                       : MIN(warm_up->cycle_ns + margin_ns / 2,
+                             warm_up->cycle_ns - warm_up->median_ns + warm_up->threshold_ns),
+        .gap_floor_ns = warm_up->gap_floor_ns,
+        .reference_mask = warm_up->stride - 1,
     };
 }

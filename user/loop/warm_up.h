@@ -3,7 +3,7 @@
 
 #include "loop/loop.h"
 
-struct calibration {
+struct warm_up {
     uint64_t median_ns;
     uint64_t threshold_ns;
     uint64_t gap_floor_ns;
@@ -13,9 +13,9 @@ struct calibration {
 };
 
 /* The median period of a loop's latest fruitless polls; 0 if it made none. */
-uint64_t calibration_poll_ns(const struct loop_memory *memory);
-uint64_t calibration_gap_floor_ns(uint64_t poll_ns);
+uint64_t warm_up_poll_ns(const struct loop_memory *memory);
+uint64_t warm_up_gap_floor_ns(uint64_t poll_ns);
 /* `poll_ns` is that of the slower end. */
-struct calibration calibration_of(const struct histogram *durations, uint64_t poll_ns,
-                                  const struct run_settings *settings);
-struct loop_limits calibration_limits(const struct calibration *calibration, enum role role);
+struct warm_up warm_up_of(const struct histogram *durations, uint64_t poll_ns,
+                          const struct run_settings *settings);
+struct loop_limits warm_up_limits(const struct warm_up *warm_up, enum role role);

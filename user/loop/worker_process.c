@@ -155,7 +155,7 @@ static int handle(struct process *process, const struct message *request, struct
         result = run_loop(process, &request->run.plan);
         /* A poll that sleeps has no usual period. */
         if (!(engine->info.flags & SERIES_SLEEPS))
-            reply->value = calibration_poll_ns(&process->memory->loop);
+            reply->value = warm_up_poll_ns(&process->memory->loop);
         return result;
     case MESSAGE_END:
         return ops->end ? ops->end(engine, request->complete) : 0;

@@ -30,7 +30,7 @@ struct outputs {
     struct output_set set;
     struct output_file spool;
     struct tap taps[TAP_COUNT];
-    struct examination examination;
+    struct report_builder builder;
     struct feed feed;
     /* The report, with no more outliers than `top`; the page may have been given more. */
     struct report trimmed;
@@ -43,7 +43,7 @@ static int tee(void *context, const struct event *event)
     for (int i = 0; i < TAP_COUNT; i++)
         if (outputs->taps[i].recorder)
             sink_send(&outputs->taps[i].sink, event);
-    return sink_send(&outputs->examination.feed.sink, event);
+    return sink_send(&outputs->builder.feed.sink, event);
 }
 
 static int start_tap(struct tap *tap, struct output_file *file)
@@ -108,10 +108,10 @@ int outputs_open(const struct outputs_options *options, struct outputs **outputs
     analysis.top = for_page ? MAX(analysis.top, HTML_TOP) : analysis.top;
     int error = output_set_open(&made->set, options->paths, options->overwrite);
     if (!error)
-        error = examination_start(&made->examination, &analysis, for_page);
+        error = report_builder_start(&made->builder, &analysis, for_page);
     if (!error)
         error = start_taps(made);
-    made->feed = made->examination.feed;
+    made->feed = made->builder.feed;
     if (made->taps[TAP_RECORDING].recorder || made->taps[TAP_SPOOL].recorder)
         made->feed.sink = (struct sink){tee, made};
     if (!error && options->command)
@@ -131,7 +131,7 @@ const struct feed *outputs_feed(struct outputs *outputs)
 
 static int trim_report(struct outputs *outputs)
 {
-    const struct report *full = &outputs->examination.report;
+    const struct report *full = &outputs->builder.report;
 
     outputs->trimmed = *full;
     outputs->trimmed.results = (__typeof__(full->results)){0};
@@ -164,8 +164,8 @@ static int write_format(void *context, enum output_format format, FILE *out)
     struct outputs *outputs = context;
     const struct report_writers *writers = formats_writers(&outputs->trimmed);
     const struct html_source page = {
-        .report = &outputs->examination.report,
-        .points = outputs->examination.points,
+        .report = &outputs->builder.report,
+        .points = outputs->builder.points,
     };
 
     switch (format) {
@@ -215,7 +215,7 @@ int outputs_finish(struct outputs *outputs)
 
     keep_first(&outcome, output_file_close(&outputs->set.files[OUTPUT_RECORDING]));
     keep_first(&outcome, finish_tap(&outputs->taps[TAP_SPOOL]));
-    int error = examination_finish(&outputs->examination);
+    int error = report_builder_finish(&outputs->builder);
     if (!error)
         error = trim_report(outputs);
     if (!error && outputs->options.check)
@@ -243,6 +243,6 @@ void outputs_free(struct outputs *outputs)
     output_set_close(&outputs->set);
     output_file_close(&outputs->spool);
     vector_free(&outputs->trimmed.results);
-    examination_free(&outputs->examination);
+    report_builder_free(&outputs->builder);
     free(outputs);
 }

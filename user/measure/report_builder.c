@@ -8,51 +8,51 @@
 
 static void share_outlier(void *context, const struct series *series, const struct outlier *outlier)
 {
-    struct examination *examination = context;
+    struct report_builder *builder = context;
 
-    html_points_add(examination->points, series, outlier);
-    if (examination->options.on_outlier)
-        examination->options.on_outlier(examination->options.context, series, outlier);
+    html_points_add(builder->points, series, outlier);
+    if (builder->options.on_outlier)
+        builder->options.on_outlier(builder->options.context, series, outlier);
 }
 
-int examination_start(struct examination *examination, const struct analysis_options *options,
-                      bool for_page)
+int report_builder_start(struct report_builder *builder, const struct analysis_options *options,
+                         bool for_page)
 {
     struct analysis_options used = *options;
 
-    *examination = (struct examination){.options = *options};
+    *builder = (struct report_builder){.options = *options};
     if (for_page) {
-        examination->points = html_points_new();
+        builder->points = html_points_new();
         used.on_outlier = share_outlier;
-        used.context = examination;
+        used.context = builder;
     }
-    examination->feed.names = names_new(NAMES_DEFAULT_LIMIT);
-    if (examination->feed.names)
-        examination->analysis = analysis_new(examination->feed.names, &used);
-    if (!examination->analysis || (for_page && !examination->points))
+    builder->feed.names = names_new(NAMES_DEFAULT_LIMIT);
+    if (builder->feed.names)
+        builder->analysis = analysis_new(builder->feed.names, &used);
+    if (!builder->analysis || (for_page && !builder->points))
         return log_failure(-ENOMEM, "out of memory");
-    examination->feed.sink = analysis_sink(examination->analysis);
+    builder->feed.sink = analysis_sink(builder->analysis);
     return 0;
 }
 
-int examination_finish(struct examination *examination)
+int report_builder_finish(struct report_builder *builder)
 {
-    int error = analysis_finish(examination->analysis, &examination->report);
+    int error = analysis_finish(builder->analysis, &builder->report);
 
-    analysis_free(examination->analysis);
-    examination->analysis = NULL;
+    analysis_free(builder->analysis);
+    builder->analysis = NULL;
     if (!error)
-        error = advice_fill(&examination->report, examination->feed.names);
+        error = advice_fill(&builder->report, builder->feed.names);
     return error ? log_failure(error, "cannot finish the analysis: %s", strerror(-error)) : 0;
 }
 
-void examination_free(struct examination *examination)
+void report_builder_free(struct report_builder *builder)
 {
-    if (examination->analysis)
-        analysis_free(examination->analysis);
-    if (examination->points)
-        html_points_free(examination->points);
-    report_free(&examination->report);
-    names_free(examination->feed.names);
-    *examination = (struct examination){0};
+    if (builder->analysis)
+        analysis_free(builder->analysis);
+    if (builder->points)
+        html_points_free(builder->points);
+    report_free(&builder->report);
+    names_free(builder->feed.names);
+    *builder = (struct report_builder){0};
 }

@@ -5,16 +5,16 @@
 #include "output/html/report_html.h"
 
 /* It must stay where it was started. */
-struct examination {
+struct report_builder {
     struct feed feed;
-    struct report report;       /* after examination_finish */
+    struct report report;       /* after report_builder_finish */
     struct html_points *points; /* NULL unless it is for a page */
     struct analysis *analysis;
     struct analysis_options options;
 };
 
-/* These log their failures. Call examination_free even after one. */
-int examination_start(struct examination *examination, const struct analysis_options *options,
-                      bool for_page);
-int examination_finish(struct examination *examination);
-void examination_free(struct examination *examination);
+/* These log their failures. Call report_builder_free even after one. */
+int report_builder_start(struct report_builder *builder, const struct analysis_options *options,
+                         bool for_page);
+int report_builder_finish(struct report_builder *builder);
+void report_builder_free(struct report_builder *builder);

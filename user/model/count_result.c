@@ -1,6 +1,6 @@
 /*
- * A census is a run of rows: "count.whole" or "count.interval", then for each process or thread a
- * "count.task" and its entries, eight to a row, in tables named "count." and their class.
+ * The counts are a run of rows: "count.whole" or "count.interval", then for each process or
+ * thread a "count.task" and its entries, eight to a row, in tables named "count." and their class.
  */
 #include "model/count_result.h"
 
@@ -76,8 +76,8 @@ static int send_class(const struct feed *feed, const struct tally *tally, enum t
     return used ? send_row(feed, tally_class_name(class), &row) : 0;
 }
 
-static int send_task(const struct feed *feed, const struct census_process *process,
-                     const struct census_task *task, const struct tally *tally)
+static int send_task(const struct feed *feed, const struct process_counts *process,
+                     const struct counted_task *task, const struct tally *tally)
 {
     struct row row = {.texts = {process->task.comm, task->thread_comm},
                       .numbers = {task->process_id, task->thread_id, process->task.pid, task->tid}};
@@ -88,12 +88,13 @@ static int send_task(const struct feed *feed, const struct census_process *proce
     return error;
 }
 
-int count_send_census(const struct feed *feed, const struct census *census, bool is_interval)
+int count_send_task_counts(const struct feed *feed, const struct task_counts *task_counts,
+                           bool is_interval)
 {
     int error = send_row(feed, is_interval ? "interval" : "whole",
-                         &(struct row){.numbers = {census->start_ns, census->end_ns}});
+                         &(struct row){.numbers = {task_counts->start_ns, task_counts->end_ns}});
 
-    vector_for_each (process, &census->processes) {
+    vector_for_each (process, &task_counts->processes) {
         if (!error && !process->threads.count)
             error = send_task(feed, process, &process->task, &process->tally);
         vector_for_each (thread, &process->threads)
@@ -105,8 +106,8 @@ int count_send_census(const struct feed *feed, const struct census *census, bool
 
 struct reader {
     struct count_result *result;
-    struct census *census;
-    struct census_task task;
+    struct task_counts *task_counts;
+    struct counted_task task;
 };
 
 static int read_entries(struct reader *reader, const struct row *row, enum tally_class class)
@@ -116,23 +117,23 @@ static int read_entries(struct reader *reader, const struct row *row, enum tally
         struct tally_entry entry = {row->texts[i], numbers[0], MIN(numbers[1], numbers[0]),
                                     numbers[2], class};
 
-        if (census_add(reader->census, &reader->task, &entry))
+        if (task_counts_add(reader->task_counts, &reader->task, &entry))
             return -ENOMEM;
     }
     return 0;
 }
 
-static int read_census(struct reader *reader, const struct row *row, bool is_interval)
+static int read_task_counts(struct reader *reader, const struct row *row, bool is_interval)
 {
     struct count_result *result = reader->result;
 
-    if (is_interval && vector_push(&result->intervals, (struct census){0}))
+    if (is_interval && vector_push(&result->intervals, (struct task_counts){0}))
         return -ENOMEM;
     result->has_counts |= !is_interval;
-    reader->census =
+    reader->task_counts =
         is_interval ? &result->intervals.items[result->intervals.count - 1] : &result->whole;
-    reader->census->start_ns = row->numbers[0];
-    reader->census->end_ns = MAX(row->numbers[0], row->numbers[1]);
+    reader->task_counts->start_ns = row->numbers[0];
+    reader->task_counts->end_ns = MAX(row->numbers[0], row->numbers[1]);
     return 0;
 }
 
@@ -158,7 +159,7 @@ static int read_row(struct reader *reader, const char *table, const struct row *
         if (text_equal(table, tally_class_name(class)))
             return read_entries(reader, row, class);
     if (text_equal(table, "whole") || text_equal(table, "interval"))
-        return read_census(reader, row, text_equal(table, "interval"));
+        return read_task_counts(reader, row, text_equal(table, "interval"));
     if (text_equal(table, "check")) {
         result->verified = true;
         return vector_push(&result->checks,
@@ -167,14 +168,14 @@ static int read_row(struct reader *reader, const char *table, const struct row *
                                                     (int)(numbers[0] & INT32_MAX) - 1});
     }
     if (text_equal(table, "task"))
-        reader->task = (struct census_task){.process_id = numbers[0],
-                                            .thread_id = numbers[1],
-                                            .comm = row->texts[0],
-                                            .thread_comm = row->texts[1],
-                                            .pid = (uint32_t)numbers[2],
-                                            .tid = (uint32_t)numbers[3]};
+        reader->task = (struct counted_task){.process_id = numbers[0],
+                                             .thread_id = numbers[1],
+                                             .comm = row->texts[0],
+                                             .thread_comm = row->texts[1],
+                                             .pid = (uint32_t)numbers[2],
+                                             .tid = (uint32_t)numbers[3]};
     else if (text_equal(table, "view"))
-        result->view = (struct count_view){numbers[0], numbers[1] % CENSUS_ORDER_COUNT, numbers[2],
+        result->view = (struct count_view){numbers[0], numbers[1] % COUNT_ORDER_COUNT, numbers[2],
                                            numbers[3], numbers[4]};
     else if (text_equal(table, "calibration"))
         result->calibration = read_calibration(numbers);
@@ -184,7 +185,7 @@ static int read_row(struct reader *reader, const char *table, const struct row *
 int count_result_read(const struct report *report, struct count_result *result)
 {
     const struct facts *facts = &report->facts[SIDE_LOCAL];
-    struct reader reader = {.result = result, .census = &result->whole};
+    struct reader reader = {.result = result, .task_counts = &result->whole};
 
     *result = (struct count_result){
         .headline = facts_get(facts, FACT_HEADLINE),
@@ -200,17 +201,17 @@ int count_result_read(const struct report *report, struct count_result *result)
         result->inexact = "events were lost";
     if (!result->inexact && !facts_get(facts, FACT_COUNT_COMPLETE))
         result->inexact = "the recording ends early";
-    census_sort(&result->whole, result->view.order);
+    task_counts_sort(&result->whole, result->view.order);
     vector_for_each (interval, &result->intervals)
-        census_sort(interval, result->view.order);
+        task_counts_sort(interval, result->view.order);
     return 0;
 }
 
 void count_result_free(struct count_result *result)
 {
-    census_free(&result->whole);
+    task_counts_free(&result->whole);
     vector_for_each (interval, &result->intervals)
-        census_free(interval);
+        task_counts_free(interval);
     vector_free(&result->intervals);
     vector_free(&result->checks);
 }

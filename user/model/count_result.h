@@ -14,7 +14,7 @@
 /* What was measured and how it is shown. A replay needs these to read as the live run did. */
 struct count_view {
     uint64_t limit; /* lines of a table; 0 for all */
-    enum census_order order;
+    enum count_order order;
     bool timed;
     bool per_process; /* break each process down */
     bool without_syscalls;
@@ -46,8 +46,8 @@ struct calibration {
 struct count_result {
     struct count_view view;
     struct calibration calibration;
-    struct census whole;
-    VECTOR(struct census) intervals;
+    struct task_counts whole;
+    VECTOR(struct task_counts) intervals;
     VECTOR(struct interrupt_check) checks;
     const char *headline;
     const char *inexact; /* NULL if exact */
@@ -61,7 +61,8 @@ enum check_verdict interrupt_check_verdict(const struct interrupt_check *check);
 
 int count_send_view(const struct feed *feed, const struct count_view *view);
 int count_send_calibration(const struct feed *feed, const struct calibration *calibration);
-int count_send_census(const struct feed *feed, const struct census *census, bool is_interval);
+int count_send_task_counts(const struct feed *feed, const struct task_counts *task_counts,
+                           bool is_interval);
 int count_send_check(const struct feed *feed, const struct interrupt_check *check);
 
 /* Sorted, and with the report's strings. Trusts nothing in the rows. Free it even on failure. */

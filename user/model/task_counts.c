@@ -10,15 +10,15 @@ struct place_key {
     uint64_t thread_id;
 };
 
-const char *const census_order_names[] = {"interrupts", "softirqs", "syscalls", "faults",
-                                          "switches",   "cpu",      NULL};
+const char *const count_order_names[] = {"interrupts", "softirqs", "syscalls", "faults",
+                                         "switches",   "cpu",      NULL};
 
 /* The index of a process or thread, which is `next` for a new one. Negative without memory. */
-static long place_of(struct census *census, struct place_key key, size_t next)
+static long place_of(struct task_counts *task_counts, struct place_key key, size_t next)
 {
-    if (!census->places.key_size)
-        census->places = MAP_OF(struct place_key, size_t);
-    size_t *ordinal = map_insert(&census->places, &key);
+    if (!task_counts->places.key_size)
+        task_counts->places = MAP_OF(struct place_key, size_t);
+    size_t *ordinal = map_insert(&task_counts->places, &key);
     if (!ordinal)
         return -ENOMEM;
     if (!*ordinal)
@@ -26,19 +26,20 @@ static long place_of(struct census *census, struct place_key key, size_t next)
     return (long)*ordinal - 1;
 }
 
-static struct census_process *process_of(struct census *census, const struct census_task *task)
+static struct process_counts *process_of(struct task_counts *task_counts,
+                                         const struct counted_task *task)
 {
-    size_t count = census->processes.count;
+    size_t count = task_counts->processes.count;
 
-    if (vector_reserve(&census->processes, count + 1))
+    if (vector_reserve(&task_counts->processes, count + 1))
         return NULL;
-    long place = place_of(census, (struct place_key){task->process_id, 0}, count);
+    long place = place_of(task_counts, (struct place_key){task->process_id, 0}, count);
     if (place < 0)
         return NULL;
-    struct census_process *process = &census->processes.items[place];
+    struct process_counts *process = &task_counts->processes.items[place];
     if ((size_t)place == count) {
-        *process = (struct census_process){0};
-        census->processes.count++;
+        *process = (struct process_counts){0};
+        task_counts->processes.count++;
     }
     if (task->comm_rank >= process->task.comm_rank) {
         process->task = *task;
@@ -47,36 +48,37 @@ static struct census_process *process_of(struct census *census, const struct cen
     return process;
 }
 
-static int add_to_thread(struct census *census, struct census_process *process,
-                         const struct census_task *task, const struct tally_entry *entry)
+static int add_to_thread(struct task_counts *task_counts, struct process_counts *process,
+                         const struct counted_task *task, const struct tally_entry *entry)
 {
     size_t count = process->threads.count;
 
     if (vector_reserve(&process->threads, count + 1))
         return -ENOMEM;
-    long place = place_of(census, (struct place_key){task->process_id, task->thread_id}, count);
+    long place =
+        place_of(task_counts, (struct place_key){task->process_id, task->thread_id}, count);
     if (place < 0)
         return -ENOMEM;
-    struct census_thread *thread = &process->threads.items[place];
+    struct thread_counts *thread = &process->threads.items[place];
     if ((size_t)place == count) {
-        *thread = (struct census_thread){0};
+        *thread = (struct thread_counts){0};
         process->threads.count++;
     }
     thread->task = *task;
     return tally_add(&thread->tally, entry);
 }
 
-int census_add(struct census *census, const struct census_task *task,
-               const struct tally_entry *entry)
+int task_counts_add(struct task_counts *task_counts, const struct counted_task *task,
+                    const struct tally_entry *entry)
 {
-    struct census_process *process = process_of(census, task);
+    struct process_counts *process = process_of(task_counts, task);
 
-    if (!process || tally_add(&process->tally, entry) || tally_add(&census->total, entry))
+    if (!process || tally_add(&process->tally, entry) || tally_add(&task_counts->total, entry))
         return -ENOMEM;
-    return task->thread_id ? add_to_thread(census, process, task, entry) : 0;
+    return task->thread_id ? add_to_thread(task_counts, process, task, entry) : 0;
 }
 
-static uint64_t weight_of(const struct tally *tally, enum census_order order)
+static uint64_t weight_of(const struct tally *tally, enum count_order order)
 {
     static const unsigned classes[] = {
         [BY_INTERRUPTS] = TALLY_INTERRUPTS,        [BY_SOFTIRQS] = TALLY_ONLY(TALLY_SOFTIRQ),
@@ -89,7 +91,7 @@ static uint64_t weight_of(const struct tally *tally, enum census_order order)
     return tally_sum(tally, classes[order]).count;
 }
 
-static int compare_tasks(const struct census_task *a, const struct census_task *b)
+static int compare_tasks(const struct counted_task *a, const struct counted_task *b)
 {
     if (a->pid != b->pid)
         return COMPARE(a->pid, b->pid);
@@ -100,9 +102,9 @@ static int compare_tasks(const struct census_task *a, const struct census_task *
 
 static int compare_threads(const void *left, const void *right, void *order)
 {
-    const struct census_thread *a = left;
-    const struct census_thread *b = right;
-    enum census_order by = *(enum census_order *)order;
+    const struct thread_counts *a = left;
+    const struct thread_counts *b = right;
+    enum count_order by = *(enum count_order *)order;
     int by_weight = COMPARE(weight_of(&b->tally, by), weight_of(&a->tally, by));
 
     return by_weight ? by_weight : compare_tasks(&a->task, &b->task);
@@ -110,39 +112,39 @@ static int compare_threads(const void *left, const void *right, void *order)
 
 static int compare_processes(const void *left, const void *right, void *order)
 {
-    const struct census_process *a = left;
-    const struct census_process *b = right;
+    const struct process_counts *a = left;
+    const struct process_counts *b = right;
 
-    return compare_threads(&(struct census_thread){a->task, a->tally},
-                           &(struct census_thread){b->task, b->tally}, order);
+    return compare_threads(&(struct thread_counts){a->task, a->tally},
+                           &(struct thread_counts){b->task, b->tally}, order);
 }
 
-void census_sort(struct census *census, enum census_order order)
+void task_counts_sort(struct task_counts *task_counts, enum count_order order)
 {
-    map_free(&census->places);
-    tally_sort(&census->total);
-    vector_for_each (process, &census->processes) {
+    map_free(&task_counts->places);
+    tally_sort(&task_counts->total);
+    vector_for_each (process, &task_counts->processes) {
         tally_sort(&process->tally);
         vector_for_each (thread, &process->threads)
             tally_sort(&thread->tally);
         if (process->threads.count)
-            qsort_r(process->threads.items, process->threads.count, sizeof(struct census_thread),
+            qsort_r(process->threads.items, process->threads.count, sizeof(struct thread_counts),
                     compare_threads, &order);
     }
-    if (census->processes.count)
-        qsort_r(census->processes.items, census->processes.count, sizeof(struct census_process),
-                compare_processes, &order);
+    if (task_counts->processes.count)
+        qsort_r(task_counts->processes.items, task_counts->processes.count,
+                sizeof(struct process_counts), compare_processes, &order);
 }
 
-void census_free(struct census *census)
+void task_counts_free(struct task_counts *task_counts)
 {
-    vector_for_each (process, &census->processes) {
+    vector_for_each (process, &task_counts->processes) {
         vector_for_each (thread, &process->threads)
             tally_free(&thread->tally);
         vector_free(&process->threads);
         tally_free(&process->tally);
     }
-    vector_free(&census->processes);
-    tally_free(&census->total);
-    map_free(&census->places);
+    vector_free(&task_counts->processes);
+    tally_free(&task_counts->total);
+    map_free(&task_counts->places);
 }

@@ -4,10 +4,10 @@
 #include "base/map.h"
 #include "model/tally.h"
 
-#define CENSUS_IDLE 0 /* the process id of the idle tasks */
+#define IDLE_PROCESS_ID 0 /* the process id of the idle tasks */
 
 /* Pids get reused, so processes and threads have ids of their own. */
-struct census_task {
+struct counted_task {
     uint64_t process_id;
     uint64_t thread_id; /* 0 keeps no tally for the thread */
     uint64_t comm_rank; /* of the names given for a process, the last of the highest rank holds */
@@ -17,41 +17,41 @@ struct census_task {
     uint32_t tid;
 };
 
-struct census_thread {
-    struct census_task task;
+struct thread_counts {
+    struct counted_task task;
     struct tally tally;
 };
 
-struct census_process {
-    struct census_task task;
+struct process_counts {
+    struct counted_task task;
     struct tally tally;
-    VECTOR(struct census_thread) threads;
+    VECTOR(struct thread_counts) threads;
 };
 
-struct census {
+struct task_counts {
     uint64_t start_ns;
     uint64_t end_ns;
     struct tally total;
-    VECTOR(struct census_process) processes;
+    VECTOR(struct process_counts) processes;
     struct map places; /* of processes and threads in their vectors */
 };
 
-enum census_order {
+enum count_order {
     BY_INTERRUPTS,
     BY_SOFTIRQS,
     BY_SYSCALLS,
     BY_FAULTS,
     BY_SWITCHES,
     BY_CPU,
-    CENSUS_ORDER_COUNT
+    COUNT_ORDER_COUNT
 };
 
-/* By enum census_order, and then NULL. */
-extern const char *const census_order_names[];
+/* By enum count_order, and then NULL. */
+extern const char *const count_order_names[];
 
-int census_add(struct census *census, const struct census_task *task,
-               const struct tally_entry *entry);
+int task_counts_add(struct task_counts *task_counts, const struct counted_task *task,
+                    const struct tally_entry *entry);
 /* Sorts processes, threads and entries, largest first. Nothing may be added afterwards. */
-void census_sort(struct census *census, enum census_order order);
-/* Empties the census, which stays usable. */
-void census_free(struct census *census);
+void task_counts_sort(struct task_counts *task_counts, enum count_order order);
+/* Empties the counts, which stay usable. */
+void task_counts_free(struct task_counts *task_counts);

@@ -15,7 +15,7 @@
 /* A thread can be preempted between reading the clock and saying that a span is open. */
 #define OPEN_MARGIN_NS (200 * NS_PER_MS)
 
-struct tally {
+struct timed_name {
     struct histogram histogram;
     struct series series; /* open once it has a threshold */
     VECTOR(struct iteration) offered;
@@ -26,7 +26,7 @@ struct tally {
 struct series_table {
     struct series_table_options options;
     struct map by_name;
-    VECTOR(struct tally *) tallies;
+    VECTOR(struct timed_name *) names;
     uint32_t series_count;
     bool snapshots_due;
     uint64_t snapshot_ns;
@@ -46,7 +46,7 @@ struct series_table *series_table_new(const struct series_table_options *options
     table->options = *options;
     if (!options->max_series)
         table->options.max_series = DEFAULT_MAX_SERIES;
-    table->by_name = MAP_OF(const char *, struct tally *);
+    table->by_name = MAP_OF(const char *, struct timed_name *);
     table->round_ns = table->snapshot_ns = table->oldest_open_ns = clock_now_ns();
     return table;
 }
@@ -55,11 +55,11 @@ void series_table_free(struct series_table *table)
 {
     if (!table)
         return;
-    vector_for_each (tally, &table->tallies) {
-        vector_free(&(*tally)->offered);
-        free(*tally);
+    vector_for_each (timed, &table->names) {
+        vector_free(&(*timed)->offered);
+        free(*timed);
     }
-    vector_free(&table->tallies);
+    vector_free(&table->names);
     map_free(&table->by_name);
     free(table);
 }
@@ -74,43 +74,43 @@ size_t series_table_count(const struct series_table *table)
     return table->series_count;
 }
 
-struct tally *series_table_tally(struct series_table *table, const char *name, size_t length)
+struct timed_name *series_table_find(struct series_table *table, const char *name, size_t length)
 {
     struct names *names = table->options.feed.names;
     const char *key = names_intern_bytes(names, name, length) ?: names_intern(names, "(unnamed)");
 
-    if (!map_find(&table->by_name, &key) && table->tallies.count + 1 >= table->options.max_series)
+    if (!map_find(&table->by_name, &key) && table->names.count + 1 >= table->options.max_series)
         key = names_intern(names, "(other names)");
-    struct tally **slot = map_insert(&table->by_name, &key);
+    struct timed_name **slot = map_insert(&table->by_name, &key);
     if (!slot || *slot)
         return slot ? *slot : NULL;
-    struct tally *tally = calloc(1, sizeof(*tally));
-    if (!tally || vector_push(&table->tallies, tally)) {
-        free(tally);
+    struct timed_name *timed = calloc(1, sizeof(*timed));
+    if (!timed || vector_push(&table->names, timed)) {
+        free(timed);
         return NULL;
     }
-    tally->series = (struct series){.name = key, .shape = SHAPE_MARKED};
-    return *slot = tally;
+    timed->series = (struct series){.name = key, .shape = SHAPE_MARKED};
+    return *slot = timed;
 }
 
-uint64_t tally_threshold_ns(const struct tally *tally)
+uint64_t timed_name_threshold_ns(const struct timed_name *timed)
 {
-    return tally->series.threshold_ns;
+    return timed->series.threshold_ns;
 }
 
-struct histogram *tally_histogram(struct tally *tally)
+struct histogram *timed_name_histogram(struct timed_name *timed)
 {
-    return &tally->histogram;
+    return &timed->histogram;
 }
 
-bool series_table_wants_histogram(const struct series_table *table, const struct tally *tally)
+bool series_table_wants_histogram(const struct series_table *table, const struct timed_name *timed)
 {
-    return table->snapshots_due || !tally->series.threshold_ns;
+    return table->snapshots_due || !timed->series.threshold_ns;
 }
 
-int tally_offer(struct tally *tally, const struct iteration *iteration)
+int timed_name_offer(struct timed_name *timed, const struct iteration *iteration)
 {
-    return vector_push(&tally->offered, *iteration);
+    return vector_push(&timed->offered, *iteration);
 }
 
 void series_table_note_open(struct series_table *table, uint64_t start_ns)
@@ -141,23 +141,23 @@ static int send_event(struct series_table *table, struct event event)
     return sink_send(&table->options.feed.sink, &event);
 }
 
-static bool has_settled(const struct series_table *table, struct tally *tally)
+static bool has_settled(const struct series_table *table, struct timed_name *timed)
 {
-    uint64_t count = tally->histogram.count;
+    uint64_t count = timed->histogram.count;
 
-    if (!tally->first_seen_ns)
-        tally->first_seen_ns = table->round_ns;
-    if (count >= MANY_ITERATIONS || tally->offered.count >= MANY_ITERATIONS)
+    if (!timed->first_seen_ns)
+        timed->first_seen_ns = table->round_ns;
+    if (count >= MANY_ITERATIONS || timed->offered.count >= MANY_ITERATIONS)
         return true;
     return (count >= FEW_ITERATIONS || table->options.threshold_ns) &&
-           table->round_ns - tally->first_seen_ns >= SETTLING_NS;
+           table->round_ns - timed->first_seen_ns >= SETTLING_NS;
 }
 
 /* Small drifts are ignored, so that a steady program keeps one threshold. */
-static int update_series(struct series_table *table, struct tally *tally)
+static int update_series(struct series_table *table, struct timed_name *timed)
 {
-    struct series *series = &tally->series;
-    uint64_t threshold = table->options.threshold_ns ?: series_threshold_of(&tally->histogram);
+    struct series *series = &timed->series;
+    uint64_t threshold = table->options.threshold_ns ?: series_threshold_of(&timed->histogram);
     uint64_t drift = MAX(threshold, series->threshold_ns) - MIN(threshold, series->threshold_ns);
 
     if (drift <= series->threshold_ns / 4)
@@ -165,29 +165,29 @@ static int update_series(struct series_table *table, struct tally *tally)
     if (!series->threshold_ns)
         series->id = table->series_count++;
     series->threshold_ns = threshold;
-    series->median_ns = histogram_percentile(&tally->histogram, 50);
+    series->median_ns = histogram_percentile(&timed->histogram, 50);
     return send_event(table, (struct event){.type = EVENT_SERIES, .series = *series});
 }
 
-static int send_snapshot(struct series_table *table, struct tally *tally)
+static int send_snapshot(struct series_table *table, struct timed_name *timed)
 {
-    struct latency_snapshot snapshot = {&tally->histogram, clock_now_ns(), tally->series.id};
+    struct latency_snapshot snapshot = {&timed->histogram, clock_now_ns(), timed->series.id};
 
-    if (tally->histogram.count == tally->snapshot_count && tally->series.threshold_ns)
+    if (timed->histogram.count == timed->snapshot_count && timed->series.threshold_ns)
         return 0;
-    tally->snapshot_count = tally->histogram.count;
-    int error = update_series(table, tally);
-    snapshot.series = tally->series.id;
+    timed->snapshot_count = timed->histogram.count;
+    int error = update_series(table, timed);
+    snapshot.series = timed->series.id;
     return error ?: send_event(table, (struct event){.type = EVENT_LATENCY, .latency = snapshot});
 }
 
-static int send_iteration(struct series_table *table, const struct tally *tally,
+static int send_iteration(struct series_table *table, const struct timed_name *timed,
                           struct iteration iteration)
 {
-    if (iteration.end_ns - iteration.start_ns > tally->series.threshold_ns)
+    if (iteration.end_ns - iteration.start_ns > timed->series.threshold_ns)
         iteration.flags |= ITERATION_SLOW;
     iteration.middle_ns = iteration.start_ns;
-    iteration.series = tally->series.id;
+    iteration.series = timed->series.id;
     if (!iteration.tid || iteration.start_ns < table->promised_ns) {
         /* Its spans are unknown or gone: it teaches nothing, and its verdict is incomplete. */
         struct loss unknown = {iteration.start_ns, iteration.end_ns, 0};
@@ -204,23 +204,23 @@ static int send_iteration(struct series_table *table, const struct tally *tally,
     return send_event(table, (struct event){.type = EVENT_ITERATION, .iteration = iteration});
 }
 
-static int flush_tally(struct series_table *table, struct tally *tally, bool is_last)
+static int flush_name(struct series_table *table, struct timed_name *timed, bool is_last)
 {
-    bool is_open = tally->series.threshold_ns;
+    bool is_open = timed->series.threshold_ns;
     int error = 0;
 
-    if (!tally->histogram.count && !tally->offered.count)
+    if (!timed->histogram.count && !timed->offered.count)
         return 0;
-    if (!is_open && !is_last && !has_settled(table, tally)) {
-        vector_for_each (held, &tally->offered)
+    if (!is_open && !is_last && !has_settled(table, timed)) {
+        vector_for_each (held, &timed->offered)
             series_table_note_open(table, held->start_ns);
         return 0;
     }
     if (!is_open || is_last || table->snapshots_due)
-        error = send_snapshot(table, tally);
-    for (size_t i = 0; i < tally->offered.count && !error; i++)
-        error = send_iteration(table, tally, tally->offered.items[i]);
-    vector_free(&tally->offered);
+        error = send_snapshot(table, timed);
+    for (size_t i = 0; i < timed->offered.count && !error; i++)
+        error = send_iteration(table, timed, timed->offered.items[i]);
+    vector_free(&timed->offered);
     return error;
 }
 
@@ -231,8 +231,8 @@ static int flush(struct series_table *table, bool is_last)
     int error =
         loss.count ? send_event(table, (struct event){.type = EVENT_LOSS, .loss = loss}) : 0;
 
-    for (size_t i = 0; i < table->tallies.count && !error; i++)
-        error = flush_tally(table, table->tallies.items[i], is_last);
+    for (size_t i = 0; i < table->names.count && !error; i++)
+        error = flush_name(table, table->names.items[i], is_last);
     table->keep_from_ns = SATURATING_SUB(table->oldest_open_ns, OPEN_MARGIN_NS);
     table->round_ns = table->oldest_open_ns = now;
     table->lost = 0;

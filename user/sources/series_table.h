@@ -36,20 +36,20 @@ int series_table_sync(struct series_table *table);
 /* How many names have finished an iteration. */
 size_t series_table_count(const struct series_table *table);
 
-/* The rest is for the sources. A tally is one name's state, and lasts as long as the table. */
-struct tally;
+/* The rest is for the sources. A timed_name is one name's state, and lasts as long as the table. */
+struct timed_name;
 
 /* NULL when out of memory. */
-struct tally *series_table_tally(struct series_table *table, const char *name, size_t length);
+struct timed_name *series_table_find(struct series_table *table, const char *name, size_t length);
 /* 0 until there is one. */
-uint64_t tally_threshold_ns(const struct tally *tally);
+uint64_t timed_name_threshold_ns(const struct timed_name *timed);
 /* The source adds every iteration to this. */
-struct histogram *tally_histogram(struct tally *tally);
+struct histogram *timed_name_histogram(struct timed_name *timed);
 /* Whether the next flush will read the histogram; a source may put off filling it until then. */
-bool series_table_wants_histogram(const struct series_table *table, const struct tally *tally);
+bool series_table_wants_histogram(const struct series_table *table, const struct timed_name *timed);
 
 /* An iteration that is a reference or may be slow; one whose thread is unknown has tid 0. */
-int tally_offer(struct tally *tally, const struct iteration *iteration);
+int timed_name_offer(struct timed_name *timed, const struct iteration *iteration);
 /* An iteration is under way, so the kernel's spans from then on are still needed. */
 void series_table_note_open(struct series_table *table, uint64_t start_ns);
 /* Iterations that may have been slow were lost in this round. */

@@ -126,7 +126,7 @@ static bool parse_view_flag(int key, char *text, struct argp_state *state, struc
     else if (key == KEY_PER_PROCESS)
         view->per_process = true;
     else if (key == KEY_SORT)
-        view->order = option_choice(state, "--sort", text, census_order_names);
+        view->order = option_choice(state, "--sort", text, count_order_names);
     else if (key == KEY_TOP)
         view->limit = option_number(state, "--top", text, 0, UINT32_MAX);
     else

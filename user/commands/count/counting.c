@@ -24,15 +24,15 @@ struct counting {
     struct verification verification;
     struct count_screen screen;
     struct count_result result; /* the settings, and the whole count so far */
-    struct census interval;
+    struct task_counts interval;
     uint64_t interval_ns;
 };
 
-static int add_gain(void *context, const struct census_task *raw, const struct tally_entry *gain)
+static int add_gain(void *context, const struct counted_task *raw, const struct tally_entry *gain)
 {
     struct counting *counting = context;
     struct names *names = counting->feed->names;
-    struct census_task task = *raw;
+    struct counted_task task = *raw;
     struct tally_entry entry = *gain;
 
     entry.name = names_intern(names, gain->name);
@@ -40,9 +40,10 @@ static int add_gain(void *context, const struct census_task *raw, const struct t
     task.thread_comm = names_intern(names, raw->thread_comm);
     if (!counting->options->per_thread)
         task =
-            (struct census_task){raw->process_id, 0, raw->comm_rank, task.comm, NULL, raw->pid, 0};
-    int error = census_add(&counting->result.whole, &task, &entry);
-    return !error && counting->interval_ns ? census_add(&counting->interval, &task, &entry) : error;
+            (struct counted_task){raw->process_id, 0, raw->comm_rank, task.comm, NULL, raw->pid, 0};
+    int error = task_counts_add(&counting->result.whole, &task, &entry);
+    return !error && counting->interval_ns ? task_counts_add(&counting->interval, &task, &entry)
+                                           : error;
 }
 
 static bool writes_files(const struct outputs_options *options)
@@ -55,20 +56,20 @@ static bool writes_files(const struct outputs_options *options)
 
 static int end_interval(struct counting *counting, uint64_t now_ns)
 {
-    struct census *interval = &counting->interval;
+    struct task_counts *interval = &counting->interval;
     int error = 0;
 
     interval->end_ns = now_ns;
     if (counting->screen.is_open) {
         count_screen_draw(&counting->screen, &counting->result, interval);
     } else if (counting->options->interval_ns) {
-        census_sort(interval, counting->result.view.order);
+        task_counts_sort(interval, counting->result.view.order);
         count_text_interval(stderr, &counting->result, interval);
         /* Intervals that are sent stay in memory to the end. */
         if (writes_files(&counting->options->outputs))
-            error = count_send_census(counting->feed, interval, true);
+            error = count_send_task_counts(counting->feed, interval, true);
     }
-    census_free(interval);
+    task_counts_free(interval);
     interval->start_ns = now_ns;
     return error;
 }
@@ -159,7 +160,7 @@ static int start(struct counting *counting)
 
 static int measure(struct counting *counting)
 {
-    struct census *whole = &counting->result.whole;
+    struct task_counts *whole = &counting->result.whole;
     int error = start(counting);
 
     if (!error)
@@ -173,7 +174,7 @@ static int measure(struct counting *counting)
     if (!error)
         error = end_interval(counting, whole->end_ns);
     if (!error)
-        error = count_send_census(counting->feed, whole, false);
+        error = count_send_task_counts(counting->feed, whole, false);
     if (!error && counting->options->counter.per_cpu)
         error = verification_send(&counting->verification, counting->counter, counting->feed);
     return error ? error : count_send_facts(counting->feed, &counting->result, counting->counter);
@@ -228,7 +229,7 @@ int counting_run(const struct counting_options *options, int *status)
         error = report(&counting);
     *status = counting.child ? child_exit_status(counting.child) : 0;
     child_free(counting.child);
-    census_free(&counting.interval);
+    task_counts_free(&counting.interval);
     count_result_free(&counting.result);
     verification_free(&counting.verification);
     outputs_free(counting.outputs);

@@ -46,7 +46,7 @@ static void run_loops(struct loops loops, char *page, size_t page_size)
 #endif
 }
 
-static int add_if_own(void *tally, const struct census_task *task, const struct tally_entry *entry)
+static int add_if_own(void *tally, const struct counted_task *task, const struct tally_entry *entry)
 {
     return task->tid == (uint32_t)gettid() ? tally_add(tally, entry) : 0;
 }

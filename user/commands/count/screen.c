@@ -17,7 +17,7 @@
 #define LINES_AROUND_TABLE 8
 #define USUAL_LINES 24
 
-static const char order_keys[] = "iosfwc"; /* by enum census_order */
+static const char order_keys[] = "iosfwc"; /* by enum count_order */
 
 bool count_screen_is_possible(void)
 {
@@ -27,7 +27,7 @@ bool count_screen_is_possible(void)
            !text_equal(terminal, "dumb");
 }
 
-void count_screen_open(struct count_screen *screen, enum census_order order)
+void count_screen_open(struct count_screen *screen, enum count_order order)
 {
     screen->order = order;
     screen->is_open = tcgetattr(STDIN_FILENO, &screen->saved) == 0;
@@ -43,7 +43,7 @@ void count_screen_open(struct count_screen *screen, enum census_order order)
 }
 
 void count_screen_draw(const struct count_screen *screen, const struct count_result *settings,
-                       struct census *census)
+                       struct task_counts *task_counts)
 {
     struct count_result shown = *settings;
     struct winsize size = {0};
@@ -55,13 +55,13 @@ void count_screen_draw(const struct count_screen *screen, const struct count_res
         return;
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     shown.view.limit = MAX((size.ws_row ? size.ws_row : USUAL_LINES) - LINES_AROUND_TABLE, 1);
-    census_sort(census, screen->order);
+    task_counts_sort(task_counts, screen->order);
     fprintf(out,
             CLEAR_SCREEN "%s, the last second, by %s\n"
                          "sort: [i]nterrupts s[o]ftirqs [s]yscalls [f]aults s[w]itches [c]pu   "
                          "[q]uit and report\n\n",
-            PRINTABLE(shown.headline), census_order_names[screen->order]);
-    count_text_table(out, &shown, census);
+            PRINTABLE(shown.headline), count_order_names[screen->order]);
+    count_text_table(out, &shown, task_counts);
     fclose(out);
     fwrite(frame, 1, length, stderr); /* in one piece, so that it does not flicker */
     free(frame);
@@ -78,7 +78,7 @@ bool count_screen_wait(struct count_screen *screen, uint64_t timeout_ns)
         return true;
     const char *order = key ? strchr(order_keys, key) : NULL;
     if (order)
-        screen->order = (enum census_order)(order - order_keys);
+        screen->order = (enum count_order)(order - order_keys);
     return key == 'q';
 }
 

@@ -7,16 +7,16 @@
 
 struct count_screen {
     struct termios saved;
-    enum census_order order;
+    enum count_order order;
     bool is_open;
 };
 
 /* Whether stdin and stderr are a terminal that has us in the foreground. */
 bool count_screen_is_possible(void);
-void count_screen_open(struct count_screen *screen, enum census_order order);
-/* Sorts the census. */
+void count_screen_open(struct count_screen *screen, enum count_order order);
+/* Sorts the counts. */
 void count_screen_draw(const struct count_screen *screen, const struct count_result *settings,
-                       struct census *census);
+                       struct task_counts *task_counts);
 /* Waits for a key, which can change the order. Returns whether it asks to quit. */
 bool count_screen_wait(struct count_screen *screen, uint64_t timeout_ns);
 void count_screen_close(struct count_screen *screen);

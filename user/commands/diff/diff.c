@@ -11,7 +11,7 @@
 struct diff_run {
     struct recording *recording;
     struct outline outline;
-    struct examination examination;
+    struct report_builder builder;
     struct spread *spread;
 };
 
@@ -60,25 +60,25 @@ static int accept_event(void *context, const struct event *event)
     struct diff_run *run = context;
 
     spread_add_event(run->spread, event);
-    return sink_send(&run->examination.feed.sink, event);
+    return sink_send(&run->builder.feed.sink, event);
 }
 
 static int examine(struct diff_run *run)
 {
     const struct analysis_options analysis = {
         .top = 1, .on_outlier = spread_add_outlier, .context = run->spread};
-    int error = examination_start(&run->examination, &analysis, false);
+    int error = report_builder_start(&run->builder, &analysis, false);
 
     if (!error)
         error = recording_replay(run->recording,
-                                 &(struct feed){{accept_event, run}, run->examination.feed.names});
-    return error ? error : examination_finish(&run->examination);
+                                 &(struct feed){{accept_event, run}, run->builder.feed.names});
+    return error ? error : report_builder_finish(&run->builder);
 }
 
 static int compare(struct diff *diff)
 {
-    const struct report *const reports[RUN_COUNT] = {&diff->runs[RUN_BEFORE].examination.report,
-                                                     &diff->runs[RUN_AFTER].examination.report};
+    const struct report *const reports[RUN_COUNT] = {&diff->runs[RUN_BEFORE].builder.report,
+                                                     &diff->runs[RUN_AFTER].builder.report};
     struct comparison *comparison = &diff->comparison;
     int error = 0;
 
@@ -136,7 +136,7 @@ static int diff_make(struct diff *diff, const struct diff_options *options)
 static void diff_free(struct diff *diff)
 {
     for (int run = 0; run < RUN_COUNT; run++) {
-        examination_free(&diff->runs[run].examination);
+        report_builder_free(&diff->runs[run].builder);
         spread_free(&diff->spreads[run]);
         outline_free(&diff->runs[run].outline);
         recording_close(diff->runs[run].recording);

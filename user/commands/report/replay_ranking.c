@@ -12,12 +12,12 @@ struct survey {
     bool over_budget;
     size_t file_count;
     /* Only a page needs each report to stay. */
-    struct examination *examinations;
+    struct report_builder *builders;
     VECTOR(struct html_source) page;
 };
 
 static int examine(const struct survey *survey, struct recording *recording,
-                   struct examination *examination)
+                   struct report_builder *builder)
 {
     bool for_page = survey->options->outputs.paths[OUTPUT_HTML] != NULL;
     struct analysis_options analysis = {.top = for_page ? HTML_TOP : 1};
@@ -33,40 +33,40 @@ static int examine(const struct survey *survey, struct recording *recording,
         error =
             narrowing_apply(&survey->options->narrowing, recording, outline.origin_ns, &analysis);
     if (!error)
-        error = examination_start(examination, &analysis, for_page);
+        error = report_builder_start(builder, &analysis, for_page);
     if (!error && for_page)
-        html_points_share(examination->points, survey->file_count);
+        html_points_share(builder->points, survey->file_count);
     if (!error)
-        error = recording_replay(recording, &examination->feed);
+        error = recording_replay(recording, &builder->feed);
     if (!error)
-        error = narrowing_note(&analysis, outline.origin_ns, &examination->feed);
+        error = narrowing_note(&analysis, outline.origin_ns, &builder->feed);
     if (!error)
-        error = examination_finish(examination);
+        error = report_builder_finish(builder);
     outline_free(&outline);
-    return error ? error : narrowing_check(&analysis, recording, &examination->report);
+    return error ? error : narrowing_check(&analysis, recording, &builder->report);
 }
 
-static int add_file(struct survey *survey, const char *path, struct examination *examination)
+static int add_file(struct survey *survey, const char *path, struct report_builder *builder)
 {
     const struct outputs_options *outputs = &survey->options->outputs;
     struct recording *recording = NULL;
     int error = recording_open(path, &survey->options->recording, &recording);
 
     if (!error)
-        error = examine(survey, recording, examination);
+        error = examine(survey, recording, builder);
     if (!error) {
-        const struct ranking_source source = {path, examination->options.from_ns,
-                                              examination->options.to_ns,
+        const struct ranking_source source = {path, builder->options.from_ns,
+                                              builder->options.to_ns,
                                               !recording_index(recording)->finished};
-        const struct html_source part = {&examination->report, examination->points, path};
+        const struct html_source part = {&builder->report, builder->points, path};
 
-        survey->over_budget |= !budgets_met(&outputs->budgets, &examination->report);
-        if (ranking_add(&survey->ranking, &examination->report, &source) ||
+        survey->over_budget |= !budgets_met(&outputs->budgets, &builder->report);
+        if (ranking_add(&survey->ranking, &builder->report, &source) ||
             vector_push(&survey->page, part))
             error = log_failure(-ENOMEM, "out of memory");
     }
     if (error || !outputs->paths[OUTPUT_HTML])
-        examination_free(examination);
+        report_builder_free(builder);
     recording_close(recording);
     return error;
 }
@@ -100,7 +100,7 @@ static int run_survey(struct survey *survey, char *const *paths, size_t count)
     int error = output_set_open(&set, outputs->paths, outputs->overwrite);
 
     for (size_t i = 0; i < count && !error; i++) {
-        int file_error = add_file(survey, paths[i], &survey->examinations[i]);
+        int file_error = add_file(survey, paths[i], &survey->builders[i]);
 
         read_error = file_error ? file_error : read_error;
         if (file_error && ranking_add_unread(&survey->ranking, paths[i]))
@@ -118,13 +118,13 @@ int replay_ranking(char *const *paths, size_t count, const struct replay_options
 {
     struct survey survey = {.options = options, .file_count = count};
 
-    survey.examinations = calloc(count, sizeof(*survey.examinations));
-    int outcome = survey.examinations && !ranking_start(&survey.ranking)
+    survey.builders = calloc(count, sizeof(*survey.builders));
+    int outcome = survey.builders && !ranking_start(&survey.ranking)
                       ? run_survey(&survey, paths, count)
                       : log_failure(-ENOMEM, "out of memory");
-    for (size_t i = 0; survey.examinations && i < count; i++)
-        examination_free(&survey.examinations[i]);
-    free(survey.examinations);
+    for (size_t i = 0; survey.builders && i < count; i++)
+        report_builder_free(&survey.builders[i]);
+    free(survey.builders);
     vector_free(&survey.page);
     ranking_free(&survey.ranking);
     return outcome;

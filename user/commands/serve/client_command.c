@@ -13,7 +13,7 @@
 #include "host/rdma.h"
 #include "host/tcp.h"
 
-int invitation_make_token(struct loop_flags *flags)
+int client_command_make_token(struct loop_flags *flags)
 {
     uint64_t bits[2];
 
@@ -70,7 +70,7 @@ static struct tcp_name best_address(const struct rdma_ports *ports, const char *
     return best;
 }
 
-void invitation_print(const struct loop_flags *flags, bool token_is_new, int listener)
+void client_command_print(const struct loop_flags *flags, bool token_is_new, int listener)
 {
     const struct run_settings *settings = &flags->run.settings;
     struct sockaddr_storage bound = {0};

@@ -111,7 +111,7 @@ static int listen_and_serve(struct serve_flags *flags)
     bool token_is_new = !run->settings.token;
     struct tcp_failure failure;
 
-    if (check_cpu(&run->settings) || invitation_make_token(&flags->loop))
+    if (check_cpu(&run->settings) || client_command_make_token(&flags->loop))
         return EXIT_FAILED;
     int listener = tcp_listen(run->settings.host, run->settings.port, &failure);
 
@@ -119,7 +119,7 @@ static int listen_and_serve(struct serve_flags *flags)
         return log_failure(EXIT_FAILED, "%s", failure.text);
     stop_signal_install();
     signal(SIGPIPE, SIG_IGN); /* whoever read the invitation may be gone */
-    invitation_print(&flags->loop, token_is_new, listener);
+    client_command_print(&flags->loop, token_is_new, listener);
     const struct serve_options server = {run->settings, run->trace, run->tracer, flags->once};
 
     return serve(&server, listener) ? EXIT_FAILED : EXIT_FINE;

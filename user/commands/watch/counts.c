@@ -26,7 +26,7 @@ int watch_counts_open(struct watch_counts *counts, const struct watch_options *o
     return error;
 }
 
-static int add_gain(void *metrics, const struct census_task *task, const struct tally_entry *gain)
+static int add_gain(void *metrics, const struct counted_task *task, const struct tally_entry *gain)
 {
     const char *kind = tally_class_name(gain->class);
 

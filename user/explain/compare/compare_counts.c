@@ -28,8 +28,8 @@ static struct compared_row row_of(const struct counts *counts, const uint64_t ev
     struct compared_row row = {.unit = counts->per_second ? UNIT_EVENTS_PER_SECOND : UNIT_EVENTS};
 
     for (int run = 0; run < RUN_COUNT; run++) {
-        const struct census *census = &counts->results[run].whole;
-        uint64_t ns = MAX(SATURATING_SUB(census->end_ns, census->start_ns), 1U);
+        const struct task_counts *task_counts = &counts->results[run].whole;
+        uint64_t ns = MAX(SATURATING_SUB(task_counts->end_ns, task_counts->start_ns), 1U);
 
         row.runs[run] =
             noise_of_count(events[run], counts->per_second ? NS_PER_SECOND / (double)ns : 1);

@@ -20,7 +20,7 @@ struct measurement {
     const struct run_settings *settings;
     struct worker *worker;
     struct series series;
-    struct calibration calibration;
+    struct warm_up warm_up;
     uint64_t exact_count;
     uint64_t began_ns;
     struct histogram durations;
@@ -38,9 +38,9 @@ static int announce(struct measurement *measurement)
     struct peer_link *link = measurement->ends->end[SIDE_REMOTE].link;
     struct series *series = &measurement->series;
 
-    series->threshold_ns = measurement->calibration.threshold_ns;
-    series->median_ns = measurement->calibration.median_ns;
-    series->gap_floor_ns = measurement->calibration.gap_floor_ns;
+    series->threshold_ns = measurement->warm_up.threshold_ns;
+    series->median_ns = measurement->warm_up.median_ns;
+    series->gap_floor_ns = measurement->warm_up.gap_floor_ns;
     if (link)
         link->events.series_count = series->id + 1;
     return send_event(measurement, &(struct event){.type = EVENT_SERIES, .series = *series});
@@ -49,15 +49,15 @@ static int announce(struct measurement *measurement)
 /* From the measured iterations, while the loops run. */
 static void recalibrate(struct measurement *measurement)
 {
-    uint64_t gap_floor_ns = measurement->calibration.gap_floor_ns;
+    uint64_t gap_floor_ns = measurement->warm_up.gap_floor_ns;
 
-    measurement->calibration = calibration_of(&measurement->durations, 0, measurement->settings);
-    measurement->calibration.gap_floor_ns = gap_floor_ns;
+    measurement->warm_up = warm_up_of(&measurement->durations, 0, measurement->settings);
+    measurement->warm_up.gap_floor_ns = gap_floor_ns;
     announce(measurement);
     for (int side = 0; side < SIDE_COUNT; side++) {
         enum role role = side == SIDE_LOCAL ? ROLE_INITIATOR : ROLE_RESPONDER;
         struct message limits = {MESSAGE_LIMITS,
-                                 .limits = calibration_limits(&measurement->calibration, role)};
+                                 .limits = warm_up_limits(&measurement->warm_up, role)};
 
         run_ends_send(measurement->ends, side, &limits);
     }
@@ -71,9 +71,8 @@ static void calibrate_late(struct measurement *measurement)
     while (run_loops_work(ends, clock_now_ns() + LATE_CHECK_NS) && *count < LATE_ITERATIONS)
         ;
     worker_copy_histogram(measurement->worker, &measurement->durations);
-    measurement->calibration.gap_floor_ns =
-        MAX(LATE_GAP_FLOOR_NS,
-            calibration_gap_floor_ns(calibration_poll_ns(measurement->worker->memory)));
+    measurement->warm_up.gap_floor_ns =
+        MAX(LATE_GAP_FLOOR_NS, warm_up_gap_floor_ns(warm_up_poll_ns(measurement->worker->memory)));
     recalibrate(measurement);
     collector_judge_late(ends->collector, &measurement->series);
     ends->holds_drains = false;
@@ -152,10 +151,10 @@ static int start(struct measurement *measurement)
 {
     const struct run_settings *settings = measurement->settings;
     struct run_ends *ends = measurement->ends;
-    struct loop_limits peer_limits = calibration_limits(&measurement->calibration, ROLE_RESPONDER);
+    struct loop_limits peer_limits = warm_up_limits(&measurement->warm_up, ROLE_RESPONDER);
     struct run_request request = {
-        .plan.limits = calibration_limits(&measurement->calibration, ROLE_INITIATOR),
-        .plan.lead_in = measurement->calibration.lead_in,
+        .plan.limits = warm_up_limits(&measurement->warm_up, ROLE_INITIATOR),
+        .plan.lead_in = measurement->warm_up.lead_in,
         .plan.iterations = settings->iterations,
         .plan.duration_ns = settings->duration_ns,
         .plan.interval_ns = settings->interval_ns,
@@ -250,7 +249,7 @@ int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint6
     bool is_timed = !ends->end[SIDE_LOCAL].reply.nothing_to_time;
 
     if (is_timed && !measurement.exact_count) {
-        error = run_warm_up(ends, id == 0, &measurement.calibration);
+        error = run_warm_up(ends, id == 0, &measurement.warm_up);
         if (!error)
             error = announce(&measurement);
     } else if (is_timed) {

@@ -83,7 +83,7 @@ static int weigh_sampling(struct run_ends *ends, struct histogram *with)
                              "process the events");
 }
 
-int run_warm_up(struct run_ends *ends, bool first, struct calibration *calibration)
+int run_warm_up(struct run_ends *ends, bool first, struct warm_up *warm_up)
 {
     uint64_t now_ns = clock_now_ns();
     bool peer_attached = first && ends->end[SIDE_REMOTE].link && ends->options->trace;
@@ -96,6 +96,6 @@ int run_warm_up(struct run_ends *ends, bool first, struct calibration *calibrati
         error = weigh_sampling(ends, &durations);
     uint64_t poll_ns = MAX(ends->end[SIDE_LOCAL].reply.value, ends->end[SIDE_REMOTE].reply.value);
 
-    *calibration = calibration_of(&durations, poll_ns, &ends->options->settings);
+    *warm_up = warm_up_of(&durations, poll_ns, &ends->options->settings);
     return error;
 }

@@ -5,4 +5,4 @@
 #include "measure/run/run_ends.h"
 
 /* Before the first series it also measures what sampling costs. Returns as run_ends_await. */
-int run_warm_up(struct run_ends *ends, bool first, struct calibration *calibration);
+int run_warm_up(struct run_ends *ends, bool first, struct warm_up *warm_up);

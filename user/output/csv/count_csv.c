@@ -6,11 +6,11 @@
 struct sheet {
     struct csv csv;
     const struct count_result *result;
-    const struct census *census;
+    const struct task_counts *task_counts;
 };
 
-static void write_task(struct sheet *sheet, const struct census_task *process,
-                       const struct census_task *thread, const struct tally *tally)
+static void write_task(struct sheet *sheet, const struct counted_task *process,
+                       const struct counted_task *thread, const struct tally *tally)
 {
     const struct count_result *result = sheet->result;
     struct csv *csv = &sheet->csv;
@@ -20,9 +20,9 @@ static void write_task(struct sheet *sheet, const struct census_task *process,
 
         if (entry->class == TALLY_METER && result->no_pmu && !text_equal(entry->name, TALLY_CPU_NS))
             continue;
-        csv_text(csv, sheet->census == &result->whole ? "whole" : "interval");
-        csv_number(csv, sheet->census->start_ns);
-        csv_number(csv, sheet->census->end_ns);
+        csv_text(csv, sheet->task_counts == &result->whole ? "whole" : "interval");
+        csv_number(csv, sheet->task_counts->start_ns);
+        csv_number(csv, sheet->task_counts->end_ns);
         csv_number(csv, process->pid);
         csv_text(csv, process->comm);
         csv_number_if(csv, thread, thread ? thread->tid : 0);
@@ -38,10 +38,10 @@ static void write_task(struct sheet *sheet, const struct census_task *process,
     }
 }
 
-static void write_census(struct sheet *sheet, const struct census *census)
+static void write_task_counts(struct sheet *sheet, const struct task_counts *task_counts)
 {
-    sheet->census = census;
-    vector_for_each (process, &census->processes) {
+    sheet->task_counts = task_counts;
+    vector_for_each (process, &task_counts->processes) {
         if (!process->threads.count)
             write_task(sheet, &process->task, NULL, &process->tally);
         vector_for_each (thread, &process->threads)
@@ -63,8 +63,8 @@ int count_csv_write(FILE *out, const struct report *report)
             csv_text(&sheet.csv, columns[i]);
         csv_end_row(&sheet.csv);
         vector_for_each (interval, &result.intervals)
-            write_census(&sheet, interval);
-        write_census(&sheet, &result.whole);
+            write_task_counts(&sheet, interval);
+        write_task_counts(&sheet, &result.whole);
     }
     count_result_free(&result);
     return error;

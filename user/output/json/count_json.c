@@ -76,14 +76,14 @@ static void set_counts(json_object *object, const struct count_result *result,
     json_set_number(object, "cycles", tally_count_of(tally, TALLY_METER, TALLY_CYCLES));
 }
 
-static void set_census(json_object *object, const struct count_result *result,
-                       const struct census *census)
+static void set_task_counts(json_object *object, const struct count_result *result,
+                            const struct task_counts *task_counts)
 {
-    json_set_number(object, "start_ns", census->start_ns);
-    json_set_number(object, "duration_ns", census->end_ns - census->start_ns);
-    set_counts(json_add_object(object, "total"), result, &census->total);
+    json_set_number(object, "start_ns", task_counts->start_ns);
+    json_set_number(object, "duration_ns", task_counts->end_ns - task_counts->start_ns);
+    set_counts(json_add_object(object, "total"), result, &task_counts->total);
     json_object *processes = json_add_array(object, "processes");
-    vector_for_each (process, &census->processes) {
+    vector_for_each (process, &task_counts->processes) {
         json_object *item = json_append_object(processes);
 
         json_set_number(item, "pid", process->task.pid);
@@ -154,10 +154,10 @@ static json_object *build_document(const struct report *report, const struct cou
     json_set_text(document, "not_visible", result->unseen);
     if (!result->no_pmu)
         set_calibration(json_add_object(document, "overcount"), &result->calibration);
-    set_census(document, result, &result->whole);
+    set_task_counts(document, result, &result->whole);
     json_object *intervals = result->intervals.count ? json_add_array(document, "intervals") : NULL;
     vector_for_each (interval, &result->intervals)
-        set_census(json_append_object(intervals), result, interval);
+        set_task_counts(json_append_object(intervals), result, interval);
     if (result->verified)
         set_checks(json_add_object(document, "verify"), result);
     return document;

@@ -39,7 +39,8 @@ static struct formatted format_id(uint32_t id)
     return formatted;
 }
 
-void count_text_table(FILE *out, const struct count_result *result, const struct census *census)
+void count_text_table(FILE *out, const struct count_result *result,
+                      const struct task_counts *task_counts)
 {
     const struct count_view *view = &result->view;
     uint64_t limit = view->limit ? view->limit : UINT64_MAX;
@@ -47,7 +48,7 @@ void count_text_table(FILE *out, const struct count_result *result, const struct
 
     fprintf(out, LINE_FORMAT "%s  mostly\n", "pid", "command", "cpu", "interrupts", "softirqs",
             "syscalls", "faults", "switches", view->timed ? "  irq time" : "");
-    vector_for_each (process, &census->processes) {
+    vector_for_each (process, &task_counts->processes) {
         if (lines++ < limit)
             write_line(out, view, format_id(process->task.pid).text, PRINTABLE(process->task.comm),
                        &process->tally);
@@ -62,16 +63,17 @@ void count_text_table(FILE *out, const struct count_result *result, const struct
     }
     if (lines > limit)
         fprintf(out, "%8s  %s more; --top 0 shows all\n", "", format_count(lines - limit).text);
-    if (census->processes.count != 1)
-        write_line(out, view, "", "total", &census->total);
+    if (task_counts->processes.count != 1)
+        write_line(out, view, "", "total", &task_counts->total);
 }
 
-void count_text_interval(FILE *out, const struct count_result *result, const struct census *census)
+void count_text_interval(FILE *out, const struct count_result *result,
+                         const struct task_counts *task_counts)
 {
     uint64_t origin_ns = result->whole.start_ns;
 
-    fprintf(out, "%.3f to %.3f s\n", (double)SATURATING_SUB(census->start_ns, origin_ns) / 1e9,
-            (double)SATURATING_SUB(census->end_ns, origin_ns) / 1e9);
-    count_text_table(out, result, census);
+    fprintf(out, "%.3f to %.3f s\n", (double)SATURATING_SUB(task_counts->start_ns, origin_ns) / 1e9,
+            (double)SATURATING_SUB(task_counts->end_ns, origin_ns) / 1e9);
+    count_text_table(out, result, task_counts);
     fputc('\n', out);
 }

@@ -88,7 +88,7 @@ static void write_breakdown(FILE *out, const struct count_result *result, const 
 
 static void write_counts(FILE *out, const struct count_result *result)
 {
-    const struct census *whole = &result->whole;
+    const struct task_counts *whole = &result->whole;
     size_t processes = whole->processes.count;
     uint64_t shown = 0;
 

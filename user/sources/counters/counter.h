@@ -45,7 +45,7 @@ struct counter_row {
 };
 
 /* The task's text is raw, and valid during the call. The entry's name lasts as the counter does. */
-typedef int counter_visitor(void *context, const struct census_task *task,
+typedef int counter_visitor(void *context, const struct counted_task *task,
                             const struct tally_entry *entry);
 
 struct counter_session;

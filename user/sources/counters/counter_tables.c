@@ -62,12 +62,12 @@ static int read_identity(void *context, const void *key, const void *value)
                              : 0;
 }
 
-static struct census_task task_of(const struct count_identity *identity, uint32_t serial)
+static struct counted_task task_of(const struct count_identity *identity, uint32_t serial)
 {
-    bool is_idle = identity->process == CENSUS_IDLE;
+    bool is_idle = identity->process == IDLE_PROCESS_ID;
     const char *comm = identity->is_leader ? identity->comm : identity->leader_comm;
 
-    return (struct census_task){
+    return (struct counted_task){
         .process_id = identity->process,
         .thread_id = serial,
         /* After an exec from a thread, the process has had two leaders. */
@@ -100,7 +100,7 @@ static int read_count(void *context, const void *key_bytes, const void *value_by
     *before = (struct count_value){now->count, before->user + gain.user, now->ns};
     if (!gain.count && !gain.ns)
         return 0;
-    struct census_task task = task_of(identity, key->owner);
+    struct counted_task task = task_of(identity, key->owner);
     return collection->visit(collection->context, &task, &gain);
 }
 

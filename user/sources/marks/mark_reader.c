@@ -23,7 +23,7 @@ struct known_ring {
 struct known_track {
     uint32_t offset;
     uint64_t dropped;
-    struct tally *tally; /* NULL until it joins this session */
+    struct timed_name *timed; /* NULL until it joins this session */
     struct track_copy *copy;
 };
 
@@ -192,20 +192,20 @@ static int read_track(struct mark_reader *reader, struct known_track *known, boo
 
     if (SHARED_READ(track->session) != reader->id)
         return 0;
-    if (!known->tally) {
+    if (!known->timed) {
         char name[WHYLAT_NAME_BYTES];
 
         memcpy(name, track->name, sizeof(name));
         known->copy = known->copy ?: calloc(1, sizeof(*known->copy));
-        known->tally = known->copy ? series_table_tally(table, name, sizeof(name)) : NULL;
-        if (!known->tally)
+        known->timed = known->copy ? series_table_find(table, name, sizeof(name)) : NULL;
+        if (!known->timed)
             return -ENOMEM;
     }
-    uint64_t threshold_ns = tally_threshold_ns(known->tally);
+    uint64_t threshold_ns = timed_name_threshold_ns(known->timed);
     if (threshold_ns && SHARED_READ(track->threshold_ns) != threshold_ns)
         SHARED_WRITE(track->threshold_ns, threshold_ns);
-    if (is_last || series_table_wants_histogram(table, known->tally))
-        mark_track_collect(track, known->copy, tally_histogram(known->tally));
+    if (is_last || series_table_wants_histogram(table, known->timed))
+        mark_track_collect(track, known->copy, timed_name_histogram(known->timed));
     count_lost(reader, SHARED_READ(track->dropped), &known->dropped, COMPLAINT_DROPPED);
     return 0;
 }
@@ -232,14 +232,14 @@ static int take_record(struct mark_reader *reader, const struct whylat_record *r
 
     if (record->session != reader->id) /* left over from an earlier reader */
         return 0;
-    if (!track || !track->tally || iteration.start_ns < reader->session->start_ns ||
+    if (!track || !track->timed || iteration.start_ns < reader->session->start_ns ||
         iteration.end_ns < iteration.start_ns || iteration.end_ns > now) {
         series_table_note_lost(reader->session->table, 1);
         reader->complaints |= COMPLAINT_BAD_RECORD;
         return 0;
     }
     reader->complaints |= iteration.tid ? 0 : COMPLAINT_UNKNOWN_THREAD;
-    return tally_offer(track->tally, &iteration);
+    return timed_name_offer(track->timed, &iteration);
 }
 
 static int read_ring(struct mark_reader *reader, struct known_ring *known, uint64_t now)

@@ -18,7 +18,7 @@
 
 struct function {
     struct function_target target;
-    struct tally *tally;
+    struct timed_name *timed;
     int64_t calls;
     uint64_t next_reference_ns;
 };
@@ -53,8 +53,8 @@ static int find_function(struct timed_functions *functions, const char *request,
 {
     struct function *function = &functions->list[functions->count++];
 
-    function->tally = series_table_tally(functions->table, request, strlen(request));
-    if (!function->tally)
+    function->timed = series_table_find(functions->table, request, strlen(request));
+    if (!function->timed)
         return log_failure(-ENOMEM, "out of memory");
     return function_target_find(request, no_throw, process, &function->target);
 }
@@ -176,15 +176,15 @@ static int take_call(void *context, const struct timed_call *call)
                                   .tid = call->tid,
                                   .cpu = call->cpu};
 
-    histogram_add(tally_histogram(function->tally), ns);
+    histogram_add(timed_name_histogram(function->timed), ns);
     if (call->start_ns >= function->next_reference_ns) {
         iteration.flags = ITERATION_REFERENCE;
         if (function->calls >= WHYLAT_FIRST_SPANS)
             function->next_reference_ns = call->start_ns + WHYLAT_REFERENCE_PERIOD_NS;
     }
-    if (!iteration.flags && ns <= tally_threshold_ns(function->tally))
+    if (!iteration.flags && ns <= timed_name_threshold_ns(function->timed))
         return 0;
-    return tally_offer(function->tally, &iteration);
+    return timed_name_offer(function->timed, &iteration);
 }
 
 int timed_functions_read(struct timed_functions *functions)

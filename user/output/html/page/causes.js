@@ -28,7 +28,7 @@ export function summarySection(result) {
             `Events were lost during ${counted(result.incompleteCount, "outlier")}.`));
 }
 
-function rhythm({period, bursts}) {
+function recurrence({period, bursts}) {
     return [period > 0 && `, every ${duration(period)}`,
         bursts > 0 && `, in ${counted(bursts, "burst")}`];
 }
@@ -46,7 +46,7 @@ export function causeSection(result) {
         result.twoEnds && wordColumn("Where", total => total.cause.where),
         wordColumn("Kind", total => total.cause.kind),
         textColumn("Cause", total => total.cause.text, (text, total) =>
-            [swatch(total.cause.group), text, rhythm(total), stackOf(total.stack)]),
+            [swatch(total.cause.group), text, recurrence(total), stackOf(total.stack)]),
     ], [...result.totals, unexplained].filter(Boolean).sort((a, b) => b.ns - a.ns),
     {limit: 8, searchable: result.totals.length > 20}));
 }
