@@ -2,14 +2,14 @@
 #pragma once
 
 #define SAMPLE_MAX_EVENTS 8
-#define SAMPLE_SIDES 2
+#define SAMPLE_PARTICIPANTS 4 /* that one sampler tells apart */
 #define SAMPLE_CHAIN_DEPTH 127
 #define SAMPLE_STACK_CHUNK 1024
 #define SAMPLE_STACK_BYTES (8 * SAMPLE_STACK_CHUNK)
 
 enum sample_tag_flag {
-    TAG_REMOTE = 1 << 0,
-    TAG_FIXED = 1 << 1, /* thin by counting, not by chance */
+    TAG_PARTICIPANT = SAMPLE_PARTICIPANTS - 1, /* a mask */
+    TAG_FIXED = SAMPLE_PARTICIPANTS,           /* thin by counting, not by chance */
 };
 
 /*
@@ -60,7 +60,7 @@ struct stack_record {
 };
 
 struct sample_totals {
-    __u64 lost[SAMPLE_SIDES];
+    __u64 lost[SAMPLE_PARTICIPANTS];
     __u64 throttles;
     __u64 overflows; /* only under TAG_FIXED */
 };

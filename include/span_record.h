@@ -1,7 +1,7 @@
 /* What the span tracer's BPF programs and user space share. Include __u64 and its kin first. */
 #pragma once
 
-#define SPAN_SIDES 2
+#define SPAN_PARTICIPANTS 4 /* that one tracer tells apart */
 #define SPAN_MAX_CGROUP_DEPTH 16
 #define SPAN_STACK_DEPTH 48
 #define SPAN_NO_STACK (-1)
@@ -79,8 +79,8 @@ struct record_head {
     __u16 cpu;
     __u16 flags;
     __u8 type;
-    __u8 side;         /* of `tid` */
-    __u8 queued_sides; /* a bit for each side with a thread queued on this CPU */
+    __u8 participant;         /* of `tid` */
+    __u8 queued_participants; /* a bit for each with a thread queued on this CPU */
     __u8 unused;
 };
 

@@ -118,7 +118,7 @@ static __always_inline void emit(struct sample_record *record, __u64 size)
     }
     if ((!ring || bpf_ringbuf_output(ring, record, size, BPF_RB_NO_WAKEUP)) &&
         record->flags & SAMPLE_PICKED)
-        __sync_fetch_and_add(&totals_of(record->tag)->lost[record->tag.flags & TAG_REMOTE], 1);
+        __sync_fetch_and_add(&totals_of(record->tag)->lost[record->tag.flags & TAG_PARTICIPANT], 1);
 }
 
 SEC("perf_event")

@@ -3,9 +3,9 @@
 
 #include "spans/state.bpf.h"
 
-static __always_inline void count_loss(__u8 side, __u64 now_ns)
+static __always_inline void count_loss(__u8 participant, __u64 now_ns)
 {
-    struct span_loss *loss = &losses[side & 1];
+    struct span_loss *loss = &losses[participant % SPAN_PARTICIPANTS];
 
     if (!loss->first_ns)
         loss->first_ns = now_ns;
@@ -13,24 +13,27 @@ static __always_inline void count_loss(__u8 side, __u64 now_ns)
     __sync_fetch_and_add(&loss->count, 1);
 }
 
-static __always_inline void count_untraced_thread(__u8 side)
+static __always_inline void count_untraced_thread(__u8 participant)
 {
-    __sync_fetch_and_add(&losses[side & 1].untraced_threads, 1);
-    count_loss(side, bpf_ktime_get_ns());
+    __sync_fetch_and_add(&losses[participant % SPAN_PARTICIPANTS].untraced_threads, 1);
+    count_loss(participant, bpf_ktime_get_ns());
 }
 
-/* A record that concerns both sides counts once, and leaves both incomplete. */
-static __always_inline void count_lost_record(const struct record_head *head)
+/* A lost record counts once, and leaves every participant that it concerns incomplete. */
+__noinline __weak int count_lost_record(__u32 concerned, __u64 end_ns)
 {
-    __u8 side = head->tid ? head->side : !(head->queued_sides & 1);
-    struct span_loss *other = &losses[!side];
+    __u64 count = 1;
 
-    count_loss(side, head->end_ns);
-    if (head->queued_sides & 1 << !side) {
-        if (!other->first_ns)
-            other->first_ns = head->end_ns;
-        other->last_ns = head->end_ns;
+    for (int i = 0; i < SPAN_PARTICIPANTS; i++) {
+        if (!(concerned & 1 << i))
+            continue;
+        if (!losses[i].first_ns)
+            losses[i].first_ns = end_ns;
+        losses[i].last_ns = end_ns;
+        __sync_fetch_and_add(&losses[i].count, count);
+        count = 0;
     }
+    return 0;
 }
 
 static __always_inline bool worth_recording(__u64 start_ns, __u64 end_ns)
@@ -57,7 +60,8 @@ static __always_inline void emit(struct cpu_state *here, struct record_head *hea
     }
     __sync_fetch_and_add(&here->generated, 1);
     if (!ring || bpf_ringbuf_output(ring, head, size, BPF_RB_NO_WAKEUP))
-        count_lost_record(head);
+        count_lost_record(head->queued_participants | !!head->tid << head->participant ?: 1,
+                          head->end_ns);
 }
 
 static __always_inline void emit_record(struct cpu_state *here, struct record *record)
@@ -74,7 +78,7 @@ static __always_inline void fill_head(struct record_head *head, const struct cpu
     head->end_ns = end_ns;
     head->type = type;
     head->tid = here->running.tid;
-    head->side = here->running.side;
+    head->participant = here->running.participant;
     head->cpu = bpf_get_smp_processor_id();
 }
 

@@ -56,12 +56,12 @@ static __always_inline void interrupt_close(void *context, struct cpu_state *her
     interrupt_switch_callback(interrupt, 0, now_ns);
     fill_head(&record.head, here, interrupt->type, start_ns, now_ns);
     record.head.number = interrupt->number;
-    record.head.queued_sides = queued_sides(here);
+    record.head.queued_participants = queued_participants(here);
     record.function = interrupt->longest_callback;
     if (interrupt->name)
         bpf_probe_read_kernel_str(record.name, sizeof(record.name), interrupt->name);
     if (record.stack.kernel_id == SPAN_NO_STACK)
         take_stack(context, &record.stack);
-    if (record.head.tid || record.head.queued_sides)
+    if (record.head.tid || record.head.queued_participants)
         emit(here, &record.head, sizeof(record));
 }

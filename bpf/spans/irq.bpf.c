@@ -79,7 +79,7 @@ int BPF_PROG(nmi_handled, void *handler, __s64 duration_ns)
     __u64 now_ns = bpf_ktime_get_ns();
     struct record record = {.function = (__u64)handler};
     fill_head(&record.head, here, RECORD_NMI, now_ns - duration_ns, now_ns);
-    record.head.queued_sides = queued_sides(here);
+    record.head.queued_participants = queued_participants(here);
     take_stack(ctx, &record.stack);
     emit_record(here, &record);
     return 0;

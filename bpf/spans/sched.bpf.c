@@ -35,9 +35,9 @@ __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
         .function = there->work_function ? there->work_function : work_function_of(task),
     };
     record.head.cpu = cpu;
-    record.head.queued_sides = queued_sides(there);
+    record.head.queued_participants = queued_participants(there);
     there->occupant_since_ns = now_ns;
-    if (!record.head.queued_sides || !task || record.head.start_ns >= now_ns)
+    if (!record.head.queued_participants || !task || record.head.start_ns >= now_ns)
         return 0;
 
     describe_task(&record.task, task);
@@ -76,11 +76,11 @@ static __always_inline void begin_queued(struct thread *thread, __u32 cpu, __u16
     thread->since_ns = now_ns;
     if (!there)
         return;
-    if (!queued_sides(there)) {
+    if (!there->queued) {
         there->occupant_since_ns = now_ns;
         there->work_function = 0;
     }
-    __sync_fetch_and_add(&there->queued[thread->activity.side & 1], 1);
+    __sync_fetch_and_add(&there->queued, one_queued(thread));
 }
 
 static __always_inline void begin_throttled(struct thread *thread, bool by_cgroup, __u64 now_ns)
@@ -141,7 +141,7 @@ static __always_inline void end_phase(struct cpu_state *here, struct thread *thr
                  .cpu = thread->cpu,
                  .flags = thread->flags,
                  .type = thread->type,
-                 .side = thread->activity.side},
+                 .participant = thread->activity.participant},
         .address = thread->flags & RECORD_IN_FAULT ? thread->activity.fault_address : 0,
         .stack = thread->stack,
     };
@@ -156,14 +156,14 @@ static __always_inline void end_phase(struct cpu_state *here, struct thread *thr
         emit_record(here, &record);
 }
 
-static __always_inline struct thread *need_thread(struct task_struct *task, __u8 side)
+static __always_inline struct thread *need_thread(struct task_struct *task, __u8 participant)
 {
     struct thread *thread = find_thread(task);
 
     if (thread)
         return thread;
     if (bpf_map_update_elem(&threads, &task, &(struct thread){0}, BPF_NOEXIST))
-        count_untraced_thread(side);
+        count_untraced_thread(participant);
     return find_thread(task);
 }
 
@@ -175,7 +175,7 @@ static __always_inline void switch_out(void *context, struct cpu_state *here, bo
         bpf_map_delete_elem(&threads, &task);
         return;
     }
-    struct thread *thread = need_thread(task, here->running.side);
+    struct thread *thread = need_thread(task, here->running.participant);
     if (!thread)
         return;
     thread->activity = here->running;
@@ -202,7 +202,7 @@ static __always_inline void switch_in(struct cpu_state *here, struct thread *inc
     identify_running(here, next);
     if (incoming && !here->running.tid)
         bpf_map_delete_elem(&threads, &next);
-    here->work_function = queued_sides(here) ? work_function_of(next) : 0;
+    here->work_function = here->queued ? work_function_of(next) : 0;
     here->call_sender.known = here->reschedule_sender.known = false;
 }
 
@@ -219,7 +219,7 @@ int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct
     /* PREEMPT_RT preempts softirqs; the rest of one goes to the task that carries it. */
     if (here->soft.active)
         interrupt_close(ctx, here, &here->soft);
-    if (queued_sides(here))
+    if (here->queued)
         flush_occupant(bpf_get_smp_processor_id(), now_ns);
     if (here->running.tid)
         switch_out(ctx, here, preempted, previous, next, now_ns);
@@ -317,7 +317,7 @@ int BPF_PROG(work_started, struct work_struct *work)
 {
     struct cpu_state *here = this_cpu();
 
-    if (!here || !queued_sides(here))
+    if (!here || !here->queued)
         return 0;
     __u64 function = (__u64)BPF_CORE_READ(work, func);
     if (here->work_function && here->work_function != function)

@@ -4,7 +4,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct span_settings settings = {0};
 volatile struct span_targets targets = {0};
-struct span_loss losses[SPAN_SIDES] = {0};
+struct span_loss losses[SPAN_PARTICIPANTS] = {0};
 struct span_query query = {0};
 
 /*

@@ -15,7 +15,7 @@ struct activity {
     __s32 syscall;
     __u32 tid; /* 0: not traced */
     __u16 syscall_flags;
-    __u8 side;
+    __u8 participant;
 };
 
 enum thread_phase {
@@ -60,11 +60,13 @@ struct ipi_sender {
     bool known;
 };
 
+#define QUEUED_BITS (64 / SPAN_PARTICIPANTS)
+
 struct cpu_state {
     __u64 generated; /* these two come first, for user space to sum */
     __u64 shed;
+    __u64 queued; /* a count of threads for each participant, of QUEUED_BITS each */
     __u32 generation;
-    __u32 queued[SPAN_SIDES];
     struct activity running;
     struct interrupt hard;
     struct interrupt soft;
@@ -107,7 +109,7 @@ struct {
     __uint(max_entries, 1);
     __type(key, struct target_key);
     __type(value, __u32);
-} target_sides __weak SEC(".maps");
+} participant_of __weak SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_STACK_TRACE);
@@ -118,7 +120,7 @@ struct {
 
 extern const volatile struct span_settings settings;
 extern volatile struct span_targets targets;
-extern struct span_loss losses[SPAN_SIDES];
+extern struct span_loss losses[SPAN_PARTICIPANTS];
 
 static __always_inline struct cpu_state *this_cpu(void)
 {
@@ -135,9 +137,23 @@ static __always_inline struct thread *find_thread(struct task_struct *task)
     return bpf_map_lookup_elem(&threads, &task);
 }
 
-static __always_inline __u8 queued_sides(const struct cpu_state *cpu)
+static __always_inline __u8 queued_participants(const struct cpu_state *cpu)
 {
-    return (cpu->queued[0] != 0) | (cpu->queued[1] != 0) << 1;
+    __u64 queued = cpu->queued;
+    __u8 bits = 0;
+
+    /* Arithmetic alone, as each branch would double the verifier's work. */
+    for (int i = 0; i < SPAN_PARTICIPANTS; i++, queued >>= QUEUED_BITS) {
+        __u64 carried = (queued & ((1 << QUEUED_BITS) - 1)) + (1 << QUEUED_BITS) - 1;
+
+        bits |= carried >> QUEUED_BITS << i;
+    }
+    return bits;
+}
+
+static __always_inline __u64 one_queued(const struct thread *thread)
+{
+    return 1ULL << thread->activity.participant % SPAN_PARTICIPANTS * QUEUED_BITS;
 }
 
 static __always_inline void leave_queue(const struct thread *thread)
@@ -145,13 +161,13 @@ static __always_inline void leave_queue(const struct thread *thread)
     struct cpu_state *there = thread->phase == THREAD_QUEUED ? other_cpu(thread->cpu) : NULL;
 
     if (there)
-        __sync_fetch_and_add(&there->queued[thread->activity.side & 1], -1);
+        __sync_fetch_and_add(&there->queued, -one_queued(thread));
 }
 
 /* Whether what happens on this CPU now costs a traced thread time. */
 static __always_inline bool cpu_matters(const struct cpu_state *cpu)
 {
-    return cpu->running.tid || cpu->queued[0] || cpu->queued[1];
+    return cpu->running.tid || cpu->queued;
 }
 
 static __always_inline struct interrupt *innermost_interrupt(struct cpu_state *cpu)

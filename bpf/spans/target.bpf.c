@@ -8,22 +8,23 @@ __noinline int under_target_cgroup(__u64 task)
     for (int depth = 0; depth < SPAN_MAX_CGROUP_DEPTH && cgroup; depth++) {
         __u64 id = BPF_CORE_READ(cgroup, kn, id);
 
-        if (bpf_map_lookup_elem(&target_sides, &(struct target_key){(__u32)id, TARGET_CGROUP}))
+        if (bpf_map_lookup_elem(&participant_of, &(struct target_key){(__u32)id, TARGET_CGROUP}))
             return true;
         cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
     }
     return false;
 }
 
-static __always_inline void count_missed_switch(struct cpu_state *here, __u8 side, __u64 since_ns)
+static __always_inline void count_missed_switch(struct cpu_state *here, __u8 participant,
+                                                __u64 since_ns)
 {
-    struct span_loss *loss = &losses[side & 1];
+    struct span_loss *loss = &losses[participant % SPAN_PARTICIPANTS];
 
     if (since_ns && (!loss->first_ns || since_ns < loss->first_ns))
         loss->first_ns = since_ns;
     __sync_fetch_and_add(&loss->missed_switches, 1);
     __sync_fetch_and_add(&here->generated, 1);
-    count_loss(side, bpf_ktime_get_ns());
+    count_loss(participant, bpf_ktime_get_ns());
 }
 
 /* Nothing tells when the switch was, so the spans that it would have ended are lost. */
@@ -32,13 +33,13 @@ static __always_inline void give_up_on_switch(struct cpu_state *here, struct tas
     struct thread *thread = find_thread(task);
 
     if (here->running.tid)
-        count_missed_switch(here, here->running.side, 0);
+        count_missed_switch(here, here->running.participant, 0);
     here->running = (struct activity){0};
     if (!thread || thread->phase == THREAD_RUNNING)
         return;
     leave_queue(thread);
     thread->phase = THREAD_RUNNING;
-    count_missed_switch(here, thread->activity.side, thread->since_ns);
+    count_missed_switch(here, thread->activity.participant, thread->since_ns);
 }
 
 __noinline int refresh_running(void)
@@ -60,12 +61,12 @@ int BPF_PROG(follow_child, struct task_struct *parent, struct task_struct *child
     if (!targets.has_processes || child->pid != child->tgid)
         return 0;
     struct target_key key = {visible_pid(parent), TARGET_PROCESS};
-    __u32 *side = bpf_map_lookup_elem(&target_sides, &key);
-    if (!side)
+    __u32 *participant = bpf_map_lookup_elem(&participant_of, &key);
+    if (!participant)
         return 0;
     key.id = visible_pid(child);
-    if (bpf_map_update_elem(&target_sides, &key, side, BPF_ANY))
-        count_untraced_thread(*side);
+    if (bpf_map_update_elem(&participant_of, &key, participant, BPF_ANY))
+        count_untraced_thread(*participant);
     return 0;
 }
 
@@ -76,8 +77,10 @@ int BPF_PROG(forget_target, struct task_struct *task)
     struct task_struct___family *family = (void *)task;
 
     if (targets.has_threads)
-        bpf_map_delete_elem(&target_sides, &(struct target_key){visible_tid(task), TARGET_THREAD});
+        bpf_map_delete_elem(&participant_of,
+                            &(struct target_key){visible_tid(task), TARGET_THREAD});
     if (targets.has_processes && BPF_CORE_READ(family, signal, live.counter) == 0)
-        bpf_map_delete_elem(&target_sides, &(struct target_key){visible_pid(task), TARGET_PROCESS});
+        bpf_map_delete_elem(&participant_of,
+                            &(struct target_key){visible_pid(task), TARGET_PROCESS});
     return 0;
 }

@@ -28,23 +28,23 @@ static __always_inline int syscall_in_progress(struct task_struct *task)
 /* Global, so that the verifier walks its loops once and not once per caller's state. */
 int under_target_cgroup(__u64 task);
 
-static __always_inline int target_side(struct task_struct *task)
+static __always_inline int target_participant(struct task_struct *task)
 {
-    __u32 *side = NULL;
+    __u32 *participant = NULL;
     __u64 address = 0;
 
     if (targets.has_threads)
-        side = bpf_map_lookup_elem(&target_sides,
-                                   &(struct target_key){visible_tid(task), TARGET_THREAD});
-    if (!side && targets.has_processes)
-        side = bpf_map_lookup_elem(&target_sides,
-                                   &(struct target_key){visible_pid(task), TARGET_PROCESS});
-    if (!side && targets.has_cpus && !(task->flags & PF_KTHREAD) &&
+        participant = bpf_map_lookup_elem(&participant_of,
+                                          &(struct target_key){visible_tid(task), TARGET_THREAD});
+    if (!participant && targets.has_processes)
+        participant = bpf_map_lookup_elem(&participant_of,
+                                          &(struct target_key){visible_pid(task), TARGET_PROCESS});
+    if (!participant && targets.has_cpus && !(task->flags & PF_KTHREAD) &&
         visible_pid(task) != settings.own_pid)
-        side = bpf_map_lookup_elem(&target_sides,
-                                   &(struct target_key){bpf_get_smp_processor_id(), TARGET_CPU});
-    if (side)
-        return *side & 1;
+        participant = bpf_map_lookup_elem(
+            &participant_of, &(struct target_key){bpf_get_smp_processor_id(), TARGET_CPU});
+    if (participant)
+        return *participant % SPAN_PARTICIPANTS;
     if (!targets.has_cgroups)
         return NOT_A_TARGET;
     /* A global function takes plain numbers; the copy drops the pointer's type. */
@@ -55,16 +55,16 @@ static __always_inline int target_side(struct task_struct *task)
 /* Sets who runs on this CPU, and keeps what a traced thread was in the middle of. */
 static __always_inline void identify_running(struct cpu_state *here, struct task_struct *task)
 {
-    int side = target_side(task);
+    int participant = target_participant(task);
 
     here->generation = targets.generation;
     here->occupant = task;
-    if (side == NOT_A_TARGET) {
+    if (participant == NOT_A_TARGET) {
         here->running = (struct activity){0};
         return;
     }
     here->running.tid = visible_tid(task);
-    here->running.side = side;
+    here->running.participant = participant;
 }
 
 /*

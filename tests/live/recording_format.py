@@ -12,11 +12,12 @@ WORD = 2**64
 
 # A field's coding is its first character: ~ delta, + offset, $ text, none plain.
 LAYOUTS = {
-    "span": "~start +end $name kind $detail tid cpu flags address $source pid $stack",
+    "span": "~start +end $name kind $detail tid cpu flags address $source pid $stack "
+            "mechanism ~waker_time waker_tid waker_cpu",
     "gap": "~start +end tid",
-    "iteration": "~start +middle +end ~index flags series tid cpu",
+    "iteration": "~start +middle +end ~index flags series tid cpu $label",
     "sample": "~time ip offset $symbol $object tid cpu",
-    "loss": "~start +end count",
+    "loss": "~start +end count reason",
     "sync": "~keep_from ~next_index series",
     "series": "id $name message_bytes threshold median gap_floor flags shape",
     "latency": "~time series count sum min max squares_low squares_high",
@@ -25,6 +26,7 @@ LAYOUTS = {
     "counter": "~start +end $name increase role",
     "clock_offset": "~offset error",
     "row": " ".join(["$table", *(f"$text{i}" for i in range(8)), *(f"n{i}" for i in range(24))]),
+    "participant": "host clock role",
 }
 TYPES = list(LAYOUTS)
 FIELDS = {name: [(word[0], word.lstrip("~+$")) for word in layout.split()]
@@ -72,10 +74,12 @@ def latency_fields(durations):
 
 
 def encode(events):
-    """Writes every field of every event; an event is a dict with "type" and perhaps "side"."""
+    """Writes every field of every event; an event is a dict with "type" and perhaps "side", a number."""
     out, texts, previous = bytearray(), {None: 0}, defaultdict(int)
     for event in events:
-        fields, side, values = FIELDS[event["type"]], event.get("side", 0), b""
+        fields, side, values = FIELDS[event["type"]], min(event.get("side", 0), 1), b""
+        if side:
+            out += b"\1\1" + varint(event["side"])
         for coding, name in fields:
             value = event.get(name, None if coding == "$" else 0)
             if coding == "$":
@@ -98,15 +102,18 @@ def encode(events):
 
 
 def decode(block):
-    stream, texts, previous = iter(block), [None], defaultdict(Counter)
+    stream, texts, previous, selected = iter(block), [None], defaultdict(Counter), 1
     while (head := take_varint(stream)) is not None:
         present = take_varint(stream)
         values = {i: take_varint(stream) for i in range(present.bit_length()) if present >> i & 1}
         extra = bytes(next(stream) for _ in range(take_varint(stream) if head & 2 else 0))
+        if head == 1:
+            selected = values[0]
+            continue
         if head >> 2 == 0:
             texts.append(extra.decode())
             continue
-        event = {"type": TYPES[(head >> 2) - 1], "side": head & 1}
+        event = {"type": TYPES[(head >> 2) - 1], "side": selected if head & 1 else 0}
         fields, state = FIELDS[event["type"]], previous[head & ~2]
         for number, (coding, name) in enumerate(fields):
             if (value := values.get(number)) is not None:
@@ -120,7 +127,7 @@ def with_checksum(header):
     return header + struct.pack("<I", zlib.crc32(header))
 
 
-def file_header(version=1):
+def file_header(version=2):
     return with_checksum(MAGIC + struct.pack("<I", version))
 
 
@@ -144,7 +151,7 @@ def write_events(path, batches):
 
 def read_chunks(data):
     """Each whole chunk of events: where it ends in the file, and its block."""
-    assert data[:16] == file_header()
+    assert data[:16] in (file_header(1), file_header(2))
     offset = 16
     while len(header := data[offset:offset + 48]) == 48:
         assert header == with_checksum(header[:-4])

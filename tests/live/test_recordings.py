@@ -49,7 +49,7 @@ def test_a_recording_is_private_and_named_after_its_host_and_pid(host):
     path = host.directory / f"{os.uname().nodename}-{run.pid}-100%.wlr"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     info = host.whylat("report", "--info", path).stdout
-    assert re.search(r"format 1, whole.*transport +spin", info, re.S)
+    assert re.search(r"format 2, whole.*transport +spin", info, re.S)
     share_with_everyone(host, host.binary)
     assert "private" in host.run(*AS_NOBODY, "./whylat", "report", path.name, status=1).stderr
 
@@ -143,7 +143,7 @@ def test_the_figures_of_a_cut_recording_go_on_past_its_last_snapshot(host):
 @pytest.mark.parametrize("contents, message", [
     (b"", "is empty"),
     (b"PERFILE2" + bytes(100), "not a whylat recording"),
-    (file_header(2) + chunk(0, OPENING), "has format 2"),
+    (file_header(3) + chunk(0, OPENING), "has format 3"),
     (file_header()[:12], "cut short inside its header"),
     (file_header() + chunk(0, OPENING)[:-1], "before the end of its first chunk"),
     (file_header() + chunk(0, OPENING) + chunk(2, OPENING), "missing or out of order"),

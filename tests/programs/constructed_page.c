@@ -26,7 +26,10 @@ static struct culprit culprits[CULPRIT_COUNT] = {
     [TICK] = {.name = NAME_SCHEDULER_TICK, .kind = KIND_TIMER, .cpu = 3},
     [IRQ] = {.name = "eth0", .kind = KIND_IRQ, .cpu = 3},
     [SOFTIRQ] = {.name = "NET_RX", .kind = KIND_SOFTIRQ, .cpu = 3},
-    [PREEMPTION] = {.name = "backupd", .kind = KIND_PREEMPT, .side = SIDE_REMOTE, .cpu = 5},
+    [PREEMPTION] = {.name = "backupd",
+                    .kind = KIND_PREEMPT,
+                    .participant = PARTICIPANT_PEER,
+                    .cpu = 5},
 };
 
 static void must(int error)
@@ -49,7 +52,8 @@ static void blame(struct result *result, struct outlier *outlier, int which, uin
                         .kind = culprit->kind};
 
     must(vector_push(&outlier->causes, (struct cause){*culprit, start_ns, ns, ns, 0, span.stack}));
-    must(vector_push(&outlier->timeline, (struct timeline_span){span, culprit->side, false}));
+    must(
+        vector_push(&outlier->timeline, (struct timeline_span){span, culprit->participant, false}));
     outlier->excess_ns += ns;
     total->count++;
     total->ns += ns;
@@ -118,15 +122,21 @@ static struct result make_result(uint64_t outliers, uint64_t iterations, struct 
 
 static void add_text(struct report *report, const char *host, const char *name)
 {
-    must(facts_set(&report->facts[SIDE_LOCAL], (struct fact){FACT_COMMAND, "run"}));
-    must(facts_set(&report->facts[SIDE_LOCAL], (struct fact){FACT_HOSTNAME, host}));
-    must(facts_set(&report->facts[SIDE_REMOTE], (struct fact){FACT_HOSTNAME, "server"}));
-    for (int side = 0; side < SIDE_COUNT; side++)
-        must(facts_set(&report->facts[side], (struct fact){FACT_TRACED, "yes"}));
+    must(facts_set(&members_need(&report->participants, PARTICIPANT_LOCAL)->facts,
+                   (struct fact){FACT_COMMAND, "run"}));
+    must(facts_set(&members_need(&report->participants, PARTICIPANT_LOCAL)->facts,
+                   (struct fact){FACT_HOSTNAME, host}));
+    must(facts_set(&members_need(&report->participants, PARTICIPANT_PEER)->facts,
+                   (struct fact){FACT_HOSTNAME, "server"}));
+    for (unsigned participant = 0; participant < ROLE_COUNT; participant++)
+        must(facts_set(&members_need(&report->participants, participant)->facts,
+                       (struct fact){FACT_TRACED, "yes"}));
     if (!name)
         return;
-    must(facts_set(&report->facts[SIDE_LOCAL], (struct fact){FACT_HEADLINE, name}));
-    must(facts_set(&report->facts[SIDE_REMOTE], (struct fact){name, name}));
+    must(facts_set(&members_need(&report->participants, PARTICIPANT_LOCAL)->facts,
+                   (struct fact){FACT_HEADLINE, name}));
+    must(facts_set(&members_need(&report->participants, PARTICIPANT_PEER)->facts,
+                   (struct fact){name, name}));
     must(vector_push(&report->advice, (struct advice){.text = name, .command = name, .ns = 1}));
     must(vector_push(&report->notes, (struct note){.text = name}));
     must(vector_push(&report->counters, (struct counter_total){.name = name, .increase = 1}));

@@ -14,9 +14,10 @@ static struct scene scene;
 
 static void spike(int64_t index, enum kind kind, const char *name, uint64_t at_ns, uint64_t ns)
 {
-    scene_span(&scene, SIDE_LOCAL, kind, name, at_ns, at_ns + ns);
-    scene_iteration(&scene, SIDE_LOCAL, index, at_ns, at_ns, at_ns + ns + 100, ITERATION_SLOW);
-    scene_sync(&scene, SIDE_LOCAL, index + 1, at_ns + ns + 100);
+    scene_span(&scene, PARTICIPANT_LOCAL, kind, name, at_ns, at_ns + ns);
+    scene_iteration(&scene, PARTICIPANT_LOCAL, index, at_ns, at_ns, at_ns + ns + 100,
+                    ITERATION_SLOW);
+    scene_sync(&scene, PARTICIPANT_LOCAL, index + 1, at_ns + ns + 100);
 }
 
 /* A thousand ticks of 10 to 10.999 us in a shuffled order, with a long IRQ after every hundredth.
@@ -80,10 +81,12 @@ START_TEST(what_the_history_had_to_forget_is_incomplete)
 {
     scene_open(&scene, spin, (struct analysis_options){0});
     for (uint64_t i = 0; i <= HISTORY_LIMIT; i++)
-        scene_span(&scene, SIDE_LOCAL, KIND_IPI, NULL, T + i * 10 * US, T + i * 10 * US + 5 * US);
+        scene_span(&scene, PARTICIPANT_LOCAL, KIND_IPI, NULL, T + i * 10 * US,
+                   T + i * 10 * US + 5 * US);
     uint64_t last_ns = T + 10 * US * HISTORY_LIMIT;
-    scene_iteration(&scene, SIDE_LOCAL, 0, T, T, T + 6 * US, ITERATION_SLOW);
-    scene_iteration(&scene, SIDE_LOCAL, 1, last_ns, last_ns, last_ns + 5 * US, ITERATION_SLOW);
+    scene_iteration(&scene, PARTICIPANT_LOCAL, 0, T, T, T + 6 * US, ITERATION_SLOW);
+    scene_iteration(&scene, PARTICIPANT_LOCAL, 1, last_ns, last_ns, last_ns + 5 * US,
+                    ITERATION_SLOW);
     const struct result *result = scene_finish(&scene);
 
     ck_assert(result->outliers.items[0].incomplete);
@@ -100,24 +103,25 @@ static struct event random_event(uint64_t *seed, const char *const texts[4])
     uint64_t bits = random_next(seed);
     uint32_t tid = bits >> 8 & 1 ? 100 + (bits & 1) : (bits >> 9 & 1) * 100;
     int64_t index = (int64_t)(bits >> 20 & 63) - 2;
-    struct event event = {.side = bits & 1};
+    struct event event = {.participant = bits & 1};
 
     switch (random_next(seed) % 40) {
     case 0:
-        return (struct event){EVENT_SYNC, event.side, .sync = {bits & 2 ? T : 0, index, 0}};
+        return (struct event){EVENT_SYNC, event.participant, .sync = {bits & 2 ? T : 0, index, 0}};
     case 1:
         return bits & 14 ? (struct event){EVENT_CLOCK_OFFSET,
                                           .clock_offset = {(int64_t)(start_ns - T), 0}}
-                         : (struct event){EVENT_LOSS, event.side, .loss = {start_ns, end_ns, bits}};
+                         : (struct event){EVENT_LOSS, event.participant,
+                                          .loss = {start_ns, end_ns, bits}};
     case 2:
-        return (struct event){EVENT_COUNTER, event.side,
+        return (struct event){EVENT_COUNTER, event.participant,
                               .counter = {texts[1], start_ns, end_ns, 1, bits >> 4 & 7}};
     case 3 ... 10:
-        return (struct event){EVENT_GAP, event.side, .gap = {start_ns, end_ns, tid}};
+        return (struct event){EVENT_GAP, event.participant, .gap = {start_ns, end_ns, tid}};
     case 11 ... 20:
         event.type = EVENT_ITERATION;
         event.iteration = (struct iteration){
-            index, start_ns, start_ns + (bits >> 30 & 255), end_ns, 0, tid, 0, bits >> 2 & 3};
+            index, start_ns, start_ns + (bits >> 30 & 255), end_ns, NULL, 0, tid, 0, bits >> 2 & 3};
         return event;
     default:
         event.span = (struct span){start_ns,

@@ -18,7 +18,7 @@ static void open_scene(struct series series)
 
 static const struct outlier *judge(uint64_t start_ns, uint64_t end_ns)
 {
-    scene_iteration(&scene, SIDE_LOCAL, 1000, start_ns, start_ns, end_ns, ITERATION_SLOW);
+    scene_iteration(&scene, PARTICIPANT_LOCAL, 1000, start_ns, start_ns, end_ns, ITERATION_SLOW);
     const struct result *result = scene_finish(&scene);
     ck_assert_uint_eq(result->outliers.count, 1);
     return result->outliers.items;
@@ -26,26 +26,26 @@ static const struct outlier *judge(uint64_t start_ns, uint64_t end_ns)
 
 static uint64_t local_ns(const struct outlier *outlier, enum kind kind, const char *name)
 {
-    return blamed_ns(outlier, SIDE_LOCAL, kind, name);
+    return blamed_ns(outlier, PARTICIPANT_LOCAL, kind, name);
 }
 
 /* Ticks of 2 us between their tracepoints, that cost 10 us. */
 static void teach_ticks(void)
 {
     for (uint64_t at = T - 100 * MS; at < T; at += 4 * MS) {
-        scene_gap(&scene, SIDE_LOCAL, at, at + 10 * US);
-        scene_span(&scene, SIDE_LOCAL, KIND_TIMER, "tick", at + 5 * US, at + 7 * US);
+        scene_gap(&scene, PARTICIPANT_LOCAL, at, at + 10 * US);
+        scene_span(&scene, PARTICIPANT_LOCAL, KIND_TIMER, "tick", at + 5 * US, at + 7 * US);
     }
 }
 
 START_TEST(nested_time_counts_once_for_the_innermost)
 {
     open_scene(marked);
-    scene_span(&scene, SIDE_LOCAL, KIND_NMI, "nmi", T + 32 * US, T + 33 * US);
-    scene_span(&scene, SIDE_LOCAL, KIND_IRQ, "eth0", T + 30 * US, T + 35 * US);
-    scene_span(&scene, SIDE_LOCAL, KIND_SOFTIRQ, "NET_RX", T + 25 * US, T + 45 * US);
-    scene_span(&scene, SIDE_LOCAL, KIND_FAULT, "[anon]", T + 20 * US, T + 60 * US);
-    scene_span(&scene, SIDE_LOCAL, KIND_SYSCALL, "read", T + 10 * US, T + 110 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_NMI, "nmi", T + 32 * US, T + 33 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_IRQ, "eth0", T + 30 * US, T + 35 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_SOFTIRQ, "NET_RX", T + 25 * US, T + 45 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_FAULT, "[anon]", T + 20 * US, T + 60 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_SYSCALL, "read", T + 10 * US, T + 110 * US);
     const struct outlier *outlier = judge(T, T + 123 * US);
 
     ck_assert_uint_eq(local_ns(outlier, KIND_NMI, "nmi"), 1 * US);
@@ -61,8 +61,8 @@ START_TEST(a_gap_belongs_to_its_event_up_to_the_usual_cost)
 {
     open_scene(spin);
     teach_ticks();
-    scene_gap(&scene, SIDE_LOCAL, T, T + 12 * US + 100);
-    scene_span(&scene, SIDE_LOCAL, KIND_TIMER, "tick", T + 5 * US, T + 7 * US);
+    scene_gap(&scene, PARTICIPANT_LOCAL, T, T + 12 * US + 100);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_TIMER, "tick", T + 5 * US, T + 7 * US);
     const struct outlier *outlier = judge(T, T + 12 * US + 100);
 
     ck_assert_uint_eq(outlier->causes.count, 1);
@@ -77,8 +77,8 @@ START_TEST(a_short_tick_never_explains_a_long_spike)
         open_scene(spin);
         if (taught)
             teach_ticks();
-        scene_gap(&scene, SIDE_LOCAL, T, T + 300 * US);
-        scene_span(&scene, SIDE_LOCAL, KIND_TIMER, "tick", T + 200 * US, T + 202 * US);
+        scene_gap(&scene, PARTICIPANT_LOCAL, T, T + 300 * US);
+        scene_span(&scene, PARTICIPANT_LOCAL, KIND_TIMER, "tick", T + 200 * US, T + 202 * US);
         const struct outlier *outlier = judge(T, T + 300 * US);
 
         ck_assert_double_eq_tol(local_ns(outlier, KIND_TIMER, NULL), 10 * US, 100);
@@ -100,16 +100,16 @@ START_TEST(a_stall_needs_a_gap_and_a_tracer_that_saw_everything)
     for (int which = 0; which < CASES; which++) {
         open_scene(spin);
         if (which != NO_GAP)
-            scene_gap(&scene, SIDE_LOCAL, T, T + 50 * US);
+            scene_gap(&scene, PARTICIPANT_LOCAL, T, T + 50 * US);
         if (which == NO_IRQ_SOURCE)
-            scene_fact(&scene, SIDE_LOCAL, FACT_SOURCES, "sched,fault,syscall");
+            scene_fact(&scene, PARTICIPANT_LOCAL, FACT_SOURCES, "sched,fault,syscall");
         if (which == LOST_EVENTS)
             scene_send(&scene, (struct event){.type = EVENT_LOSS, .loss = {T + US, T + 2 * US, 3}});
         const struct outlier *outlier = judge(T, T + 50 * US);
 
         ck_assert_uint_eq(outlier->unexplained_ns, which == WHOLE ? 0 : outlier->excess_ns);
         ck_assert_uint_eq(outlier->incomplete, which == LOST_EVENTS);
-        ck_assert_uint_eq(scene.report.lost_events, which == LOST_EVENTS ? 3 : 0);
+        ck_assert_uint_eq(losses_total(&scene.report.losses), which == LOST_EVENTS ? 3 : 0);
         scene_close(&scene);
     }
 }
@@ -118,7 +118,7 @@ START_TEST(a_loss_at_another_time_leaves_an_outlier_whole)
 {
     open_scene(spin);
     scene_send(&scene, (struct event){.type = EVENT_LOSS, .loss = {T - 2 * MS, T - MS, 1}});
-    scene_gap(&scene, SIDE_LOCAL, T, T + 50 * US);
+    scene_gap(&scene, PARTICIPANT_LOCAL, T, T + 50 * US);
     ck_assert(!judge(T, T + 50 * US)->incomplete);
     scene_close(&scene);
 }
@@ -129,11 +129,12 @@ START_TEST(work_that_every_iteration_does_is_baseline)
     for (int64_t index = 0; index < 10; index++) {
         uint64_t at = T - (20 - index) * MS;
 
-        scene_span(&scene, SIDE_LOCAL, KIND_SYSCALL, "write", at + US, at + 16 * US);
-        scene_iteration(&scene, SIDE_LOCAL, index, at, at, at + 20 * US, ITERATION_REFERENCE);
+        scene_span(&scene, PARTICIPANT_LOCAL, KIND_SYSCALL, "write", at + US, at + 16 * US);
+        scene_iteration(&scene, PARTICIPANT_LOCAL, index, at, at, at + 20 * US,
+                        ITERATION_REFERENCE);
     }
-    scene_span(&scene, SIDE_LOCAL, KIND_SYSCALL, "write", T + US, T + 18 * US);
-    scene_span(&scene, SIDE_LOCAL, KIND_FAULT, "[heap]", T + 20 * US, T + 50 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_SYSCALL, "write", T + US, T + 18 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_FAULT, "[heap]", T + 20 * US, T + 50 * US);
     const struct outlier *outlier = judge(T, T + 100 * US);
 
     ck_assert_uint_eq(local_ns(outlier, KIND_SYSCALL, "write"), 2 * US);
@@ -150,11 +151,11 @@ START_TEST(only_the_cpu_that_the_thread_waited_for_is_blamed)
     open_scene(marked);
     elsewhere.name = "elsewhere";
     elsewhere.cpu = 7;
-    scene_add(&scene, SIDE_LOCAL, hog);
-    scene_add(&scene, SIDE_LOCAL, elsewhere);
-    scene_add(&scene, SIDE_LOCAL,
+    scene_add(&scene, PARTICIPANT_LOCAL, hog);
+    scene_add(&scene, PARTICIPANT_LOCAL, elsewhere);
+    scene_add(&scene, PARTICIPANT_LOCAL,
               (struct span){T, T + MS, "other thread", .tid = 7, .kind = KIND_FAULT});
-    scene_add(&scene, SIDE_LOCAL,
+    scene_add(&scene, PARTICIPANT_LOCAL,
               (struct span){T + 100 * US, T + 400 * US, "run queue", .flags = SPAN_WAIT,
                             .kind = KIND_PREEMPT});
     const struct outlier *outlier = judge(T, T + MS);
@@ -173,10 +174,10 @@ START_TEST(the_idle_task_preempts_nobody)
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         open_scene(marked);
-        scene_add(&scene, SIDE_LOCAL,
+        scene_add(&scene, PARTICIPANT_LOCAL,
                   (struct span){T, T + 90 * US, "swapper/0", .flags = SPAN_OCCUPANT | SPAN_IDLE,
                                 .kind = KIND_PREEMPT});
-        scene_add(&scene, SIDE_LOCAL,
+        scene_add(&scene, PARTICIPANT_LOCAL,
                   (struct span){T, T + 90 * US, NAME_MIGRATION,
                                 .flags = SPAN_WAIT | cases[i].wait_flags, .kind = KIND_PREEMPT});
         const struct outlier *outlier = judge(T, T + 110 * US);
@@ -210,7 +211,7 @@ START_TEST(samples_inside_outliers_are_set_against_the_rest)
 START_TEST(an_outlier_that_sampling_made_is_owned_up_to)
 {
     open_scene(spin);
-    scene_span(&scene, SIDE_LOCAL, KIND_TIMER, "perf_swevent_hrtimer", T, T + 5 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_TIMER, "perf_swevent_hrtimer", T, T + 5 * US);
     scene_send(&scene, (struct event){.type = EVENT_SAMPLE, .sample = {T + US, .tid = 100}});
     const struct outlier *outlier = judge(T, T + 5 * US + 100);
 
@@ -234,7 +235,7 @@ START_TEST(a_storm_gets_the_time_between_its_events_only_within_their_cost)
         open_scene(marked);
         for (uint64_t fault = 0; fault < cases[i].faults;
              fault++, at += 5 * US + cases[i].between_ns)
-            scene_span(&scene, SIDE_LOCAL, KIND_FAULT, "[anon]", at, at + 5 * US);
+            scene_span(&scene, PARTICIPANT_LOCAL, KIND_FAULT, "[anon]", at, at + 5 * US);
         ck_assert_uint_eq(local_ns(judge(T, at + 20 * US), KIND_FAULT, NULL), cases[i].blamed_ns);
         scene_close(&scene);
     }
@@ -244,8 +245,8 @@ START_TEST(frequent_stalls_do_not_become_an_events_usual_cost)
 {
     open_scene(spin);
     for (uint64_t at = T - 600 * MS; at <= T; at += 30 * MS) {
-        scene_gap(&scene, SIDE_LOCAL, at, at + 20 * MS);
-        scene_span(&scene, SIDE_LOCAL, KIND_IPI, "reschedule", at + US, at + 5 * US);
+        scene_gap(&scene, PARTICIPANT_LOCAL, at, at + 20 * MS);
+        scene_span(&scene, PARTICIPANT_LOCAL, KIND_IPI, "reschedule", at + US, at + 5 * US);
     }
     ck_assert_uint_gt(local_ns(judge(T, T + 20 * MS), KIND_STALL, NULL), 18 * MS);
     scene_close(&scene);

@@ -20,16 +20,17 @@ static void open_scene(enum shape shape, unsigned flags)
     scene.peer_skew_ns = MS * 3600 * 5000;
     if (shape == SHAPE_ONE_SIDED)
         scene_send(&scene, (struct event){.type = EVENT_CLOCK_OFFSET,
+                                          .participant = PARTICIPANT_PEER,
                                           .clock_offset = {-(int64_t)scene.peer_skew_ns, US}});
     for (int64_t index = -5; index < 0; index++) {
         uint64_t at = T + index * MS;
 
         if (flags & SERIES_SOFT_TRANSPORT)
-            scene_span(&scene, SIDE_LOCAL, KIND_SYSCALL, "write", at, at + 5 * US);
-        scene_iteration(&scene, SIDE_LOCAL, index, at, at + POST, at + 20 * US,
+            scene_span(&scene, PARTICIPANT_LOCAL, KIND_SYSCALL, "write", at, at + 5 * US);
+        scene_iteration(&scene, PARTICIPANT_LOCAL, index, at, at + POST, at + 20 * US,
                         ITERATION_REFERENCE);
         if (shape == SHAPE_PING_PONG && flags & SERIES_PEER_REPORTS)
-            scene_iteration(&scene, SIDE_REMOTE, index, at - 10 * US, at + 10 * US,
+            scene_iteration(&scene, PARTICIPANT_PEER, index, at - 10 * US, at + 10 * US,
                             at + 10 * US + POST, ITERATION_REFERENCE);
     }
 }
@@ -41,60 +42,63 @@ static void open_ping_pong(void)
 
 static void peer_turn(uint64_t seen_ns, uint64_t replied_ns)
 {
-    scene_iteration(&scene, SIDE_REMOTE, INDEX, T - 10 * US, seen_ns, replied_ns, ITERATION_SLOW);
+    scene_iteration(&scene, PARTICIPANT_PEER, INDEX, T - 10 * US, seen_ns, replied_ns,
+                    ITERATION_SLOW);
 }
 
 static const struct outlier *judge(uint64_t posted_ns, uint64_t end_ns)
 {
-    scene_iteration(&scene, SIDE_LOCAL, INDEX, T, posted_ns, end_ns, ITERATION_SLOW);
+    scene_iteration(&scene, PARTICIPANT_LOCAL, INDEX, T, posted_ns, end_ns, ITERATION_SLOW);
     return scene_finish(&scene)->outliers.items;
 }
 
-static void assert_only_cause(const struct outlier *outlier, enum side side, enum kind kind,
+static void assert_only_cause(const struct outlier *outlier, unsigned participant, enum kind kind,
                               const char *name)
 {
     ck_assert_uint_eq(outlier->causes.count, 1);
-    ck_assert_uint_eq(blamed_ns(outlier, side, kind, name), outlier->excess_ns);
+    ck_assert_uint_eq(blamed_ns(outlier, participant, kind, name), outlier->excess_ns);
     scene_close(&scene);
 }
 
 START_TEST(an_interruption_that_ends_before_the_reply_is_due_costs_nothing)
 {
     open_ping_pong();
-    scene_preemption(&scene, SIDE_REMOTE, "hog", T + 5 * US, T + 510 * US);
+    scene_preemption(&scene, PARTICIPANT_PEER, "hog", T + 5 * US, T + 510 * US);
     peer_turn(T + 510 * US, T + 510 * US + POST);
-    scene_preemption(&scene, SIDE_LOCAL, "decoy", T + 20 * US, T + 515 * US);
-    assert_only_cause(judge(T + POST, T + 520 * US), SIDE_REMOTE, KIND_PREEMPT, "hog");
+    scene_preemption(&scene, PARTICIPANT_LOCAL, "decoy", T + 20 * US, T + 515 * US);
+    assert_only_cause(judge(T + POST, T + 520 * US), PARTICIPANT_PEER, KIND_PREEMPT, "hog");
 }
 
 START_TEST(a_peer_that_was_away_before_the_request_left_is_innocent)
 {
     open_ping_pong();
-    scene_preemption(&scene, SIDE_LOCAL, "hog", T, T + 500 * US);
-    scene_preemption(&scene, SIDE_REMOTE, "decoy", T + 50 * US, T + 480 * US);
+    scene_preemption(&scene, PARTICIPANT_LOCAL, "hog", T, T + 500 * US);
+    scene_preemption(&scene, PARTICIPANT_PEER, "decoy", T + 50 * US, T + 480 * US);
     peer_turn(T + 510 * US, T + 510 * US + POST);
-    assert_only_cause(judge(T + 500 * US, T + 520 * US), SIDE_LOCAL, KIND_PREEMPT, "hog");
+    assert_only_cause(judge(T + 500 * US, T + 520 * US), PARTICIPANT_LOCAL, KIND_PREEMPT, "hog");
 }
 
 START_TEST(a_peer_that_is_interrupted_after_its_reply_is_innocent)
 {
     open_ping_pong();
-    scene_preemption(&scene, SIDE_REMOTE, "decoy", T + 10 * US, T + 900 * US);
+    scene_preemption(&scene, PARTICIPANT_PEER, "decoy", T + 10 * US, T + 900 * US);
     peer_turn(T + 10 * US, T + 900 * US);
-    scene_preemption(&scene, SIDE_LOCAL, "hog", T + 5 * US, T + 300 * US);
-    assert_only_cause(judge(T + POST, T + 300 * US), SIDE_LOCAL, KIND_PREEMPT, "hog");
+    scene_preemption(&scene, PARTICIPANT_LOCAL, "hog", T + 5 * US, T + 300 * US);
+    assert_only_cause(judge(T + POST, T + 300 * US), PARTICIPANT_LOCAL, KIND_PREEMPT, "hog");
 }
 
 START_TEST(simultaneous_causes_share_the_time_by_who_held_the_message)
 {
     open_ping_pong();
-    scene_preemption(&scene, SIDE_REMOTE, "first", T, T + 300 * US);
+    scene_preemption(&scene, PARTICIPANT_PEER, "first", T, T + 300 * US);
     peer_turn(T + 300 * US, T + 300 * US + POST);
-    scene_preemption(&scene, SIDE_LOCAL, "second", T + 100 * US, T + 1000 * US);
+    scene_preemption(&scene, PARTICIPANT_LOCAL, "second", T + 100 * US, T + 1000 * US);
     const struct outlier *outlier = judge(T + POST, T + 1000 * US);
 
-    ck_assert_double_eq_tol(blamed_ns(outlier, SIDE_REMOTE, KIND_PREEMPT, "first"), 294 * US, US);
-    ck_assert_double_eq_tol(blamed_ns(outlier, SIDE_LOCAL, KIND_PREEMPT, "second"), 686 * US, US);
+    ck_assert_double_eq_tol(blamed_ns(outlier, PARTICIPANT_PEER, KIND_PREEMPT, "first"), 294 * US,
+                            US);
+    ck_assert_double_eq_tol(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_PREEMPT, "second"), 686 * US,
+                            US);
     scene_close(&scene);
 }
 
@@ -110,12 +114,12 @@ START_TEST(time_with_both_ends_polling_is_the_fabrics)
 {
     for (int retried = 0; retried <= 1; retried++) {
         open_ping_pong();
-        scene_preemption(&scene, SIDE_LOCAL, "decoy", T + MS, T + 2 * MS);
-        scene_preemption(&scene, SIDE_REMOTE, "decoy", T + 3 * MS, T + 4 * MS);
+        scene_preemption(&scene, PARTICIPANT_LOCAL, "decoy", T + MS, T + 2 * MS);
+        scene_preemption(&scene, PARTICIPANT_PEER, "decoy", T + 3 * MS, T + 4 * MS);
         peer_turn(T + 67 * MS, T + 67 * MS + POST);
         if (retried)
             count_retry();
-        assert_only_cause(judge(T + POST, T + 67 * MS + 10 * US), SIDE_LOCAL, KIND_FABRIC,
+        assert_only_cause(judge(T + POST, T + 67 * MS + 10 * US), PARTICIPANT_LOCAL, KIND_FABRIC,
                           retried ? "retransmission" : "NIC or wire");
     }
 }
@@ -136,8 +140,8 @@ START_TEST(the_fabric_is_not_blamed_without_word_from_the_peer)
 START_TEST(an_untraced_peers_gap_is_neither_stall_nor_fabric)
 {
     open_ping_pong();
-    scene_fact(&scene, SIDE_REMOTE, FACT_SOURCES, "");
-    scene_gap(&scene, SIDE_REMOTE, T, T + 510 * US);
+    scene_fact(&scene, PARTICIPANT_PEER, FACT_SOURCES, "");
+    scene_gap(&scene, PARTICIPANT_PEER, T, T + 510 * US);
     peer_turn(T + 510 * US, T + 510 * US + POST);
     ck_assert_uint_eq(judge(T + POST, T + 520 * US)->causes.count, 0);
     scene_close(&scene);
@@ -152,13 +156,15 @@ START_TEST(a_passive_peer_is_blamed_only_for_carrying_the_transport)
     for (int soft = 0; soft <= 1; soft++) {
         open_scene(SHAPE_ONE_SIDED,
                    SERIES_VERBS | SERIES_PEER_REPORTS | (soft ? SERIES_SOFT_TRANSPORT : 0));
-        scene_preemption(&scene, SIDE_REMOTE, "decoy", T, T + 500 * US);
-        scene_add(&scene, SIDE_REMOTE, carrier);
+        scene_preemption(&scene, PARTICIPANT_PEER, "decoy", T, T + 500 * US);
+        scene_add(&scene, PARTICIPANT_PEER, carrier);
         const struct outlier *outlier = judge(T + POST, T + 500 * US);
 
-        ck_assert_uint_eq(blamed_ns(outlier, SIDE_REMOTE, KIND_PREEMPT, NULL), 0);
-        ck_assert_uint_eq(blamed_ns(outlier, SIDE_REMOTE, KIND_TRANSPORT, NULL), soft * 300 * US);
-        ck_assert_uint_eq(blamed_ns(outlier, SIDE_LOCAL, KIND_FABRIC, NULL), !soft * 480 * US);
+        ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_PEER, KIND_PREEMPT, NULL), 0);
+        ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_PEER, KIND_TRANSPORT, NULL),
+                          soft * 300 * US);
+        ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_FABRIC, NULL),
+                          !soft * 480 * US);
         scene_close(&scene);
     }
 }
@@ -166,25 +172,26 @@ START_TEST(a_passive_peer_is_blamed_only_for_carrying_the_transport)
 START_TEST(a_software_devices_routine_work_is_transport_beyond_its_usual_cost)
 {
     open_scene(SHAPE_PING_PONG, SERIES_VERBS | SERIES_SOFT_TRANSPORT | SERIES_PEER_REPORTS);
-    scene_span(&scene, SIDE_LOCAL, KIND_SYSCALL, "write", T, T + 105 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_SYSCALL, "write", T, T + 105 * US);
     peer_turn(T + 110 * US, T + 110 * US + POST);
-    assert_only_cause(judge(T + 105 * US, T + 120 * US), SIDE_LOCAL, KIND_TRANSPORT, "write");
+    assert_only_cause(judge(T + 105 * US, T + 120 * US), PARTICIPANT_LOCAL, KIND_TRANSPORT,
+                      "write");
 }
 
 START_TEST(with_completion_events_the_wake_up_is_blamed_and_the_sleep_is_not)
 {
     open_scene(SHAPE_ONE_SIDED, SERIES_VERBS | SERIES_SLEEPS);
-    scene_span(&scene, SIDE_LOCAL, KIND_BLOCKED, "poll", T + US, T + 215 * US);
-    scene_add(&scene, SIDE_LOCAL,
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_BLOCKED, "poll", T + US, T + 215 * US);
+    scene_add(&scene, PARTICIPANT_LOCAL,
               (struct span){T + 215 * US, T + 515 * US, "hog", .flags = SPAN_OCCUPANT,
                             .kind = KIND_PREEMPT});
-    scene_add(&scene, SIDE_LOCAL,
+    scene_add(&scene, PARTICIPANT_LOCAL,
               (struct span){T + 215 * US, T + 515 * US, "run queue",
                             .flags = SPAN_WAIT | SPAN_WOKEN, .kind = KIND_PREEMPT});
-    scene_span(&scene, SIDE_LOCAL, KIND_SYSCALL, "poll", T + US, T + 515 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_SYSCALL, "poll", T + US, T + 515 * US);
     const struct outlier *outlier = judge(T + POST, T + 520 * US);
 
-    ck_assert_uint_eq(blamed_ns(outlier, SIDE_LOCAL, KIND_PREEMPT, "hog"), 300 * US);
+    ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_PREEMPT, "hog"), 300 * US);
     ck_assert_uint_eq(outlier->unexplained_ns, 200 * US);
     scene_close(&scene);
 }
@@ -194,11 +201,12 @@ START_TEST(a_software_device_on_one_host_has_no_wire_to_blame)
     scene_open(&scene,
                (struct series){.threshold_ns = 40 * US,
                                .median_ns = 20 * US,
-                               .flags = SERIES_VERBS | SERIES_SOFT_TRANSPORT | SERIES_PEER_REPORTS |
-                                        SERIES_SHARED_CLOCK},
+                               .flags = SERIES_VERBS | SERIES_SOFT_TRANSPORT | SERIES_PEER_REPORTS},
                (struct analysis_options){0});
+    scene_share_host(&scene, PARTICIPANT_PEER);
     peer_turn(T + 4 * MS, T + 4 * MS + POST);
-    assert_only_cause(judge(T + POST, T + 4 * MS + 10 * US), SIDE_LOCAL, KIND_TRANSPORT, NULL);
+    assert_only_cause(judge(T + POST, T + 4 * MS + 10 * US), PARTICIPANT_LOCAL, KIND_TRANSPORT,
+                      NULL);
 }
 
 UNIT_SUITE(critical_path, a_software_device_on_one_host_has_no_wire_to_blame,

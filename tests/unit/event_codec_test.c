@@ -45,7 +45,7 @@ static void make_event(struct kept *kept, struct names *names, uint64_t *seed)
     struct event *event = &kept->event;
 
     event->type = random_next(seed) % EVENT_TYPE_COUNT;
-    event->side = random_next(seed) % SIDE_COUNT;
+    event->participant = random_next(seed) % 3 * 2047;
     if (event->type == EVENT_LATENCY) {
         kept->histogram_seed = random_next(seed);
         event->latency = (struct latency_snapshot){NULL, random_value(seed), random_value(seed)};
@@ -62,8 +62,12 @@ static void make_event(struct kept *kept, struct names *names, uint64_t *seed)
             value = (uintptr_t)names_format(names, "text \xc3\xa9 %u", (unsigned)(value % 300));
         field_store(&layout->fields[i], (void *)fields_of(event), value);
     }
-    if (event->type == EVENT_SPAN)
+    if (event->type == EVENT_SPAN) {
         event->span.kind %= KIND_COUNT;
+        event->span.mechanism %= MECHANISM_COUNT;
+    }
+    if (event->type == EVENT_PARTICIPANT)
+        event->described.role %= ROLE_COUNT;
     if (event->type == EVENT_SERIES)
         event->series.shape %= SHAPE_COUNT;
     if (event->type == EVENT_COUNTER)
@@ -76,7 +80,7 @@ static int expect_next(void *context, const struct event *event)
     struct expectation *expectation = context;
     const struct kept *kept = &expectation->events[expectation->seen++];
     const struct event_layout *layout = &event_layouts[event->type];
-    bool same = event->type == kept->event.type && event->side == kept->event.side;
+    bool same = event->type == kept->event.type && event->participant == kept->event.participant;
 
     if (same && event->type == EVENT_LATENCY) {
         fill_histogram(&histogram, kept->histogram_seed);
@@ -128,8 +132,9 @@ END_TEST
 START_TEST(layouts_leave_only_padding_out)
 {
     static const unsigned padding[EVENT_TYPE_COUNT] = {
-        [EVENT_SPAN] = 3, [EVENT_GAP] = 4,    [EVENT_ITERATION] = 4, [EVENT_SAMPLE] = 2,
-        [EVENT_SYNC] = 4, [EVENT_SERIES] = 1, [EVENT_LATENCY] = 4,   [EVENT_COUNTER] = 7,
+        [EVENT_SPAN] = 4,      [EVENT_LOSS] = 7,    [EVENT_PARTICIPANT] = 1, [EVENT_GAP] = 4,
+        [EVENT_ITERATION] = 4, [EVENT_SAMPLE] = 2,  [EVENT_SYNC] = 4,        [EVENT_SERIES] = 1,
+        [EVENT_LATENCY] = 4,   [EVENT_COUNTER] = 7,
     };
 
     for (int type = 0; type < EVENT_TYPE_COUNT; type++) {

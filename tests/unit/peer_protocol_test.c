@@ -84,17 +84,17 @@ static int count_event(void *context, const struct event *event UNUSED)
 START_TEST(a_server_may_speak_of_itself_only)
 {
     static const struct event refused[] = {
-        {EVENT_GAP, SIDE_LOCAL, .gap = {1, 2, 0}},
-        {EVENT_GAP, SIDE_REMOTE, .gap = {2, 1, 0}},
-        {EVENT_SPAN, SIDE_REMOTE, .span = {.end_ns = UINT64_MAX}},
-        {EVENT_ITERATION, SIDE_REMOTE, .iteration = {.series = 1}},
-        {EVENT_ITERATION, SIDE_REMOTE, .iteration = {.middle_ns = 3, .end_ns = 2}},
-        {EVENT_SYNC, SIDE_REMOTE, .sync = {.series = 1}},
-        {EVENT_FACT, SIDE_REMOTE, .fact = {NULL, "value"}},
-        {.type = EVENT_SERIES, .side = SIDE_REMOTE},
-        {.type = EVENT_LATENCY, .side = SIDE_REMOTE},
-        {.type = EVENT_CLOCK_OFFSET, .side = SIDE_REMOTE},
-        {.type = EVENT_ROW, .side = SIDE_REMOTE},
+        {EVENT_GAP, PARTICIPANT_LOCAL, .gap = {1, 2, 0}},
+        {EVENT_GAP, PARTICIPANT_PEER, .gap = {2, 1, 0}},
+        {EVENT_SPAN, PARTICIPANT_PEER, .span = {.end_ns = UINT64_MAX}},
+        {EVENT_ITERATION, PARTICIPANT_PEER, .iteration = {.series = 1}},
+        {EVENT_ITERATION, PARTICIPANT_PEER, .iteration = {.middle_ns = 3, .end_ns = 2}},
+        {EVENT_SYNC, PARTICIPANT_PEER, .sync = {.series = 1}},
+        {EVENT_FACT, PARTICIPANT_PEER, .fact = {NULL, "value"}},
+        {.type = EVENT_SERIES, .participant = PARTICIPANT_PEER},
+        {.type = EVENT_LATENCY, .participant = PARTICIPANT_PEER},
+        {.type = EVENT_CLOCK_OFFSET, .participant = PARTICIPANT_PEER},
+        {.type = EVENT_ROW, .participant = PARTICIPANT_PEER},
     };
     unsigned passed = 0;
     struct peer_events events = {&(struct feed){.sink = {count_event, &passed}}, .series_count = 1};
@@ -104,7 +104,7 @@ START_TEST(a_server_may_speak_of_itself_only)
         ck_assert_int_eq(sink_send(&checked.sink, &refused[i]), -EBADMSG);
     ck_assert_uint_eq(passed, 0);
     for (int i = 0; i < 5000; i++)
-        sink_send(&checked.sink, &(struct event){EVENT_NOTE, SIDE_REMOTE, .note = "again"});
+        sink_send(&checked.sink, &(struct event){EVENT_NOTE, PARTICIPANT_PEER, .note = "again"});
     ck_assert(passed > 100 && passed < 5000);
 }
 END_TEST

@@ -130,7 +130,8 @@ START_TEST(the_table_of_loads)
     FILE *out = open_memstream(&text, &size);
 
     build_memory_profile(&feed);
-    facts_set(&report.facts[SIDE_LOCAL], (struct fact){FACT_PROFILE_VIEWS, "33"});
+    facts_set(&members_need(&report.participants, PARTICIPANT_LOCAL)->facts,
+              (struct fact){FACT_PROFILE_VIEWS, "33"});
     profile_text_write(out, &report, &(struct text_options){0});
     ck_assert(profile_json_write(out, &report) == 0 && profile_csv_write(out, &report) == 0);
     fclose(out);

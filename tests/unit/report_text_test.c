@@ -19,24 +19,25 @@ static void play(void)
                (struct series){.threshold_ns = 4 * US,
                                .median_ns = 2 * US,
                                .gap_floor_ns = 200,
-                               .flags = SERIES_VERBS | SERIES_SHARED_CLOCK | SERIES_PEER_REPORTS},
+                               .flags = SERIES_VERBS | SERIES_PEER_REPORTS},
                (struct analysis_options){0});
-    scene_fact(&scene, SIDE_REMOTE, FACT_HOSTNAME, "node2.example");
-    scene_fact(&scene, SIDE_LOCAL, FACT_HEADLINE, HOSTILE);
+    scene_share_host(&scene, PARTICIPANT_PEER);
+    scene_fact(&scene, PARTICIPANT_PEER, FACT_HOSTNAME, "node2.example");
+    scene_fact(&scene, PARTICIPANT_LOCAL, FACT_HEADLINE, HOSTILE);
     for (int64_t i = 0; i < 110; i++) {
-        enum side side = i < 40 ? SIDE_LOCAL : SIDE_REMOTE;
+        unsigned participant = i < 40 ? PARTICIPANT_LOCAL : PARTICIPANT_PEER;
         uint64_t at = T + i * 4 * MS;
         uint64_t ns = i < 80 ? 50 * US : (uint64_t)(i - 70) * 2 * US;
         char task[32];
 
         snprintf(task, sizeof(task), "%s%ld", HOSTILE, (long)i);
         if (i < 80)
-            scene_span(&scene, side, KIND_TIMER, NAME_SCHEDULER_TICK, at + US, at + US + ns);
+            scene_span(&scene, participant, KIND_TIMER, NAME_SCHEDULER_TICK, at + US, at + US + ns);
         else
-            scene_preemption(&scene, side, task, at + US, at + US + ns);
-        scene_iteration(&scene, SIDE_REMOTE, 2 * i, at, at + US + side * ns, at + US + side * ns,
-                        0);
-        scene_iteration(&scene, SIDE_LOCAL, 2 * i, at, at, at + ns + US + side * US,
+            scene_preemption(&scene, participant, task, at + US, at + US + ns);
+        scene_iteration(&scene, PARTICIPANT_PEER, 2 * i, at, at + US + participant * ns,
+                        at + US + participant * ns, 0);
+        scene_iteration(&scene, PARTICIPANT_LOCAL, 2 * i, at, at, at + ns + US + participant * US,
                         ITERATION_SLOW);
     }
     scene_finish(&scene);

@@ -3,11 +3,11 @@
 #include "base/text.h"
 #include "unit.h"
 
-#define THREAD_OF(side) (100U + (side))
+#define THREAD_OF(participant) (100U + (participant))
 
-static uint64_t on_clock_of(const struct scene *scene, enum side side, uint64_t instant_ns)
+static uint64_t on_clock_of(const struct scene *scene, unsigned participant, uint64_t instant_ns)
 {
-    return instant_ns + (side == SIDE_REMOTE ? scene->peer_skew_ns : 0);
+    return instant_ns + participant * scene->peer_skew_ns;
 }
 
 void scene_send(struct scene *scene, struct event event)
@@ -19,11 +19,17 @@ void scene_send(struct scene *scene, struct event event)
         ck_abort_msg("the analysis refused an event: %d", error);
 }
 
-void scene_fact(struct scene *scene, enum side side, const char *key, const char *value)
+void scene_share_host(struct scene *scene, unsigned participant)
+{
+    scene_send(scene,
+               (struct event){EVENT_PARTICIPANT, participant, .described.role = ROLE_RESPONDER});
+}
+
+void scene_fact(struct scene *scene, unsigned participant, const char *key, const char *value)
 {
     const struct feed feed = {analysis_sink(scene->analysis), scene->names};
 
-    ck_assert_int_eq(feed_fact(&feed, side, key, "%s", value), 0);
+    ck_assert_int_eq(feed_fact(&feed, participant, key, "%s", value), 0);
 }
 
 void scene_open(struct scene *scene, struct series series, struct analysis_options options)
@@ -31,9 +37,9 @@ void scene_open(struct scene *scene, struct series series, struct analysis_optio
     *scene = (struct scene){.names = names_new(NAMES_DEFAULT_LIMIT), .series = series};
     options.top = options.top ?: ANALYSIS_DEFAULT_TOP;
     scene->analysis = analysis_new(scene->names, &options);
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        scene_fact(scene, side, FACT_TRACED, "yes");
-        scene_fact(scene, side, FACT_SOURCES, "irq,sched,fault,syscall");
+    for (unsigned participant = 0; participant < ROLE_COUNT; participant++) {
+        scene_fact(scene, participant, FACT_TRACED, "yes");
+        scene_fact(scene, participant, FACT_SOURCES, "irq,sched,fault,syscall");
     }
     scene_send(scene, (struct event){.type = EVENT_SERIES, .series = series});
 }
@@ -45,57 +51,58 @@ void scene_close(struct scene *scene)
     names_free(scene->names);
 }
 
-void scene_add(struct scene *scene, enum side side, struct span span)
+void scene_add(struct scene *scene, unsigned participant, struct span span)
 {
-    span.start_ns = on_clock_of(scene, side, span.start_ns);
-    span.end_ns = on_clock_of(scene, side, span.end_ns);
+    span.start_ns = on_clock_of(scene, participant, span.start_ns);
+    span.end_ns = on_clock_of(scene, participant, span.end_ns);
     span.name = names_intern(scene->names, span.name);
     span.detail = names_intern(scene->names, span.detail);
     span.source = names_intern(scene->names, span.source);
     span.stack = names_intern(scene->names, span.stack);
-    span.tid = span.tid ?: span.flags & SPAN_OCCUPANT ? 0 : THREAD_OF(side);
-    span.cpu = span.cpu ?: side;
-    scene_send(scene, (struct event){.type = EVENT_SPAN, .side = side, .span = span});
+    span.tid = span.tid ?: span.flags & SPAN_OCCUPANT ? 0 : THREAD_OF(participant);
+    span.cpu = span.cpu ?: participant;
+    scene_send(scene, (struct event){.type = EVENT_SPAN, .participant = participant, .span = span});
 }
 
-void scene_span(struct scene *scene, enum side side, enum kind kind, const char *name,
+void scene_span(struct scene *scene, unsigned participant, enum kind kind, const char *name,
                 uint64_t start_ns, uint64_t end_ns)
 {
-    scene_add(scene, side, (struct span){start_ns, end_ns, name, .kind = kind});
+    scene_add(scene, participant, (struct span){start_ns, end_ns, name, .kind = kind});
 }
 
-void scene_gap(struct scene *scene, enum side side, uint64_t start_ns, uint64_t end_ns)
+void scene_gap(struct scene *scene, unsigned participant, uint64_t start_ns, uint64_t end_ns)
 {
-    const struct gap gap = {on_clock_of(scene, side, start_ns), on_clock_of(scene, side, end_ns),
-                            THREAD_OF(side)};
+    const struct gap gap = {on_clock_of(scene, participant, start_ns),
+                            on_clock_of(scene, participant, end_ns), THREAD_OF(participant)};
 
-    scene_send(scene, (struct event){.type = EVENT_GAP, .side = side, .gap = gap});
+    scene_send(scene, (struct event){.type = EVENT_GAP, .participant = participant, .gap = gap});
 }
 
-void scene_preemption(struct scene *scene, enum side side, const char *task, uint64_t start_ns,
-                      uint64_t end_ns)
+void scene_preemption(struct scene *scene, unsigned participant, const char *task,
+                      uint64_t start_ns, uint64_t end_ns)
 {
-    scene_gap(scene, side, start_ns, end_ns);
-    scene_add(scene, side,
+    scene_gap(scene, participant, start_ns, end_ns);
+    scene_add(scene, participant,
               (struct span){start_ns, end_ns, task, .flags = SPAN_OCCUPANT, .kind = KIND_PREEMPT});
     scene_add(
-        scene, side,
+        scene, participant,
         (struct span){start_ns, end_ns, "run queue", .flags = SPAN_WAIT, .kind = KIND_PREEMPT});
 }
 
-void scene_iteration(struct scene *scene, enum side side, int64_t index, uint64_t start_ns,
+void scene_iteration(struct scene *scene, unsigned participant, int64_t index, uint64_t start_ns,
                      uint64_t middle_ns, uint64_t end_ns, unsigned flags)
 {
     const struct iteration iteration = {.index = index,
-                                        .start_ns = on_clock_of(scene, side, start_ns),
-                                        .middle_ns = on_clock_of(scene, side, middle_ns),
-                                        .end_ns = on_clock_of(scene, side, end_ns),
-                                        .tid = THREAD_OF(side),
-                                        .cpu = side,
+                                        .start_ns = on_clock_of(scene, participant, start_ns),
+                                        .middle_ns = on_clock_of(scene, participant, middle_ns),
+                                        .end_ns = on_clock_of(scene, participant, end_ns),
+                                        .tid = THREAD_OF(participant),
+                                        .cpu = participant,
                                         .flags = flags};
 
-    scene_send(scene,
-               (struct event){.type = EVENT_ITERATION, .side = side, .iteration = iteration});
+    scene_send(scene, (struct event){.type = EVENT_ITERATION,
+                                     .participant = participant,
+                                     .iteration = iteration});
 }
 
 void scene_snapshot(struct scene *scene, uint64_t median_ns)
@@ -107,12 +114,13 @@ void scene_snapshot(struct scene *scene, uint64_t median_ns)
     scene_send(scene, (struct event){.type = EVENT_LATENCY, .latency = {.histogram = &histogram}});
 }
 
-void scene_sync(struct scene *scene, enum side side, int64_t next_index, uint64_t keep_from_ns)
+void scene_sync(struct scene *scene, unsigned participant, int64_t next_index,
+                uint64_t keep_from_ns)
 {
-    const struct sync sync = {keep_from_ns ? on_clock_of(scene, side, keep_from_ns) : 0, next_index,
-                              0};
+    const struct sync sync = {keep_from_ns ? on_clock_of(scene, participant, keep_from_ns) : 0,
+                              next_index, 0};
 
-    scene_send(scene, (struct event){.type = EVENT_SYNC, .side = side, .sync = sync});
+    scene_send(scene, (struct event){.type = EVENT_SYNC, .participant = participant, .sync = sync});
 }
 
 static bool outlier_adds_up(const struct outlier *outlier, uint64_t median_ns)
@@ -152,21 +160,22 @@ void assert_report_adds_up(const struct report *report)
 const struct result *scene_finish(struct scene *scene)
 {
     scene_snapshot(scene, scene->series.median_ns);
-    scene_sync(scene, SIDE_LOCAL, INT64_MAX, 0);
+    scene_sync(scene, PARTICIPANT_LOCAL, INT64_MAX, 0);
     if (!scene->peer_silent)
-        scene_sync(scene, SIDE_REMOTE, INT64_MAX, 0);
+        scene_sync(scene, PARTICIPANT_PEER, INT64_MAX, 0);
     ck_assert_int_eq(analysis_finish(scene->analysis, &scene->report), 0);
     ck_assert_uint_ge(scene->report.results.count, 1);
     assert_report_adds_up(&scene->report);
     return scene->report.results.items;
 }
 
-uint64_t blamed_ns(const struct outlier *outlier, enum side side, enum kind kind, const char *name)
+uint64_t blamed_ns(const struct outlier *outlier, unsigned participant, enum kind kind,
+                   const char *name)
 {
     uint64_t ns = 0;
 
     vector_for_each (cause, &outlier->causes)
-        if (cause->culprit.side == side && cause->culprit.kind == kind &&
+        if (cause->culprit.participant == participant && cause->culprit.kind == kind &&
             (!name || text_equal(cause->culprit.name, name)))
             ns += cause->ns;
     return ns;

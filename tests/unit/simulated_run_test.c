@@ -24,8 +24,8 @@ struct task {
 
 struct world {
     struct scene scene;
-    struct task tasks[SIDE_COUNT][TASKS];
-    size_t reported[SIDE_COUNT];
+    struct task tasks[ROLE_COUNT][TASKS];
+    size_t reported[ROLE_COUNT];
     uint64_t flight_ns;
     uint64_t now_ns;
     uint64_t peer_ready_ns;
@@ -33,9 +33,10 @@ struct world {
 };
 
 /* When a step of work that can start at `from_ns` is done. A step on the path charges the tasks. */
-static uint64_t work(struct world *world, enum side side, uint64_t from_ns, uint64_t due_ns)
+static uint64_t work(struct world *world, unsigned participant, uint64_t from_ns, uint64_t due_ns)
 {
-    for (struct task *task = world->tasks[side]; task < world->tasks[side] + TASKS; task++) {
+    for (struct task *task = world->tasks[participant]; task < world->tasks[participant] + TASKS;
+         task++) {
         if (task->end_ns <= from_ns || task->start_ns >= from_ns + STEP_NS)
             continue;
         task->delay_ns += SATURATING_SUB(task->end_ns, MAX(task->start_ns, due_ns));
@@ -49,38 +50,38 @@ static void play_iteration(struct world *world, int64_t index)
     const struct series *series = &world->scene.series;
     unsigned reference = index % REFERENCE_STRIDE ? 0 : ITERATION_REFERENCE;
     uint64_t start_ns = world->now_ns;
-    uint64_t posted_ns = work(world, SIDE_LOCAL, start_ns, start_ns);
+    uint64_t posted_ns = work(world, PARTICIPANT_LOCAL, start_ns, start_ns);
     uint64_t arrived_ns = posted_ns + world->flight_ns;
-    uint64_t seen_ns = work(world, SIDE_REMOTE, arrived_ns, arrived_ns);
-    uint64_t replied_ns = work(world, SIDE_REMOTE, seen_ns, seen_ns);
+    uint64_t seen_ns = work(world, PARTICIPANT_PEER, arrived_ns, arrived_ns);
+    uint64_t replied_ns = work(world, PARTICIPANT_PEER, seen_ns, seen_ns);
     uint64_t returned_ns = replied_ns + world->flight_ns;
-    uint64_t end_ns = work(world, SIDE_LOCAL, returned_ns, returned_ns);
+    uint64_t end_ns = work(world, PARTICIPANT_LOCAL, returned_ns, returned_ns);
     unsigned slow = end_ns - start_ns > series->threshold_ns ? ITERATION_SLOW : 0;
     bool peer_slow =
         replied_ns - world->peer_ready_ns > (series->threshold_ns + series->median_ns) / 2;
 
     if (slow || reference)
-        scene_iteration(&world->scene, SIDE_LOCAL, index, start_ns, posted_ns, end_ns,
+        scene_iteration(&world->scene, PARTICIPANT_LOCAL, index, start_ns, posted_ns, end_ns,
                         slow | reference);
     if (peer_slow || world->peer_was_slow || reference)
-        scene_iteration(&world->scene, SIDE_REMOTE, index, world->peer_ready_ns, seen_ns,
+        scene_iteration(&world->scene, PARTICIPANT_PEER, index, world->peer_ready_ns, seen_ns,
                         replied_ns, reference);
     world->peer_was_slow = peer_slow;
     world->peer_ready_ns = replied_ns;
     world->now_ns = end_ns;
 }
 
-static void report_tasks(struct world *world, enum side side, int64_t next_index)
+static void report_tasks(struct world *world, unsigned participant, int64_t next_index)
 {
-    for (size_t *next = &world->reported[side];
-         *next < TASKS && world->tasks[side][*next].start_ns < world->now_ns; ++*next) {
-        const struct task *task = &world->tasks[side][*next];
+    for (size_t *next = &world->reported[participant];
+         *next < TASKS && world->tasks[participant][*next].start_ns < world->now_ns; ++*next) {
+        const struct task *task = &world->tasks[participant][*next];
         char name[16];
 
         snprintf(name, sizeof(name), "%zu", *next);
-        scene_preemption(&world->scene, side, name, task->start_ns, task->end_ns);
+        scene_preemption(&world->scene, participant, name, task->start_ns, task->end_ns);
     }
-    scene_sync(&world->scene, side, next_index, world->now_ns);
+    scene_sync(&world->scene, participant, next_index, world->now_ns);
 }
 
 static void note_verdict(void *context, UNUSED const struct series *series,
@@ -91,8 +92,8 @@ static void note_verdict(void *context, UNUSED const struct series *series,
     ck_assert(!outlier->incomplete);
     vector_for_each (cause, &outlier->causes) {
         ck_assert_int_eq(cause->culprit.kind, KIND_PREEMPT);
-        world->tasks[cause->culprit.side][strtoul(cause->culprit.name, NULL, 10)].blamed_ns +=
-            cause->ns;
+        world->tasks[cause->culprit.participant][strtoul(cause->culprit.name, NULL, 10)]
+            .blamed_ns += cause->ns;
     }
 }
 
@@ -110,10 +111,11 @@ static void create(struct world *world, uint64_t seed)
                                .flags = SERIES_VERBS | SERIES_PEER_REPORTS},
                (struct analysis_options){.top = 10, .on_outlier = note_verdict, .context = world});
     world->scene.peer_skew_ns = random_between(&seed, 0, 1ULL << 50);
-    for (int side = 0; side < SIDE_COUNT; side++) {
+    for (unsigned participant = 0; participant < ROLE_COUNT; participant++) {
         uint64_t at_ns = SCENE_START + 2 * median_ns;
 
-        for (struct task *task = world->tasks[side]; task < world->tasks[side] + TASKS; task++) {
+        for (struct task *task = world->tasks[participant];
+             task < world->tasks[participant] + TASKS; task++) {
             task->start_ns = at_ns + random_between(&seed, US, 40 * median_ns);
             at_ns = task->end_ns = task->start_ns + random_between(&seed, 500, 10 * median_ns);
         }
@@ -132,13 +134,13 @@ START_TEST(each_task_is_blamed_for_about_the_time_that_it_kept_a_message_waiting
         for (int64_t index = 0; index < ITERATIONS; index++) {
             play_iteration(&world, index);
             if ((index + 1) % BATCH == 0)
-                report_tasks(&world, SIDE_LOCAL, index + 1);
+                report_tasks(&world, PARTICIPANT_LOCAL, index + 1);
             if ((index + 1) % (4 * BATCH) == 0) /* the peer's batches lag */
-                report_tasks(&world, SIDE_REMOTE, index + 1);
+                report_tasks(&world, PARTICIPANT_PEER, index + 1);
         }
         scene_finish(&world.scene);
-        for (size_t i = 0; i < SIDE_COUNT * TASKS; i++) {
-            const struct task *task = &world.tasks[i % SIDE_COUNT][i / SIDE_COUNT];
+        for (size_t i = 0; i < ROLE_COUNT * TASKS; i++) {
+            const struct task *task = &world.tasks[i % ROLE_COUNT][i / ROLE_COUNT];
             /* When a message arrived at an absent receiver, nobody saw. */
             double tolerance_ns = (double)(world.scene.series.median_ns + US);
 

@@ -85,7 +85,8 @@ static void write_steal(int first, int second)
 
 START_TEST(steal_time_is_that_of_the_measured_cpus_and_absent_on_bare_metal)
 {
-    const struct host_counters_options options = {simulated_host_start(), cpus_of("1"), SIDE_LOCAL};
+    const struct host_counters_options options = {simulated_host_start(), cpus_of("1"),
+                                                  PARTICIPANT_LOCAL};
     struct counter last = {0};
     const struct feed feed = {{keep_counter, &last}, names_new(NAMES_DEFAULT_LIMIT)};
 

@@ -141,7 +141,8 @@ static void add_seconds(struct flight_buffer *buffer, uint64_t seconds)
     for (uint64_t second = 2; second <= seconds; second++) {
         uint64_t now = second * NS_PER_SECOND;
         uint64_t start = now - NS_PER_SECOND - 1;
-        const struct iteration slow = {(int64_t)second, start, start, now, 0, 1, 0, ITERATION_SLOW};
+        const struct iteration slow = {(int64_t)second,        start, start, now, .tid = 1,
+                                       .flags = ITERATION_SLOW};
 
         flight_buffer_add(buffer, &(struct event){EVENT_ITERATION, .iteration = slow}, now);
         flight_buffer_add(buffer, &(struct event){.type = EVENT_SYNC}, now);
@@ -178,7 +179,7 @@ static uint64_t outliers_in_last_20_seconds(size_t limit_bytes)
     struct report report = report_on(&clip, names);
     const struct result *result = report.results.items;
     uint64_t outliers = result->outlier_count;
-    ck_assert_str_eq(facts_get(&report.facts[SIDE_LOCAL], "key"), "value");
+    ck_assert_str_eq(facts_get(report_facts(&report, PARTICIPANT_LOCAL), "key"), "value");
     ck_assert_uint_eq(result->incomplete_count, 1);
     ck_assert_uint_eq(result->end_ns, 100 * NS_PER_SECOND);
     report_free(&report);

@@ -23,25 +23,23 @@ struct adviser {
 
 static bool is_one_host(const struct report *report)
 {
-    const char *boot = facts_get(&report->facts[SIDE_LOCAL], HOST_BOOT_ID);
-    const char *remote_boot = facts_get(&report->facts[SIDE_REMOTE], HOST_BOOT_ID);
+    const char *boot = facts_get(report_facts(report, PARTICIPANT_LOCAL), HOST_BOOT_ID);
+    const char *remote_boot = facts_get(report_facts(report, PARTICIPANT_PEER), HOST_BOOT_ID);
 
     if (boot && remote_boot)
         return text_equal(boot, remote_boot);
-    vector_for_each (result, &report->results)
-        if (result->series.flags & SERIES_SHARED_CLOCK)
-            return true;
-    return report->facts[SIDE_REMOTE].list.count == 0;
+    return report->participants.count <= 1 ||
+           report_participant(report, PARTICIPANT_PEER).host == PARTICIPANT_LOCAL;
 }
 
-static const struct facts *facts_of(const struct adviser *adviser, enum side side)
+static const struct facts *facts_of(const struct adviser *adviser, unsigned participant)
 {
-    const struct facts *facts = adviser->report->facts;
-    const char *transport = facts_get(&facts[SIDE_LOCAL], FACT_TRANSPORT);
+    const struct report *report = adviser->report;
+    const char *transport = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_TRANSPORT);
 
-    if (!facts_get(&facts[side], HOST_ONLINE) && text_equal(transport, "shm"))
-        return &facts[SIDE_LOCAL];
-    return &facts[side];
+    if (!facts_get(report_facts(report, participant), HOST_ONLINE) && text_equal(transport, "shm"))
+        return report_facts(report, PARTICIPANT_LOCAL);
+    return report_facts(report, participant);
 }
 
 /*
@@ -51,7 +49,7 @@ static const struct facts *facts_of(const struct adviser *adviser, enum side sid
 static bool choose_cpus(const struct adviser *adviser, const struct culprit *culprit, bool own_loop,
                         struct cpu_mask *cpus)
 {
-    const struct facts *facts = facts_of(adviser, culprit->side);
+    const struct facts *facts = facts_of(adviser, culprit->participant);
     struct cpu_mask online;
     struct cpu_mask other;
 
@@ -63,7 +61,7 @@ static bool choose_cpus(const struct adviser *adviser, const struct culprit *cul
         *cpus = (struct cpu_mask){0};
     cpu_mask_add(cpus, culprit->cpu);
     if (adviser->one_host &&
-        tuning_cpus(&adviser->report->facts[!culprit->side], HOST_CPUS, &other))
+        tuning_cpus(report_facts(adviser->report, !culprit->participant), HOST_CPUS, &other))
         cpu_mask_for_each (cpu, &other)
             cpu_mask_add(cpus, cpu);
     return !roams;
@@ -80,13 +78,14 @@ static void find_remedy(const struct adviser *adviser, const struct cause_total 
         .cause = cause,
         .host = &host,
         .major = cause->ns >= adviser->lost_ns / MAJOR_PART || cause == adviser->worst,
-        .own_loop = text_equal(facts_get(&report->facts[SIDE_LOCAL], FACT_COMMAND), "run")};
+        .own_loop =
+            text_equal(facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_COMMAND), "run")};
 
     the_case.pinned = choose_cpus(adviser, culprit, the_case.own_loop, &cpus);
-    tuning_host_init(&host, facts_of(adviser, culprit->side), &cpus);
+    tuning_host_init(&host, facts_of(adviser, culprit->participant), &cpus);
     vector_for_each (counter, &report->counters)
         if (counter->role < COUNTER_ROLE_COUNT &&
-            (counter->side == culprit->side || culprit->kind == KIND_FABRIC))
+            (counter->participant == culprit->participant || culprit->kind == KIND_FABRIC))
             the_case.counters[counter->role] += counter->increase;
     remedy_find(&the_case, finding);
 }
@@ -94,15 +93,16 @@ static void find_remedy(const struct adviser *adviser, const struct cause_total 
 static const char *place_in_text(const struct adviser *adviser, const struct culprit *culprit,
                                  const char *text)
 {
-    const struct facts *facts = adviser->report->facts;
-    const char *host = facts_get(&facts[culprit->side], FACT_HOSTNAME);
+    const struct report *report = adviser->report;
+    const char *host = facts_get(report_facts(report, culprit->participant), FACT_HOSTNAME);
 
-    if ((adviser->one_host && (culprit->side == SIDE_LOCAL ||
-                               facts_get(facts_of(adviser, culprit->side), HOST_ONLINE))) ||
+    if ((adviser->one_host && (culprit->participant == PARTICIPANT_LOCAL ||
+                               facts_get(facts_of(adviser, culprit->participant), HOST_ONLINE))) ||
         culprit->kind == KIND_FABRIC || culprit->kind == KIND_TRANSPORT)
         return names_intern(adviser->names, text);
-    if (!host || text_equal(host, facts_get(&facts[!culprit->side], FACT_HOSTNAME)))
-        host = culprit->side == SIDE_LOCAL ? "this host" : "the peer";
+    if (!host ||
+        text_equal(host, facts_get(report_facts(report, !culprit->participant), FACT_HOSTNAME)))
+        host = culprit->participant == PARTICIPANT_LOCAL ? "this host" : "the peer";
     return names_format(adviser->names, "on %.64s, %s", host, text);
 }
 
@@ -111,7 +111,7 @@ static int advise_on(struct adviser *adviser, const struct cause_total *cause)
     const struct culprit *culprit = &cause->culprit;
     struct finding finding;
 
-    if (culprit->kind >= KIND_COUNT || culprit->side >= SIDE_COUNT)
+    if (culprit->kind >= KIND_COUNT)
         return 0;
     find_remedy(adviser, cause, &finding);
     if (finding.state != FINDING_JITTER)
@@ -120,7 +120,7 @@ static int advise_on(struct adviser *adviser, const struct cause_total *cause)
                             .command = names_intern(adviser->names, finding.command),
                             .ns = cause->ns,
                             .kind = culprit->kind,
-                            .side = culprit->side};
+                            .participant = culprit->participant};
     if (text_equal(advice.command, NAMES_OVERFLOW))
         advice.command = NULL;
     if (cause == adviser->worst)

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "explain/attribution.h"
-#include "explain/event_check.h"
 #include "explain/outlier_table.h"
 #include "explain/own_sampling.h"
 #include "explain/pending.h"
@@ -34,8 +33,6 @@ struct analysis {
     struct attribution_scratch scratch;
     struct claims claims;
     struct outlier outlier;
-    bool sees_interruptions[SIDE_COUNT];
-    bool sees_syscalls[SIDE_COUNT];
 };
 
 static const struct series *series_of(void *context, uint32_t id)
@@ -83,6 +80,13 @@ static bool is_typical(const struct series *series, const struct evidence *evide
            evidence_duration(evidence) <= MAX(series->threshold_ns, 2 * series->median_ns);
 }
 
+static enum outlier_state state_of(const struct iteration *iteration)
+{
+    if (iteration->flags & ITERATION_ABANDONED)
+        return OUTLIER_ABANDONED;
+    return iteration->flags & ITERATION_OPEN ? OUTLIER_OPEN : OUTLIER_ENDED;
+}
+
 static int explain(struct analysis *analysis, struct study *study,
                    const struct circumstances *circumstances, struct evidence *evidence)
 {
@@ -93,7 +97,9 @@ static int explain(struct analysis *analysis, struct study *study,
     *outlier = (struct outlier){.iteration = evidence->iteration.index,
                                 .start_ns = evidence->iteration.start_ns,
                                 .duration_ns = evidence_duration(evidence),
+                                .label = evidence->iteration.label,
                                 .tid = evidence->iteration.tid,
+                                .state = state_of(&evidence->iteration),
                                 .incomplete = evidence->incomplete,
                                 .causes = outlier->causes,
                                 .timeline = evidence->spans,
@@ -114,6 +120,27 @@ static int explain(struct analysis *analysis, struct study *study,
                                     evidence);
 }
 
+static void describe_parties(const struct pending *pending, const struct iteration *iteration,
+                             struct circumstances *circumstances)
+{
+    bool needs_syscalls = circumstances->series->flags & SERIES_SOFT_TRANSPORT;
+
+    circumstances->party_count = pending->party_count;
+    circumstances->one_host = pending->party_count > 1;
+    for (size_t place = 0; place < pending->party_count; place++) {
+        const struct witness *witness = pending->parties[place];
+
+        circumstances->parties[place] = (struct party){
+            .overheads = &witness->overheads,
+            .participant = witness->history.participant,
+            .cpu = place ? witness->turns.cpu : iteration->cpu,
+            .fully_traced =
+                witness->sees_interruptions && (witness->sees_syscalls || !needs_syscalls),
+        };
+        circumstances->one_host &= witness->described.host == PARTICIPANT_LOCAL;
+    }
+}
+
 static int judge(void *context, struct evidence *evidence)
 {
     struct analysis *analysis = context;
@@ -122,16 +149,11 @@ static int judge(void *context, struct evidence *evidence)
     struct circumstances circumstances = {
         .series = &study->series,
         .baseline = &study->baseline,
-        .overheads = analysis->pending.overheads,
         .names = &analysis->cause_names,
-        .cpus = {iteration->cpu, analysis->pending.peer.cpu},
     };
     int error = 0;
 
-    for (int side = 0; side < SIDE_COUNT; side++)
-        circumstances.fully_traced[side] =
-            analysis->sees_interruptions[side] &&
-            (analysis->sees_syscalls[side] || !(study->series.flags & SERIES_SOFT_TRANSPORT));
+    describe_parties(&analysis->pending, iteration, &circumstances);
     if (is_typical(&study->series, evidence))
         error = attribution_learn(&circumstances, evidence, &analysis->scratch, &analysis->claims,
                                   &study->baseline);
@@ -150,9 +172,11 @@ struct analysis *analysis_new(struct names *names, const struct analysis_options
     analysis->names = names;
     analysis->cause_names = cause_names_of(names);
     sample_counts_init(&analysis->samples);
-    pending_init(&analysis->pending,
-                 &(struct pending_client){series_of, is_early, judge, analysis});
-    return analysis;
+    if (!pending_init(&analysis->pending,
+                      &(struct pending_client){series_of, is_early, judge, analysis}))
+        return analysis;
+    analysis_free(analysis);
+    return NULL;
 }
 
 static void set_median(struct study *study)
@@ -205,23 +229,13 @@ static void note_extent(struct analysis *analysis, const struct iteration *itera
     study->end_ns = MAX(study->end_ns, iteration->end_ns);
 }
 
-static void note_sources(struct analysis *analysis, const struct event *event)
-{
-    const char *sources = event->fact.value ?: "";
-
-    if (!text_equal(event->fact.key, FACT_SOURCES))
-        return;
-    analysis->sees_interruptions[event->side] = strstr(sources, "irq") && strstr(sources, "fault");
-    analysis->sees_syscalls[event->side] = strstr(sources, "syscall");
-}
-
 static int accept(void *context, const struct event *event)
 {
     struct analysis *analysis = context;
     int error = 0;
 
     if (unlikely(!event_is_sound(event, analysis->studies.count))) {
-        analysis->report.lost_events += analysis->report.lost_events < UINT64_MAX;
+        losses_add(&analysis->report.losses, LOSS_UNREADABLE, 1);
         return 0;
     }
     switch (event->type) {
@@ -229,7 +243,7 @@ static int accept(void *context, const struct event *event)
     case EVENT_GAP:
         break;
     case EVENT_ITERATION:
-        if (event->side == SIDE_LOCAL)
+        if (event->participant == PARTICIPANT_LOCAL)
             note_extent(analysis, &event->iteration);
         break;
     case EVENT_SAMPLE:
@@ -239,9 +253,6 @@ static int accept(void *context, const struct event *event)
         return add_series(analysis, &event->series);
     case EVENT_LATENCY:
         return add_snapshot(analysis, &event->latency);
-    case EVENT_FACT:
-        note_sources(analysis, event);
-        return report_extras_add(&analysis->report, event);
     default:
         error = report_extras_add(&analysis->report, event);
     }

@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "model/event_check.h"
 #include "model/report.h"
 
 #define ANALYSIS_DEFAULT_TOP 100
-#define ANALYSIS_MAX_SERIES 4096
 
 struct analysis_options {
     size_t top; /* outliers to keep in full, per result */

@@ -31,7 +31,7 @@ struct cause_names cause_names_of(struct names *names)
 static void blame_idle(const struct cause_names *names, const struct span *wait,
                        struct culprit *culprit)
 {
-    *culprit = (struct culprit){.cpu = culprit->cpu, .side = culprit->side};
+    *culprit = (struct culprit){.cpu = culprit->cpu, .participant = culprit->participant};
     if (wait && wait->flags & SPAN_MIGRATED) {
         culprit->kind = KIND_PREEMPT;
         culprit->name = wait->name;
@@ -45,17 +45,17 @@ static void blame_idle(const struct cause_names *names, const struct span *wait,
 }
 
 static struct culprit culprit_of(const struct circumstances *circumstances,
-                                 const struct slice *slice, enum side side)
+                                 const struct slice *slice, const struct party *party)
 {
+    uint16_t participant = party->participant;
     const struct span *span = slice->span;
 
     if (!span)
         return (struct culprit){.name = circumstances->names->stall,
-                                .cpu = circumstances->cpus[side],
+                                .cpu = party->cpu,
                                 .kind = KIND_STALL,
-                                .side = side};
-    struct culprit culprit = {span->name, span->detail, span->source, span->pid,
-                              span->cpu,  span->kind,   side,         span->flags & SPAN_SELF};
+                                .participant = participant};
+    struct culprit culprit = culprit_of_span(span, participant);
     if (span->flags & SPAN_IDLE)
         blame_idle(circumstances->names, slice->wait, &culprit);
     /* Any worker of the pool may carry a message: the function is what they have in common. */
@@ -63,7 +63,7 @@ static struct culprit culprit_of(const struct circumstances *circumstances,
         culprit = (struct culprit){.name = span->detail ?: span->name,
                                    .cpu = span->cpu,
                                    .kind = KIND_TRANSPORT,
-                                   .side = side};
+                                   .participant = participant};
     return culprit;
 }
 
@@ -81,16 +81,17 @@ static void drop_sleeps(struct slices *slices)
 static int cut_slices(const struct circumstances *circumstances, const struct evidence *evidence,
                       struct attribution_scratch *scratch)
 {
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        bool sees_all = circumstances->fully_traced[side] && !evidence->incomplete;
-        int error = slices_flatten(&evidence->spans, side, &scratch->traced);
+    for (size_t place = 0; place < circumstances->party_count; place++) {
+        const struct party *party = &circumstances->parties[place];
+        bool sees_all = party->fully_traced && !evidence->incomplete;
+        int error = slices_flatten(&evidence->spans, party->participant, &scratch->traced);
 
         if (circumstances->series->flags & SERIES_SLEEPS)
             drop_sleeps(&scratch->traced);
         error = error
-                    ?: overheads_fill_gaps(&circumstances->overheads[side], &evidence->spans, side,
+                    ?: overheads_fill_gaps(party->overheads, &evidence->spans, party->participant,
                                            &scratch->traced, sees_all ? KIND_STALL : KIND_UNKNOWN,
-                                           &scratch->slices[side]);
+                                           &scratch->slices[place]);
         if (error)
             return error;
     }
@@ -123,26 +124,27 @@ static void add_slice(struct claim *claim, const struct culprit *culprit, const 
 }
 
 static int sum_by_culprit(const struct circumstances *circumstances,
-                          const struct iteration *iteration, const struct slices slices[SIDE_COUNT],
-                          struct claim_list *list)
+                          const struct iteration *iteration,
+                          const struct slices slices[MAX_PARTIES], struct claim_list *list)
 {
     list->count = 0;
     if (vector_reserve(list, MAX_CAUSES))
         return -ENOMEM;
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        vector_for_each (slice, &slices[side]) {
+    for (size_t place = 0; place < circumstances->party_count; place++) {
+        vector_for_each (slice, &slices[place]) {
             uint64_t inside_ns = SATURATING_SUB(MIN(slice->end_ns, iteration->end_ns),
                                                 MAX(slice->start_ns, iteration->start_ns));
 
             if (!inside_ns || slice->kind == KIND_UNKNOWN)
                 continue;
-            struct culprit culprit = culprit_of(circumstances, slice, side);
+            struct culprit culprit =
+                culprit_of(circumstances, slice, &circumstances->parties[place]);
             struct claim *claim = claim_of(list, &culprit);
             if (!claim)
                 continue;
             add_slice(claim, &culprit, slice);
             claim->whole_ns += inside_ns;
-            claim->visits += slice == slices[side].items || slice[-1].end_ns < slice->start_ns;
+            claim->visits += slice == slices[place].items || slice[-1].end_ns < slice->start_ns;
         }
     }
     return 0;
@@ -184,7 +186,7 @@ static void subtract_baseline(const struct circumstances *circumstances,
         cause_reduce(cause, SATURATING_SUB(claim->whole_ns, usual_ns));
         if (usual_ns && is_routine_transport(series, &cause->culprit))
             cause->culprit.kind = KIND_TRANSPORT;
-        if (series->shape == SHAPE_ONE_SIDED && cause->culprit.side == SIDE_REMOTE &&
+        if (series->shape == SHAPE_ONE_SIDED && cause->culprit.participant != PARTICIPANT_LOCAL &&
             cause->culprit.kind != KIND_TRANSPORT)
             continue;
         cause->start_ns = MAX(cause->start_ns, iteration->start_ns);
@@ -207,14 +209,26 @@ static const char *trouble_name(const struct cause_names *names, unsigned troubl
     return NULL;
 }
 
-static bool ends_were_polling(const struct series *series, const struct evidence *evidence)
+static bool responders_reported(const struct circumstances *circumstances,
+                                const struct evidence *evidence)
 {
+    for (size_t place = 1; place < circumstances->party_count; place++)
+        if (evidence->turns[place - 1].state == TURN_UNKNOWN)
+            return false;
+    return circumstances->party_count > 1;
+}
+
+static bool ends_were_polling(const struct circumstances *circumstances,
+                              const struct evidence *evidence)
+{
+    const struct series *series = circumstances->series;
+
     if (series->flags & SERIES_SLEEPS)
         return false;
     /* A software device's far end is a kernel thread that nobody watched. */
     if (series->shape == SHAPE_ONE_SIDED)
         return !(series->flags & SERIES_SOFT_TRANSPORT);
-    return evidence->turn != TURN_UNKNOWN;
+    return responders_reported(circumstances, evidence);
 }
 
 static struct culprit carrier_of(const struct circumstances *circumstances,
@@ -228,8 +242,8 @@ static struct culprit carrier_of(const struct circumstances *circumstances,
     if (trouble || !(flags & SERIES_SOFT_TRANSPORT))
         return carrier;
     /* On one host there is no wire: the device's work was waiting for a CPU. */
-    carrier.kind = flags & SERIES_SHARED_CLOCK ? KIND_TRANSPORT : KIND_FABRIC;
-    carrier.name = flags & SERIES_SHARED_CLOCK ? names->soft_queue : names->soft_fabric;
+    carrier.kind = circumstances->one_host ? KIND_TRANSPORT : KIND_FABRIC;
+    carrier.name = circumstances->one_host ? names->soft_queue : names->soft_fabric;
     return carrier;
 }
 
@@ -238,11 +252,12 @@ static void claim_fabric(const struct circumstances *circumstances, const struct
 {
     const struct series *series = circumstances->series;
     const char *trouble = trouble_name(circumstances->names, evidence->troubles);
-    bool peer_accounted_for = series->shape == SHAPE_ONE_SIDED || evidence->turn != TURN_UNKNOWN;
+    bool peer_accounted_for =
+        series->shape == SHAPE_ONE_SIDED || responders_reported(circumstances, evidence);
 
     claims->fabric = (struct cause){0};
     if (!(series->flags & SERIES_VERBS) || evidence->incomplete ||
-        !(ends_were_polling(series, evidence) || (trouble && peer_accounted_for)))
+        !(ends_were_polling(circumstances, evidence) || (trouble && peer_accounted_for)))
         return;
     claims->least_fabric_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
     claims->fabric = (struct cause){
@@ -285,6 +300,6 @@ int attribution_learn(const struct circumstances *circumstances, const struct ev
 void attribution_scratch_free(struct attribution_scratch *scratch)
 {
     vector_free(&scratch->traced);
-    for (int side = 0; side < SIDE_COUNT; side++)
-        vector_free(&scratch->slices[side]);
+    for (size_t place = 0; place < MAX_PARTIES; place++)
+        vector_free(&scratch->slices[place]);
 }

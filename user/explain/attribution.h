@@ -18,19 +18,27 @@ struct cause_names {
     const char *troubles[COUNTER_ROLE_COUNT];
 };
 
+/* A participant that the message visits. */
+struct party {
+    const struct overheads *overheads;
+    uint16_t participant;
+    uint16_t cpu;
+    bool fully_traced; /* so that a gap without a span is a stall */
+};
+
 struct circumstances {
     const struct series *series;
     const struct baseline *baseline;
-    const struct overheads *overheads; /* one for each side */
     const struct cause_names *names;
-    bool fully_traced[SIDE_COUNT]; /* so that a gap without a span is a stall */
-    uint16_t cpus[SIDE_COUNT];
+    struct party parties[MAX_PARTIES]; /* the local one first */
+    size_t party_count;
+    bool one_host;
 };
 
 /* Memory that one call leaves to the next. Zeroed is ready. */
 struct attribution_scratch {
     struct slices traced;
-    struct slices slices[SIDE_COUNT];
+    struct slices slices[MAX_PARTIES];
 };
 
 struct cause_names cause_names_of(struct names *names);

@@ -13,7 +13,9 @@ static struct usual_work *find(const struct baseline *baseline, const struct cul
 {
     vector_for_each (work, &baseline->works)
         if (work->culprit.name == culprit->name && work->culprit.detail == culprit->detail &&
-            work->culprit.kind == culprit->kind && work->culprit.side == culprit->side)
+            work->culprit.kind == culprit->kind &&
+            work->culprit.participant == culprit->participant &&
+            work->culprit.mechanism == culprit->mechanism)
             return work;
     return NULL;
 }

@@ -82,7 +82,7 @@ static bool budget_met(const struct budget *budget, const struct result *result,
 
 bool budgets_met(const struct budgets *budgets, const struct report *report)
 {
-    const char *host = facts_get(&report->facts[SIDE_LOCAL], FACT_HOSTNAME);
+    const char *host = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_HOSTNAME);
     bool measured = false;
     bool met = true;
 

@@ -28,17 +28,18 @@ static uint64_t halfway(uint64_t from_ns, uint64_t to_ns)
 }
 
 /* The peer saw the request about halfway through a short iteration. */
-static int add_iteration(struct clock_map *map, enum side side, const struct iteration *iteration)
+static int add_iteration(struct clock_map *map, unsigned participant,
+                         const struct iteration *iteration)
 {
     size_t slot = random_mix((uint64_t)iteration->index + iteration->series) % CLOCK_MAP_UNPAIRED;
-    const struct iteration *local = &map->unpaired[SIDE_LOCAL][slot];
-    const struct iteration *remote = &map->unpaired[SIDE_REMOTE][slot];
+    const struct iteration *local = &map->unpaired[ROLE_INITIATOR][slot];
+    const struct iteration *remote = &map->unpaired[ROLE_RESPONDER][slot];
 
-    if (side == SIDE_LOCAL)
+    if (participant == PARTICIPANT_LOCAL)
         map->latest_local_ns = iteration->end_ns;
     if (iteration->flags != ITERATION_REFERENCE)
         return 0;
-    map->unpaired[side][slot] = *iteration;
+    map->unpaired[participant][slot] = *iteration;
     if (local->flags != remote->flags || local->index != remote->index ||
         local->series != remote->series)
         return 0;
@@ -60,12 +61,12 @@ static int add_reading(struct clock_map *map, const struct clock_offset *reading
 
 int clock_map_add(struct clock_map *map, const struct event *event)
 {
-    if (event->type == EVENT_SERIES)
-        map->shared |= event->series.flags & SERIES_SHARED_CLOCK;
-    if (map->shared)
+    if (event->type == EVENT_PARTICIPANT && event->participant == PARTICIPANT_PEER)
+        map->shared = event->described.clock == PARTICIPANT_LOCAL;
+    if (map->shared || event->participant > PARTICIPANT_PEER)
         return 0;
     if (event->type == EVENT_ITERATION)
-        return add_iteration(map, event->side, &event->iteration);
+        return add_iteration(map, event->participant, &event->iteration);
     return event->type == EVENT_CLOCK_OFFSET ? add_reading(map, &event->clock_offset) : 0;
 }
 

@@ -15,7 +15,7 @@ struct clock_anchor {
 /* Zeroed means empty. */
 struct clock_map {
     VECTOR(struct clock_anchor) anchors; /* by time */
-    struct iteration unpaired[SIDE_COUNT][CLOCK_MAP_UNPAIRED];
+    struct iteration unpaired[ROLE_COUNT][CLOCK_MAP_UNPAIRED];
     uint64_t latest_local_ns;
     bool shared;
 };

@@ -16,7 +16,7 @@ static void take(struct slices *slices, uint64_t from_ns, uint64_t to_ns)
             SATURATING_SUB(MIN(slice->end_ns, to_ns), MAX(slice->start_ns, from_ns));
 }
 
-/* Goes backwards through one side's slices. */
+/* Goes backwards through one party's slices. */
 struct cursor {
     struct slice *items;
     size_t count;
@@ -121,28 +121,37 @@ static struct path path_of(const struct series *series)
 }
 
 uint64_t critical_path_mark(const struct series *series, const struct evidence *evidence,
-                            struct slices slices[SIDE_COUNT])
+                            struct slices slices[MAX_PARTIES])
 {
     const struct iteration *iteration = &evidence->iteration;
     const struct path path = path_of(series);
-    struct slices *local = &slices[SIDE_LOCAL];
-    struct slices *remote = &slices[SIDE_REMOTE];
-    uint64_t start_ns = iteration->start_ns;
+    struct slices *local = &slices[0];
+    struct slices *sender = local;
+    uint64_t from_ns = iteration->start_ns;
     uint64_t posted_ns = iteration->middle_ns;
     uint64_t end_ns = iteration->end_ns;
+    uint64_t flight_ns = 0;
 
     if (series->shape == SHAPE_SPIN || series->shape == SHAPE_MARKED) {
-        take(local, start_ns, end_ns);
+        take(local, from_ns, end_ns);
         return 0;
     }
-    if (series->shape == SHAPE_PING_PONG && evidence->turn == TURN_TIMED) {
-        uint64_t seen_ns = CLAMP(evidence->seen_ns, start_ns, end_ns);
+    /* A responder that timed no turn was prompt, and counts as part of the way. */
+    for (size_t place = 1; place < MAX_PARTIES && series->shape == SHAPE_PING_PONG; place++) {
+        const struct turn *turn = &evidence->turns[place - 1];
+        uint64_t seen_ns = CLAMP(turn->seen_ns, from_ns, end_ns);
 
-        return mark_leg(&path, local, remote, start_ns, posted_ns, seen_ns) +
-               mark_leg(&path, remote, local, seen_ns, MAX(evidence->replied_ns, seen_ns), end_ns);
+        if (turn->state != TURN_TIMED)
+            continue;
+        flight_ns += mark_leg(&path, sender, &slices[place], from_ns, posted_ns, seen_ns);
+        sender = &slices[place];
+        from_ns = seen_ns;
+        posted_ns = MAX(turn->replied_ns, seen_ns);
     }
-    take(local, start_ns, posted_ns);
+    if (sender != local)
+        return flight_ns + mark_leg(&path, sender, local, from_ns, posted_ns, end_ns);
+    take(local, from_ns, posted_ns);
     struct walk walk = walk_back(local, NULL, posted_ns, end_ns, path.flight_slack_ns);
     return end_ns - posted_ns - walk.taken_ns -
-           (path.soft ? mark_passive_peer(remote, posted_ns, walk.reached_ns) : 0);
+           (path.soft ? mark_passive_peer(&slices[1], posted_ns, walk.reached_ns) : 0);
 }

@@ -8,8 +8,8 @@
 #include "explain/slices.h"
 
 /*
- * Sets each slice's critical_ns; no instant counts on both sides. Returns the time for which a
+ * Sets each slice's critical_ns; no instant counts for two parties. Returns the time for which a
  * message was under way and its receiver would have seen it.
  */
 uint64_t critical_path_mark(const struct series *series, const struct evidence *evidence,
-                            struct slices slices[SIDE_COUNT]);
+                            struct slices slices[MAX_PARTIES]);

@@ -3,20 +3,28 @@
 
 #include "model/report.h"
 
-enum turn {
+/* The most participants that one message visits, the local one included. */
+#define MAX_PARTIES 4
+
+enum turn_state {
     TURN_UNKNOWN, /* the peer has not said */
     TURN_PROMPT,  /* it reported nothing slow around this request */
     TURN_TIMED,   /* seen_ns and replied_ns hold */
 };
 
-struct evidence {
-    struct iteration iteration;
-    /* Each side's thread: its gaps, its spans, and those of a CPU while it was queued there. */
-    struct timeline spans;
-    struct sample_list samples;
+/* What a responder did with the message. */
+struct turn {
     uint64_t seen_ns;
     uint64_t replied_ns;
-    uint8_t turn;
+    uint8_t state;
+};
+
+struct evidence {
+    struct iteration iteration;
+    /* Each party's thread: its gaps, its spans, and those of a CPU while it was queued there. */
+    struct timeline spans;
+    struct sample_list samples;
+    struct turn turns[MAX_PARTIES - 1]; /* in the order of the visits */
     uint8_t troubles; /* 1 << enum counter_role, for each port counter that rose meanwhile */
     bool incomplete;
 };

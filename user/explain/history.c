@@ -34,9 +34,10 @@ static uint64_t key_of(enum lane_type type, uint32_t id)
     return (uint64_t)type << 32 | id;
 }
 
-void history_init(struct history *history, enum side side)
+void history_init(struct history *history, unsigned participant)
 {
-    *history = (struct history){.lanes = MAP_OF(uint64_t, struct lane *), .side = side};
+    *history =
+        (struct history){.lanes = MAP_OF(uint64_t, struct lane *), .participant = participant};
 }
 
 static void lane_free(struct lane *lane)
@@ -274,8 +275,10 @@ static int gather_lane(struct history *history, uint64_t key, struct window wind
     bool clips = key >> 32 == LANE_CPU;
 
     for (const struct entry *entry = NULL; (entry = search_next(&search));) {
-        struct timeline_span found = {entry->span, history->side, key >> 32 == LANE_GAPS};
+        struct timeline_span found = {entry->span, history->participant, key >> 32 == LANE_GAPS};
 
+        if (found.span.flags & SPAN_OPEN && !window.is_open)
+            continue;
         if (covered) {
             covered->start_ns = MIN(covered->start_ns, found.span.start_ns);
             covered->end_ns = MAX(covered->end_ns, found.span.end_ns);

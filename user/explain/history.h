@@ -1,4 +1,5 @@
-/* One side's recent spans, gaps, samples and losses, by thread and by CPU, on that side's clock. */
+/* One participant's recent spans, gaps, samples and losses, by thread and by CPU, on its own clock.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -15,18 +16,20 @@ struct history {
     VECTOR(struct loss) losses;
     size_t count;
     uint64_t forgotten_ns;
-    uint8_t side;
+    uint16_t participant;
 };
 
-/* A stretch of one thread's time. `shift_ns`, added to the side's clock, gives the local one. */
+/* A stretch of one thread's time. `shift_ns`, added to the participant's clock, gives the local
+ * one. */
 struct window {
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t shift_ns;
     uint32_t tid;
+    bool is_open; /* the spans that were still going on belong to it */
 };
 
-void history_init(struct history *history, enum side side);
+void history_init(struct history *history, unsigned participant);
 void history_free(struct history *history);
 
 int history_add_span(struct history *history, const struct span *span);

@@ -4,8 +4,7 @@
 
 int interruptions_add(struct interruptions *interruptions, const struct span *span)
 {
-    /* A thread calls and sleeps by its own choice. */
-    if (!span->tid || span->kind == KIND_SYSCALL || span->kind == KIND_BLOCKED)
+    if (!span->tid || kind_info(span->kind)->is_voluntary)
         return 0;
     return vector_push(&interruptions->open,
                        (struct stretch){span->start_ns, span->end_ns, span->tid, span->cpu});

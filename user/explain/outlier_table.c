@@ -43,8 +43,10 @@ static struct running_total *add_cause(struct outlier_table *table, const struct
     struct culprit_key key = culprit_key_of(&culprit);
 
     if (table->totals.count >= MAX_TOTALS && !map_find(&table->totals, &key)) {
-        culprit = (struct culprit){
-            .name = table->others, .cpu = culprit.cpu, .kind = culprit.kind, .side = culprit.side};
+        culprit = (struct culprit){.name = table->others,
+                                   .cpu = culprit.cpu,
+                                   .kind = culprit.kind,
+                                   .participant = culprit.participant};
         key = culprit_key_of(&culprit);
     }
     struct running_total *running = map_insert(&table->totals, &key);

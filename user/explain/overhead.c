@@ -173,7 +173,7 @@ static void fill_gap(struct filler *filler, const struct overheads *overheads,
 }
 
 int overheads_fill_gaps(const struct overheads *overheads, const struct timeline *timeline,
-                        enum side side, const struct slices *traced, uint8_t rest,
+                        unsigned participant, const struct slices *traced, uint8_t rest,
                         struct slices *out)
 {
     struct filler filler = {
@@ -181,7 +181,7 @@ int overheads_fill_gaps(const struct overheads *overheads, const struct timeline
 
     out->count = 0;
     vector_for_each (entry, timeline)
-        if (entry->side == side && entry->is_gap)
+        if (entry->participant == participant && entry->is_gap)
             fill_gap(&filler, overheads, &entry->span);
     copy_until(&filler, UINT64_MAX);
     return filler.error;

@@ -33,9 +33,9 @@ void overheads_learn(struct overheads *overheads, const struct gap *gap,
 void overheads_update(struct overheads *overheads);
 
 /*
- * Replaces `out` by `traced` with the side's gaps filled in: next to a traced event up to its usual
- * overhead, and beyond that with slices of the kind `rest`.
+ * Replaces `out` by `traced` with the participant's gaps filled in: next to a traced event up to
+ * its usual overhead, and beyond that with slices of the kind `rest`.
  */
 int overheads_fill_gaps(const struct overheads *overheads, const struct timeline *timeline,
-                        enum side side, const struct slices *traced, uint8_t rest,
+                        unsigned participant, const struct slices *traced, uint8_t rest,
                         struct slices *out);

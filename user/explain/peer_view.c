@@ -82,13 +82,14 @@ bool peer_view_covers(const struct peer_view *peer, const struct series *series,
         return peer->has_progress && progress->series > iteration->series;
     if (series->shape == SHAPE_PING_PONG)
         return progress->next_index > iteration->index + 1;
-    uint64_t shift_ns = series->flags & SERIES_SHARED_CLOCK ? 0 : peer->shift_ns;
+    uint64_t shift_ns = peer->shares_clock ? 0 : peer->shift_ns;
     return progress->next_index == INT64_MAX ||
            (progress->keep_from_ns && progress->keep_from_ns + shift_ns >= iteration->end_ns);
 }
 
 /*
- * The peer saw the request somewhere inside the iteration, and about halfway through a short one.
+ * The peer saw the request somewhere inside the iteration, and in a short one about
+ * as far through it as its place on the path.
  * So the shortest recent iteration lines the clocks up best, and every other one bounds the error.
  */
 static void line_up(struct peer_view *peer, const struct iteration *iteration, uint64_t seen_ns)
@@ -97,7 +98,8 @@ static void line_up(struct peer_view *peer, const struct iteration *iteration, u
     uint64_t age_ns = SATURATING_SUB(iteration->start_ns, peer->shift_time_ns);
 
     if (!peer->has_shift || error_ns <= peer->shift_error_ns + age_ns / DRIFT_PART) {
-        peer->shift_ns = iteration->start_ns + error_ns - seen_ns;
+        peer->shift_ns =
+            iteration->start_ns + 2 * error_ns / peer->party_count * peer->place - seen_ns;
         peer->shift_error_ns = error_ns;
         peer->shift_time_ns = iteration->start_ns;
         peer->has_shift = true;
@@ -110,28 +112,28 @@ static void line_up(struct peer_view *peer, const struct iteration *iteration, u
         peer->shift_ns -= (uint64_t)late_ns;
 }
 
-bool peer_view_join(struct peer_view *peer, const struct series *series, struct evidence *evidence,
-                    struct window *window)
+bool peer_view_join(struct peer_view *peer, struct evidence *evidence, struct window *window)
 {
     const struct iteration *iteration = &evidence->iteration;
     const struct iteration *turn = find(peer, iteration->series, iteration->index);
     const struct iteration *next = find(peer, iteration->series, iteration->index + 1);
+    struct turn *own = &evidence->turns[peer->place - 1];
 
-    if (series->flags & SERIES_SHARED_CLOCK)
+    if (peer->shares_clock)
         peer_view_set_shift(peer, &(struct clock_offset){0});
     else if (turn)
         line_up(peer, iteration, turn->middle_ns);
     if (!peer->has_shift)
         return false;
     *window = (struct window){iteration->start_ns - peer->shift_ns,
-                              iteration->end_ns - peer->shift_ns, peer->shift_ns, peer->tid};
-    evidence->turn = turn || next ? TURN_TIMED : TURN_PROMPT;
+                              iteration->end_ns - peer->shift_ns, peer->shift_ns, peer->tid, false};
+    own->state = turn || next ? TURN_TIMED : TURN_PROMPT;
     if (turn) {
-        evidence->seen_ns = turn->middle_ns + peer->shift_ns;
-        evidence->replied_ns = turn->end_ns + peer->shift_ns;
+        own->seen_ns = turn->middle_ns + peer->shift_ns;
+        own->replied_ns = turn->end_ns + peer->shift_ns;
     } else if (next) {
         /* The turn itself was quick, and the next one starts where it ended. */
-        evidence->seen_ns = evidence->replied_ns = next->start_ns + peer->shift_ns;
+        own->seen_ns = own->replied_ns = next->start_ns + peer->shift_ns;
     }
     return window->start_ns <= window->end_ns;
 }

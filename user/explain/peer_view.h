@@ -1,4 +1,4 @@
-/* What the peer has said of its turns, and where they lie on the local clock. */
+/* What a responder has said of its turns, and where they lie on the local clock. */
 #pragma once
 
 #include "explain/evidence.h"
@@ -10,8 +10,11 @@ struct peer_view {
     uint64_t shift_ns; /* local minus remote time */
     uint64_t shift_error_ns;
     uint64_t shift_time_ns;
+    unsigned place; /* of the message's visits, from 1 */
+    unsigned party_count;
     uint32_t tid;
     uint16_t cpu;
+    bool shares_clock;
     bool has_shift;
     bool has_progress;
 };
@@ -28,8 +31,7 @@ void peer_view_forget(struct peer_view *peer, uint32_t series, int64_t index);
 bool peer_view_covers(const struct peer_view *peer, const struct series *series,
                       const struct iteration *iteration);
 /*
- * Sets the evidence's turn, and gives the iteration on the peer's clock. Returns false if the two
- * clocks cannot be lined up. Call it in the order of the iterations.
+ * Sets its turn in the evidence, and gives the iteration on the peer's clock. Returns false if the
+ * two clocks cannot be lined up. Call it in the order of the iterations.
  */
-bool peer_view_join(struct peer_view *peer, const struct series *series, struct evidence *evidence,
-                    struct window *window);
+bool peer_view_join(struct peer_view *peer, struct evidence *evidence, struct window *window);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define MAX_WAITING (1U << 17)
 #define MAX_HELD_SPANS (1U << 19)
@@ -12,36 +13,73 @@
 /* Covers the error of the clock shift, and a gap that began before the iteration did. */
 #define REMOTE_MARGIN_NS (100 * NS_PER_MS)
 
-void pending_init(struct pending *pending, const struct pending_client *client)
+static void list_parties(struct pending *pending)
 {
-    memset(pending, 0, sizeof(*pending));
-    pending->client = *client;
-    pending->local_progress.next_index = INT64_MIN;
-    for (int side = 0; side < SIDE_COUNT; side++)
-        history_init(&pending->histories[side], side);
+    pending->party_count = 0;
+    pending->has_unseen_parties = false;
+    vector_for_each (witness, &pending->witnesses) {
+        if (!*witness || (pending->party_count && (*witness)->described.role != ROLE_RESPONDER))
+            continue;
+        if (pending->party_count == MAX_PARTIES)
+            pending->has_unseen_parties = true;
+        else
+            pending->parties[pending->party_count++] = *witness;
+    }
+    for (size_t place = 1; place < pending->party_count; place++) {
+        struct witness *party = pending->parties[place];
+
+        party->turns.place = (unsigned)place;
+        party->turns.party_count = (unsigned)pending->party_count;
+        party->turns.shares_clock = party->described.clock == PARTICIPANT_LOCAL;
+    }
+}
+
+static struct witness *need_witness(struct pending *pending, unsigned participant)
+{
+    while (unlikely(pending->witnesses.count <= participant))
+        if (vector_push(&pending->witnesses, NULL))
+            return NULL;
+    struct witness **witness = &pending->witnesses.items[participant];
+
+    if (unlikely(!*witness) && (*witness = calloc(1, sizeof(**witness)))) {
+        (*witness)->described = participant_apart(participant);
+        history_init(&(*witness)->history, participant);
+        list_parties(pending);
+    }
+    return *witness;
+}
+
+int pending_init(struct pending *pending, const struct pending_client *client)
+{
+    *pending = (struct pending){.client = *client, .local_progress.next_index = INT64_MIN};
+    return need_witness(pending, PARTICIPANT_LOCAL) ? 0 : -ENOMEM;
 }
 
 void pending_free(struct pending *pending)
 {
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        history_free(&pending->histories[side]);
-        vector_free(&pending->new_gaps[side]);
+    vector_for_each (witness, &pending->witnesses) {
+        if (!*witness)
+            continue;
+        history_free(&(*witness)->history);
+        peer_view_free(&(*witness)->turns);
+        vector_free(&(*witness)->new_gaps);
+        free(*witness);
     }
     vector_for_each (evidence, &pending->waiting)
         evidence_free(evidence);
-    peer_view_free(&pending->peer);
+    vector_free(&pending->witnesses);
     vector_free(&pending->waiting);
     vector_free(&pending->troubles);
     vector_free(&pending->timeline);
     vector_free(&pending->slices);
 }
 
-static int learn_overheads(struct pending *pending, enum side side)
+static int learn_overheads(struct pending *pending, struct witness *witness)
 {
-    struct history *history = &pending->histories[side];
+    struct history *history = &witness->history;
 
-    vector_for_each (gap, &pending->new_gaps[side]) {
-        const struct window window = {gap->start_ns, gap->end_ns, 0, gap->tid};
+    vector_for_each (gap, &witness->new_gaps) {
+        const struct window window = {gap->start_ns, gap->end_ns, 0, gap->tid, false};
 
         if (history_misses(history, window))
             continue;
@@ -49,19 +87,19 @@ static int learn_overheads(struct pending *pending, enum side side)
         if (history_gather(history, window, &pending->timeline))
             return -ENOMEM;
         timeline_sort(&pending->timeline);
-        if (slices_flatten(&pending->timeline, side, &pending->slices))
+        if (slices_flatten(&pending->timeline, history->participant, &pending->slices))
             return -ENOMEM;
-        overheads_learn(&pending->overheads[side], gap, &pending->slices);
+        overheads_learn(&witness->overheads, gap, &pending->slices);
     }
-    pending->new_gaps[side].count = 0;
-    overheads_update(&pending->overheads[side]);
+    witness->new_gaps.count = 0;
+    overheads_update(&witness->overheads);
     return 0;
 }
 
-static int gather(struct pending *pending, enum side side, struct window window,
+static int gather(struct pending *pending, struct witness *witness, struct window window,
                   struct evidence *evidence)
 {
-    struct history *history = &pending->histories[side];
+    struct history *history = &witness->history;
     size_t before = evidence->spans.count;
     int error = history_gather(history, window, &evidence->spans);
 
@@ -77,9 +115,10 @@ static int gather_local(struct pending *pending)
     for (; pending->gathered < pending->waiting.count; pending->gathered++) {
         struct evidence *evidence = &pending->waiting.items[pending->gathered];
         const struct iteration *iteration = &evidence->iteration;
-        const struct window window = {iteration->start_ns, iteration->end_ns, 0, iteration->tid};
+        const struct window window = {iteration->start_ns, iteration->end_ns, 0, iteration->tid,
+                                      iteration->flags & ITERATION_OPEN};
 
-        if (gather(pending, SIDE_LOCAL, window, evidence))
+        if (gather(pending, pending->parties[0], window, evidence))
             return -ENOMEM;
     }
     return 0;
@@ -92,6 +131,15 @@ static bool involves_peer(const struct series *series)
             (series->shape == SHAPE_ONE_SIDED && series->flags & SERIES_SOFT_TRANSPORT));
 }
 
+static bool responders_cover(const struct pending *pending, const struct series *series,
+                             const struct iteration *iteration)
+{
+    for (size_t place = 1; place < pending->party_count; place++)
+        if (!peer_view_covers(&pending->parties[place]->turns, series, iteration))
+            return false;
+    return pending->party_count > 1;
+}
+
 /* The first `forced` iterations wait no longer. */
 static int join_remote(struct pending *pending, size_t forced)
 {
@@ -99,17 +147,21 @@ static int join_remote(struct pending *pending, size_t forced)
         struct evidence *evidence = &pending->waiting.items[pending->joined];
         const struct series *series =
             pending->client.series_of(pending->client.context, evidence->iteration.series);
-        struct window window;
 
         if (!involves_peer(series))
             continue;
-        bool covered = peer_view_covers(&pending->peer, series, &evidence->iteration);
+        bool covered = responders_cover(pending, series, &evidence->iteration);
         if (!covered && pending->joined >= forced)
             break;
-        bool joined = peer_view_join(&pending->peer, series, evidence, &window);
-        evidence->incomplete |= !covered || !joined;
-        if (joined && gather(pending, SIDE_REMOTE, window, evidence))
-            return -ENOMEM;
+        evidence->incomplete |= !covered || pending->has_unseen_parties;
+        for (size_t place = 1; place < pending->party_count; place++) {
+            struct window window;
+
+            if (!peer_view_join(&pending->parties[place]->turns, evidence, &window))
+                evidence->incomplete = true;
+            else if (gather(pending, pending->parties[place], window, evidence))
+                return -ENOMEM;
+        }
     }
     return 0;
 }
@@ -164,9 +216,9 @@ static int judge_ready(struct pending *pending, size_t forced)
     return error;
 }
 
-static void forget_remote(struct pending *pending)
+static void forget_remote(struct pending *pending, struct witness *responder)
 {
-    struct peer_view *peer = &pending->peer;
+    struct peer_view *peer = &responder->turns;
     struct sync needed = pending->local_progress;
 
     if (pending->joined < pending->waiting.count) {
@@ -177,7 +229,7 @@ static void forget_remote(struct pending *pending)
     peer_view_forget(peer, needed.series, needed.next_index);
     int64_t before_ns = (int64_t)(needed.keep_from_ns - peer->shift_ns - REMOTE_MARGIN_NS);
     if (peer->has_shift && needed.keep_from_ns && before_ns > 0)
-        history_forget(&pending->histories[SIDE_REMOTE], (uint64_t)before_ns);
+        history_forget(&responder->history, (uint64_t)before_ns);
 }
 
 static int advance(struct pending *pending)
@@ -188,23 +240,24 @@ static int advance(struct pending *pending)
     while (!error && pending->gathered &&
            (pending->waiting.count >= MAX_WAITING || pending->held_spans >= MAX_HELD_SPANS))
         error = join_remote(pending, pending->gathered / 4 + 1) ?: judge_ready(pending, SIZE_MAX);
-    forget_remote(pending);
+    for (size_t place = 1; place < pending->party_count; place++)
+        forget_remote(pending, pending->parties[place]);
     return error;
 }
 
-static int add_sync(struct pending *pending, enum side side, const struct sync *sync)
+static int add_sync(struct pending *pending, struct witness *witness, const struct sync *sync)
 {
-    int error = learn_overheads(pending, side);
+    int error = learn_overheads(pending, witness);
 
-    if (side == SIDE_REMOTE) {
-        pending->peer.progress = *sync;
-        pending->peer.has_progress = true;
+    if (witness != pending->parties[0]) {
+        witness->turns.progress = *sync;
+        witness->turns.has_progress = true;
         return error ?: advance(pending);
     }
     pending->local_progress = *sync;
     error = error ?: gather_local(pending);
     if (sync->keep_from_ns)
-        history_forget(&pending->histories[SIDE_LOCAL], sync->keep_from_ns);
+        history_forget(&witness->history, sync->keep_from_ns);
     return error ?: advance(pending);
 }
 
@@ -216,73 +269,99 @@ static int gather_unvouched(struct pending *pending)
     return gather_local(pending);
 }
 
-static int add_iteration(struct pending *pending, const struct event *event)
+static int add_turn(struct witness *responder, const struct iteration *turn)
 {
-    const struct iteration *iteration = &event->iteration;
+    int refused = peer_view_add_turn(&responder->turns, turn);
+    const struct loss loss = {.start_ns = turn->start_ns, .end_ns = turn->end_ns};
 
-    if (event->side == SIDE_REMOTE) {
-        int refused = peer_view_add_turn(&pending->peer, iteration);
-        const struct loss loss = {iteration->start_ns, iteration->end_ns, 0};
+    return refused > 0 ? history_add_loss(&responder->history, &loss) : refused;
+}
 
-        return refused > 0 ? history_add_loss(&pending->histories[SIDE_REMOTE], &loss) : refused;
-    }
+static int add_iteration(struct pending *pending, const struct iteration *iteration)
+{
     int error = pending->waiting.count >= 2 * MAX_WAITING
                     ? gather_unvouched(pending) ?: advance(pending)
                     : 0;
+
     return error ?: vector_push(&pending->waiting, (struct evidence){.iteration = *iteration});
 }
 
-static int add_gap(struct pending *pending, enum side side, const struct gap *gap)
+static int add_span(struct witness *witness, const struct span *span)
 {
-    if (pending->new_gaps[side].count < MAX_LESSONS && vector_push(&pending->new_gaps[side], *gap))
-        return -ENOMEM;
-    if (side == SIDE_REMOTE)
-        pending->peer.tid = gap->tid;
-    return history_add_gap(&pending->histories[side], gap);
+    /* A passive peer sends no turns to tell its thread by. */
+    if (span->tid) {
+        witness->turns.tid = span->tid;
+        witness->turns.cpu = span->cpu;
+    }
+    return history_add_span(&witness->history, span);
 }
 
-static int add_counter(struct pending *pending, enum side side, struct counter counter)
+static int add_gap(struct witness *witness, const struct gap *gap)
+{
+    if (witness->new_gaps.count < MAX_LESSONS && vector_push(&witness->new_gaps, *gap))
+        return -ENOMEM;
+    witness->turns.tid = gap->tid;
+    return history_add_gap(&witness->history, gap);
+}
+
+static int add_counter(struct pending *pending, const struct witness *witness,
+                       struct counter counter)
 {
     if (!counter.increase || counter.role > COUNTER_PAUSE ||
-        (side == SIDE_REMOTE && !pending->peer.has_shift))
+        (witness != pending->parties[0] && !witness->turns.has_shift))
         return 0;
-    if (side == SIDE_REMOTE) {
-        counter.start_ns += pending->peer.shift_ns;
-        counter.end_ns += pending->peer.shift_ns;
-    }
+    counter.start_ns += witness->turns.shift_ns;
+    counter.end_ns += witness->turns.shift_ns;
     if (pending->troubles.count == MAX_TROUBLES)
         memmove(pending->troubles.items, pending->troubles.items + 1,
                 --pending->troubles.count * sizeof(struct trouble));
     return vector_push(&pending->troubles, (struct trouble){counter, 0});
 }
 
+static void note_sources(struct witness *witness, const struct fact *fact)
+{
+    const char *sources = fact->value ?: "";
+
+    if (!text_equal(fact->key, FACT_SOURCES))
+        return;
+    witness->sees_interruptions = strstr(sources, "irq") && strstr(sources, "fault");
+    witness->sees_syscalls = strstr(sources, "syscall");
+}
+
 int pending_add(struct pending *pending, const struct event *event)
 {
-    struct history *history = &pending->histories[event->side];
+    struct witness *witness = need_witness(pending, event->participant);
+    bool is_local = event->participant == PARTICIPANT_LOCAL;
 
+    if (!witness)
+        return -ENOMEM;
     switch (event->type) {
     case EVENT_SPAN:
-        /* A passive peer sends no turns to tell its thread by. */
-        if (event->side == SIDE_REMOTE && event->span.tid) {
-            pending->peer.tid = event->span.tid;
-            pending->peer.cpu = event->span.cpu;
-        }
-        return history_add_span(history, &event->span);
+        return add_span(witness, &event->span);
     case EVENT_GAP:
-        return add_gap(pending, event->side, &event->gap);
+        return add_gap(witness, &event->gap);
     case EVENT_ITERATION:
-        return add_iteration(pending, event);
+        return is_local ? add_iteration(pending, &event->iteration)
+                        : add_turn(witness, &event->iteration);
     case EVENT_SAMPLE:
         pending->has_samples = true;
-        return history_add_sample(history, &event->sample);
+        return history_add_sample(&witness->history, &event->sample);
     case EVENT_LOSS:
-        return history_add_loss(history, &event->loss);
+        return history_add_loss(&witness->history, &event->loss);
     case EVENT_SYNC:
-        return add_sync(pending, event->side, &event->sync);
+        return add_sync(pending, witness, &event->sync);
     case EVENT_COUNTER:
-        return add_counter(pending, event->side, event->counter);
+        return add_counter(pending, witness, event->counter);
     case EVENT_CLOCK_OFFSET:
-        peer_view_set_shift(&pending->peer, &event->clock_offset);
+        if (!is_local)
+            peer_view_set_shift(&witness->turns, &event->clock_offset);
+        return 0;
+    case EVENT_FACT:
+        note_sources(witness, &event->fact);
+        return 0;
+    case EVENT_PARTICIPANT:
+        witness->described = event->described;
+        list_parties(pending);
         return 0;
     default:
         return 0;

@@ -1,6 +1,6 @@
 /*
- * Holds each iteration until all that bears on it has arrived, from both sides, and then hands out
- * its evidence. It learns the hosts' overheads from the gaps that pass through.
+ * Holds each iteration until all that bears on it has arrived, from every participant, and then
+ * hands out its evidence. It learns the hosts' overheads from the gaps that pass through.
  */
 #pragma once
 
@@ -21,12 +21,23 @@ struct trouble {
     uint64_t longest_ns; /* of the iterations in its interval */
 };
 
+/* All that one participant has sent lately. */
+struct witness {
+    struct participant described;
+    struct history history;
+    struct overheads overheads;
+    struct peer_view turns;
+    VECTOR(struct gap) new_gaps;
+    bool sees_interruptions;
+    bool sees_syscalls;
+};
+
 struct pending {
     struct pending_client client;
-    struct history histories[SIDE_COUNT];
-    struct overheads overheads[SIDE_COUNT];
-    struct peer_view peer;
-    VECTOR(struct gap) new_gaps[SIDE_COUNT];
+    VECTOR(struct witness *) witnesses;   /* by participant; NULL until one is heard from */
+    struct witness *parties[MAX_PARTIES]; /* the local one, and then the responders */
+    size_t party_count;
+    bool has_unseen_parties; /* there are more than MAX_PARTIES */
     VECTOR(struct trouble) troubles;
     /* In order of arrival. The first `joined` are whole; up to `gathered` they lack the peer. */
     VECTOR(struct evidence) waiting;
@@ -39,10 +50,10 @@ struct pending {
     bool has_samples;
 };
 
-void pending_init(struct pending *pending, const struct pending_client *client);
+int pending_init(struct pending *pending, const struct pending_client *client);
 void pending_free(struct pending *pending);
 
-/* Takes spans, gaps, iterations, samples, losses, syncs, counters and clock offsets. */
+/* Takes spans, gaps, iterations, samples, losses, and what places them. */
 int pending_add(struct pending *pending, const struct event *event);
 /* Judges what is left, with what there is. */
 int pending_finish(struct pending *pending);

@@ -8,23 +8,10 @@
 #define MAX_DEPTH 16
 #define INSERTION_SORT_LIMIT 32
 
-/* What can interrupt what. Within a level, the later start is the inner one. */
+/* Of two with the same nesting, the later start is the inner one. */
 static int level_of(const struct span *span)
 {
-    if (span->flags & SPAN_OCCUPANT)
-        return 3;
-    switch (span->kind) {
-    case KIND_NMI:
-        return 6;
-    case KIND_TIMER:
-    case KIND_IRQ:
-    case KIND_IPI:
-        return 5;
-    case KIND_SOFTIRQ:
-        return 4;
-    default:
-        return kind_is_off_cpu(span->kind) ? 2 : 1;
-    }
+    return span->flags & SPAN_OCCUPANT ? NESTING_OCCUPANT : (int)kind_info(span->kind)->nesting;
 }
 
 static int by_start(const void *left, const void *right)
@@ -34,7 +21,7 @@ static int by_start(const void *left, const void *right)
 
     return COMPARE(a->span.start_ns, b->span.start_ns) ?:
            COMPARE(b->span.end_ns, a->span.end_ns) ?: COMPARE(b->is_gap, a->is_gap) ?:
-           COMPARE(level_of(&a->span), level_of(&b->span)) ?: COMPARE(a->side, b->side) ?:
+           COMPARE(level_of(&a->span), level_of(&b->span)) ?: COMPARE(a->participant, b->participant) ?:
            text_compare(a->span.name, b->span.name);
 }
 
@@ -94,13 +81,13 @@ static int sweep_to(struct sweep *sweep, uint64_t until_ns)
     return 0;
 }
 
-int slices_flatten(const struct timeline *timeline, enum side side, struct slices *out)
+int slices_flatten(const struct timeline *timeline, unsigned participant, struct slices *out)
 {
     struct sweep sweep = {.out = out};
 
     out->count = 0;
     vector_for_each (entry, timeline) {
-        if (entry->side != side || entry->is_gap)
+        if (entry->participant != participant || entry->is_gap)
             continue;
         if (sweep_to(&sweep, entry->span.start_ns))
             return -ENOMEM;

@@ -23,4 +23,4 @@ NAMED_VECTOR(slices, struct slice);
 void timeline_sort(struct timeline *timeline);
 
 /* Replaces `out`, which then points into the sorted timeline. Gaps are left out. */
-int slices_flatten(const struct timeline *timeline, enum side side, struct slices *out);
+int slices_flatten(const struct timeline *timeline, unsigned participant, struct slices *out);

@@ -55,10 +55,10 @@ static int report(struct outputs *outputs, const struct run_outcome *outcome, bo
     if (!outcome->iterations)
         return expects_none && !failure->error && !stop_signal_received() ? EXIT_FINE : EXIT_FAILED;
     if (failure->error)
-        feed_note(feed, SIDE_LOCAL, "the run failed after %s iterations: %s",
+        feed_note(feed, PARTICIPANT_LOCAL, "the run failed after %s iterations: %s",
                   format_count(outcome->iterations).text, failure->text);
     else if (stop_signal_received())
-        feed_note(feed, SIDE_LOCAL, "stopped by a signal after %s iterations",
+        feed_note(feed, PARTICIPANT_LOCAL, "stopped by a signal after %s iterations",
                   format_count(outcome->iterations).text);
     int status = output_exit_status(outputs_finish(outputs));
 
@@ -81,7 +81,7 @@ int measure_and_report(struct loop_flags *flags)
     if (outputs_open(&flags->outputs, &outputs))
         return EXIT_FAILED;
     if (flags->fell_back)
-        feed_note(outputs_feed(outputs), SIDE_LOCAL, RUN_NO_DEVICE_NOTE);
+        feed_note(outputs_feed(outputs), PARTICIPANT_LOCAL, RUN_NO_DEVICE_NOTE);
     run_measure(run, outputs_feed(outputs), &outcome);
     int status = report(outputs, &outcome, run->settings.listens);
 

@@ -10,13 +10,13 @@
 void fact_probe_text(struct fact_probe *probe, const char *key, const char *text)
 {
     if (!probe->error && text && *text)
-        probe->error = feed_fact(probe->feed, probe->side, key, "%s", text);
+        probe->error = feed_fact(probe->feed, probe->participant, key, "%s", text);
 }
 
 void fact_probe_number(struct fact_probe *probe, const char *key, int64_t number)
 {
     if (!probe->error)
-        probe->error = feed_fact(probe->feed, probe->side, key, "%" PRId64, number);
+        probe->error = feed_fact(probe->feed, probe->participant, key, "%" PRId64, number);
 }
 
 void fact_probe_cpus(struct fact_probe *probe, const char *key, const struct cpu_mask *cpus)

@@ -6,7 +6,7 @@
 
 struct fact_probe {
     const struct feed *feed;
-    enum side side;
+    unsigned participant;
     const char *root; /* "" for this host */
     struct topology topology;
     struct cpu_mask cpus;

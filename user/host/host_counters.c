@@ -28,7 +28,7 @@ struct reading {
 
 struct host_counters {
     struct cpu_mask cpus;
-    enum side side;
+    unsigned participant;
     char stat_path[PATH_MAX];
     int smi_fd;
     int smi_cpu;
@@ -96,7 +96,7 @@ struct host_counters *host_counters_open(const struct host_counters_options *opt
     if (!counters)
         return NULL;
     counters->cpus = options->cpus;
-    counters->side = options->side;
+    counters->participant = options->participant;
     snprintf(counters->stat_path, sizeof(counters->stat_path), "%s/proc/stat", root);
     counters->smi_cpu = sched_getcpu();
     counters->smi_fd = open_smi(root, counters->smi_cpu);
@@ -118,7 +118,7 @@ static int send_growth(struct host_counters *counters, const struct feed *feed,
                        enum counter_role role, uint64_t value)
 {
     struct reading *last = role == COUNTER_SMI ? &counters->smi : &counters->steal;
-    struct event event = {.type = EVENT_COUNTER, .side = counters->side};
+    struct event event = {.type = EVENT_COUNTER, .participant = counters->participant};
 
     event.counter = (struct counter){
         .name = names_intern(feed->names, role == COUNTER_SMI ? "smi" : "steal_ns"),

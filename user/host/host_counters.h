@@ -10,7 +10,7 @@
 struct host_counters_options {
     const char *root;     /* NULL: this host; see topology_read */
     struct cpu_mask cpus; /* the measured ones; empty: all */
-    enum side side;
+    unsigned participant;
 };
 
 struct host_counters;

@@ -149,10 +149,10 @@ static void send_memory(struct fact_probe *probe)
 }
 
 int host_facts_send(const struct host_facts_options *options, const struct feed *feed,
-                    enum side side)
+                    unsigned participant)
 {
     struct fact_probe probe = {.feed = feed,
-                               .side = side,
+                               .participant = participant,
                                .root = options->root ? options->root : "",
                                .cpus = options->cpus,
                                .thorough = options->thorough};

@@ -19,4 +19,4 @@ struct host_facts_options {
  * policy and its locked memory. Fails only if the sink does.
  */
 int host_facts_send(const struct host_facts_options *options, const struct feed *feed,
-                    enum side side);
+                    unsigned participant);

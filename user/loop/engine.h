@@ -32,11 +32,6 @@
 /* From begin: a passive perftest server has seen its client through. */
 #define ENGINE_NOTHING_TO_TIME 1
 
-enum role {
-    ROLE_INITIATOR,
-    ROLE_RESPONDER
-};
-
 /* What the other end needs to know. It crosses the network: fix its byte order, and check it. */
 struct engine_address {
     uint32_t length;

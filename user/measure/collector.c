@@ -21,14 +21,14 @@ struct collected_end {
 };
 
 #define for_each_end(end, collector)                                                               \
-    for (struct collected_end * (end) = (collector)->ends; (end) < (collector)->ends + SIDE_COUNT; \
+    for (struct collected_end * (end) = (collector)->ends; (end) < (collector)->ends + ROLE_COUNT; \
          (end)++)                                                                                  \
         if ((end)->worker)
 
 struct collector {
     const struct feed *feed;
     struct feed idle_feed;
-    struct collected_end ends[SIDE_COUNT];
+    struct collected_end ends[ROLE_COUNT];
     struct tracer *tracer;
     struct frame_namer *frame_namer;
     struct loop_sampling *sampling;
@@ -50,28 +50,28 @@ static int accept_while_idle(void *context, const struct event *event)
 
 static void take_ends(struct collector *collector, const struct collector_options *options)
 {
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        struct worker *worker = options->workers[side];
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        struct worker *worker = options->workers[role];
 
         if (!worker)
             continue;
-        bool passive = side == SIDE_REMOTE && worker->info->shape == SHAPE_ONE_SIDED;
+        bool passive = role == ROLE_RESPONDER && worker->info->shape == SHAPE_ONE_SIDED;
 
-        collector->ends[side] = (struct collected_end){
+        collector->ends[role] = (struct collected_end){
             .worker = worker,
             .watched = !passive || (options->trace && worker->info->flags & SERIES_SOFT_TRANSPORT),
             .reader = {&worker->memory->ring, (uint32_t)worker->pid, (uint16_t)worker->cpu,
-                       .side = side},
+                       .participant = role},
         };
     }
 }
 
 static void settle(struct collector *collector, const struct collector_options *options)
 {
-    const struct worker *local = options->workers[SIDE_LOCAL];
-    const struct worker *remote = options->workers[SIDE_REMOTE];
+    const struct worker *local = options->workers[ROLE_INITIATOR];
+    const struct worker *remote = options->workers[ROLE_RESPONDER];
 
-    if (remote && !collector->ends[SIDE_REMOTE].watched && (!local || local->cpu != remote->cpu))
+    if (remote && !collector->ends[ROLE_RESPONDER].watched && (!local || local->cpu != remote->cpu))
         cpu_mask_remove(&options->placement->loops, remote->cpu);
     bool has_own_cpu = placement_move_collector(options->placement, (remote ? remote : local)->cpu);
 
@@ -86,13 +86,14 @@ static void settle(struct collector *collector, const struct collector_options *
 
 static int trace_end(struct collector *collector, const struct collected_end *end)
 {
-    int error = tracer_add_thread(collector->tracer, end->worker->pid, end->reader.side);
+    int error = tracer_add_thread(collector->tracer, end->worker->pid, end->reader.participant);
 
     if (collector->frame_namer)
         frame_namer_learn(collector->frame_namer, end->reader.tid);
     if (!error)
         error = tracer_add_own_process(collector->tracer, end->worker->pid);
-    return error ? error : tracer_describe(collector->tracer, collector->feed, end->reader.side);
+    return error ? error
+                 : tracer_describe(collector->tracer, collector->feed, end->reader.participant);
 }
 
 static int open_tracer(struct collector *collector, const struct collector_options *options)
@@ -113,8 +114,8 @@ static int open_tracer(struct collector *collector, const struct collector_optio
     {
         if (end->watched && !error)
             error = collector->tracer ? trace_end(collector, end)
-                                      : feed_fact(collector->feed, end->reader.side, FACT_UNTRACED,
-                                                  "%s", why_not.text);
+                                      : feed_fact(collector->feed, end->reader.participant,
+                                                  FACT_UNTRACED, "%s", why_not.text);
     }
     return error;
 }
@@ -126,10 +127,11 @@ static int open_sampling(struct collector *collector, const struct collector_opt
     for_each_end(end, collector)
     {
         if (end->watched && !error)
-            error =
-                loop_sampling_add_thread(collector->sampling, end->worker->pid, end->reader.side);
+            error = loop_sampling_add_thread(collector->sampling, end->worker->pid,
+                                             end->reader.participant);
         if (end->watched && !error)
-            error = loop_sampling_describe(collector->sampling, collector->feed, end->reader.side);
+            error = loop_sampling_describe(collector->sampling, collector->feed,
+                                           end->reader.participant);
     }
     return error;
 }
@@ -137,22 +139,22 @@ static int open_sampling(struct collector *collector, const struct collector_opt
 static int prepare_end(struct collector *collector, struct collected_end *end)
 {
     const struct engine_info *info = end->worker->info;
-    enum side side = end->reader.side;
+    enum role role = end->reader.participant;
     struct host_facts_options facts = {.pid = end->worker->pid};
 
     worker_touch_ring(end->worker);
     cpu_mask_add(&facts.cpus, end->worker->cpu);
     if (end->watched)
-        end->host_counters =
-            host_counters_open(&(struct host_counters_options){.cpus = facts.cpus, .side = side});
+        end->host_counters = host_counters_open(
+            &(struct host_counters_options){.cpus = facts.cpus, .participant = role});
     /* Two ends on one host use one port. */
     if (info->device[0] && !collector->port.read_ns)
-        port_counters_open(&collector->port, info->device, info->port, side);
-    int error = host_facts_send(&facts, collector->feed, side);
+        port_counters_open(&collector->port, info->device, info->port, role);
+    int error = host_facts_send(&facts, collector->feed, role);
 
     for (uint32_t i = 0; i < info->fact_count && !error; i++)
-        error = feed_fact(collector->feed, side, info->facts[i].key, "%s", info->facts[i].value);
-    return error ? error : feed_fact(collector->feed, side, FACT_CPU, "%d", end->worker->cpu);
+        error = feed_fact(collector->feed, role, info->facts[i].key, "%s", info->facts[i].value);
+    return error ? error : feed_fact(collector->feed, role, FACT_CPU, "%d", end->worker->cpu);
 }
 
 int collector_open(const struct collector_options *options, struct collector **opened,
@@ -193,9 +195,9 @@ void collector_close(struct collector *collector)
     free(collector);
 }
 
-bool collector_watches(const struct collector *collector, enum side side)
+bool collector_watches(const struct collector *collector, enum role role)
 {
-    return collector->ends[side].watched;
+    return collector->ends[role].watched;
 }
 
 uint64_t collector_attached_ns(const struct collector *collector)
@@ -260,14 +262,14 @@ static int drain(struct collector *collector, bool ends_series)
     int loop_fill = collector->in_series ? drain_loops(collector) : 0;
     int kernel_fill = loop_fill < 0 ? loop_fill : drain_kernel(collector);
     /* A retry must be known before the sync that lets its iteration be judged. */
-    bool port_matters = ends_series || collector->ends[SIDE_LOCAL].reader.saw_slow ||
-                        collector->ends[SIDE_REMOTE].reader.saw_slow;
+    bool port_matters = ends_series || collector->ends[ROLE_INITIATOR].reader.saw_slow ||
+                        collector->ends[ROLE_RESPONDER].reader.saw_slow;
     int error =
         kernel_fill < 0 ? kernel_fill : port_counters_poll(&collector->port, feed, port_matters);
 
     for_each_end(end, collector)
     {
-        struct event event = {EVENT_SYNC, end->reader.side, .sync = end->reader.sync};
+        struct event event = {EVENT_SYNC, end->reader.participant, .sync = end->reader.sync};
 
         if (ends_series)
             event.sync = (struct sync){clock_now_ns(), INT64_MAX, event.sync.series};
@@ -305,8 +307,8 @@ int collector_end_series(struct collector *collector)
 
 void collector_judge_late(struct collector *collector, const struct series *series)
 {
-    collector->ends[SIDE_LOCAL].reader.late_threshold_ns = series->threshold_ns;
-    collector->ends[SIDE_LOCAL].reader.late_gap_floor_ns = series->gap_floor_ns;
+    collector->ends[ROLE_INITIATOR].reader.late_threshold_ns = series->threshold_ns;
+    collector->ends[ROLE_INITIATOR].reader.late_gap_floor_ns = series->gap_floor_ns;
 }
 
 int collector_finish(struct collector *collector)

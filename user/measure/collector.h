@@ -11,7 +11,7 @@
 
 struct collector_options {
     const struct feed *feed;
-    struct worker *workers[SIDE_COUNT]; /* connected; NULL for an end on another host */
+    struct worker *workers[ROLE_COUNT]; /* connected; NULL for an end on another host */
     struct placement *placement;        /* the calling thread moves */
     uint64_t rare_period_ns;            /* between drains, untraced or with no CPU to spare */
     uint64_t interval_ns;               /* of a paced loop, which needs no more drains than posts */
@@ -22,13 +22,13 @@ struct collector_options {
 
 struct collector;
 
-/* A tracer that cannot open is no failure: the sides get FACT_UNTRACED. */
+/* A tracer that cannot open is no failure: the ends get FACT_UNTRACED. */
 int collector_open(const struct collector_options *options, struct collector **opened,
                    struct run_failure *failure);
 void collector_close(struct collector *collector);
 
-/* Whether the side's thread polls, and sends records. A one-sided peer on a real NIC sleeps. */
-bool collector_watches(const struct collector *collector, enum side side);
+/* Whether the end's thread polls, and sends records. A one-sided peer on a real NIC sleeps. */
+bool collector_watches(const struct collector *collector, enum role role);
 /* When the tracer attached; 0 without one. */
 uint64_t collector_attached_ns(const struct collector *collector);
 struct loop_sampling *collector_sampling(const struct collector *collector);

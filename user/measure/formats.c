@@ -15,7 +15,7 @@ static const struct report_writers writers[] = {
 
 const struct report_writers *formats_writers(const struct report *report)
 {
-    const char *command = facts_get(&report->facts[SIDE_LOCAL], FACT_COMMAND);
+    const char *command = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_COMMAND);
 
     for (size_t i = 0; i < ARRAY_SIZE(writers); i++)
         if (text_equal(command, writers[i].command))

@@ -28,7 +28,7 @@ static struct iteration iteration_of(const struct loop_reader *reader,
 static int send_record(struct loop_reader *reader, const struct loop_record *record,
                        const struct sink *sink)
 {
-    struct event event = {.side = reader->side};
+    struct event event = {.participant = reader->participant};
 
     switch (record->type) {
     case LOOP_ITERATION:
@@ -46,7 +46,8 @@ static int send_record(struct loop_reader *reader, const struct loop_record *rec
         break;
     case LOOP_LOSS:
         event.type = EVENT_LOSS;
-        event.loss = (struct loss){record->start_ns, record->end_ns, (uint64_t)record->index};
+        event.loss = (struct loss){record->start_ns, record->end_ns, (uint64_t)record->index,
+                                   LOSS_ITERATION_RECORDS};
         break;
     default:
         reader->sync.keep_from_ns = record->end_ns;

@@ -8,7 +8,7 @@ struct loop_reader {
     struct loop_ring *ring;
     uint32_t tid;
     uint16_t cpu;
-    uint8_t side;
+    uint16_t participant;
     /* For a loop that began before its limits were known; 0 otherwise. */
     uint64_t late_threshold_ns;
     uint64_t late_gap_floor_ns;

@@ -17,7 +17,7 @@ struct loop_sampling {
     struct map lone_threads; /* a set of tids, whose mappings were learnt under that id */
     const struct feed *feed; /* of the drain in progress */
     uint64_t drained_ns;
-    uint64_t lost_sent[SIDE_COUNT];
+    uint64_t lost_sent[SAMPLER_PARTICIPANTS];
 };
 
 static int open_sampler(const struct loop_sampling_options *options, struct sampler **sampler)
@@ -76,14 +76,14 @@ static void read_symbols(struct loop_sampling *sampling, pid_t id)
     symbolizer_preload(sampling->symbolizer, (uint32_t)id);
 }
 
-int loop_sampling_add_thread(struct loop_sampling *sampling, pid_t tid, enum side side)
+int loop_sampling_add_thread(struct loop_sampling *sampling, pid_t tid, unsigned participant)
 {
     if (!sampling)
         return 0;
     if (!map_insert(&sampling->lone_threads, &(uint32_t){(uint32_t)tid}))
         return log_failure(-ENOMEM, "out of memory");
     read_symbols(sampling, tid);
-    return sampler_add_thread(sampling->sampler, tid, side);
+    return sampler_add_thread(sampling->sampler, tid, participant);
 }
 
 int loop_sampling_add_process(struct loop_sampling *sampling, pid_t pid)
@@ -104,16 +104,16 @@ int loop_sampling_enable(struct loop_sampling *sampling, bool enable)
 }
 
 int loop_sampling_describe(const struct loop_sampling *sampling, const struct feed *feed,
-                           enum side side)
+                           unsigned participant)
 {
     char rate[PROFILE_RATE_SIZE];
 
     if (!sampling)
         return 0;
     struct profile_event event = sampler_describe(sampling->sampler, 0);
-    return feed_fact(feed, side, FACT_SAMPLE_EVENT, "%s", event.name)
-               ?: feed_fact(feed, side, FACT_SAMPLE_PRECISE, "%s", event.mechanism)
-                  ?: feed_fact(feed, side, FACT_SAMPLE_RATE, "%s", profile_rate(&event, rate));
+    return feed_fact(feed, participant, FACT_SAMPLE_EVENT, "%s", event.name)
+               ?: feed_fact(feed, participant, FACT_SAMPLE_PRECISE, "%s", event.mechanism)
+                  ?: feed_fact(feed, participant, FACT_SAMPLE_RATE, "%s", profile_rate(&event, rate));
 }
 
 static int apply_change(void *context, const struct space_change *change)
@@ -136,7 +136,7 @@ static int send_sample(void *context, const struct raw_sample *raw)
     struct code_name name = symbolizer_name(sampling->symbolizer, place);
     const struct event event = {
         .type = EVENT_SAMPLE,
-        .side = raw->side,
+        .participant = raw->participant,
         .sample = {.time_ns = raw->time_ns,
                    .ip = raw->ip,
                    .offset = name.offset,
@@ -152,15 +152,16 @@ static int send_losses(struct loop_sampling *sampling, uint64_t since_ns)
 {
     int error = 0;
 
-    for (int side = 0; side < SIDE_COUNT && !error; side++) {
-        uint64_t lost = sampler_lost_samples(sampling->sampler, side);
+    for (unsigned participant = 0; participant < SAMPLER_PARTICIPANTS && !error; participant++) {
+        uint64_t lost = sampler_lost_samples(sampling->sampler, participant);
         const struct event event = {
             .type = EVENT_LOSS,
-            .side = (uint8_t)side,
-            .loss = {since_ns, clock_now_ns(), lost - sampling->lost_sent[side]},
+            .participant = (uint8_t)participant,
+            .loss = {since_ns, clock_now_ns(), lost - sampling->lost_sent[participant],
+                     LOSS_SAMPLES},
         };
 
-        sampling->lost_sent[side] = lost;
+        sampling->lost_sent[participant] = lost;
         if (event.loss.count)
             error = sink_send(&sampling->feed->sink, &event);
     }
@@ -190,11 +191,11 @@ int loop_sampling_finish(struct loop_sampling *sampling, const struct feed *feed
     struct profile_event event = sampler_read(sampling->sampler, 0);
 
     if (!error && event.throttles)
-        error = feed_note(feed, SIDE_LOCAL,
+        error = feed_note(feed, PARTICIPANT_LOCAL,
                           "the kernel throttled the sampling %s times: ask for a lower rate",
                           format_count(event.throttles).text);
     if (!error && profile_is_multiplexed(&event))
-        error = feed_note(feed, SIDE_LOCAL, "%s shared its counter, and ran %s of the time",
+        error = feed_note(feed, PARTICIPANT_LOCAL, "%s shared its counter, and ran %s of the time",
                           event.name, format_share(event.running_ns, event.enabled_ns).text);
     return error;
 }

@@ -31,8 +31,8 @@ void loop_sampling_close(struct loop_sampling *sampling);
  * Targets start disabled. Adding one reads the symbols of its process and of the kernel, so that
  * no later drain has to map or unmap memory.
  */
-int loop_sampling_add_thread(struct loop_sampling *sampling, pid_t tid, enum side side);
-/* Every present and future thread and child, on the local side. It may be about to exec. */
+int loop_sampling_add_thread(struct loop_sampling *sampling, pid_t tid, unsigned participant);
+/* Every present and future thread and child, as the local participant. It may be about to exec. */
 int loop_sampling_add_process(struct loop_sampling *sampling, pid_t pid);
 
 /* Interrupts each running target once: call it between measurements. */
@@ -40,7 +40,7 @@ int loop_sampling_enable(struct loop_sampling *sampling, bool enable);
 
 /* Sends the three facts above; call it once there is a target. */
 int loop_sampling_describe(const struct loop_sampling *sampling, const struct feed *feed,
-                           enum side side);
+                           unsigned participant);
 /*
  * Sends the samples up to now as EVENT_SAMPLE, in time order, and EVENT_LOSS for those lost; no
  * EVENT_SYNC. It interrupts no CPU. Returns the number of samples, or a negative errno.

@@ -8,11 +8,12 @@
 static int accept_all(void *context, const struct event *event)
 {
     struct outline *outline = context;
-    struct facts *facts = &outline->report.facts[event->side];
+    const struct facts *facts = report_facts(&outline->report, event->participant);
 
     if (event->type == EVENT_FACT && event->fact.key && facts->list.count < MAX_FACTS)
-        return facts_set(facts, event->fact);
-    if (event->type == EVENT_ITERATION && event->side == SIDE_LOCAL && !outline->origin_ns)
+        return members_add(&outline->report.participants, event);
+    if (event->type == EVENT_ITERATION && event->participant == PARTICIPANT_LOCAL &&
+        !outline->origin_ns)
         outline->origin_ns = event->iteration.start_ns;
     return extents_add(&outline->extents, event);
 }
@@ -54,7 +55,8 @@ void outline_free(struct outline *outline)
 
 const char *outline_command(const struct outline *outline)
 {
-    const char *command = facts_get(&outline->report.facts[SIDE_LOCAL], FACT_COMMAND);
+    const char *command =
+        facts_get(report_facts(&outline->report, PARTICIPANT_LOCAL), FACT_COMMAND);
 
     return command ? command : "?";
 }

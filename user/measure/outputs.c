@@ -89,7 +89,7 @@ int outputs_introduce(const struct feed *feed, const char *command)
     };
     int error = 0;
     for (size_t i = 0; i < ARRAY_SIZE(facts) && !error; i++)
-        error = feed_fact(feed, SIDE_LOCAL, facts[i].key, "%s", facts[i].value);
+        error = feed_fact(feed, PARTICIPANT_LOCAL, facts[i].key, "%s", facts[i].value);
     return error;
 }
 
@@ -115,8 +115,9 @@ int outputs_open(const struct outputs_options *options, struct outputs **outputs
     if (made->taps[TAP_RECORDING].recorder || made->taps[TAP_SPOOL].recorder)
         made->feed.sink = (struct sink){tee, made};
     if (!error && options->command)
-        error = feed_fact(&made->feed, SIDE_LOCAL, FACT_TOP, "%zu", made->options.analysis.top)
-                    ?: outputs_introduce(&made->feed, options->command);
+        error =
+            feed_fact(&made->feed, PARTICIPANT_LOCAL, FACT_TOP, "%zu", made->options.analysis.top)
+                ?: outputs_introduce(&made->feed, options->command);
     if (error)
         outputs_free(made);
     else

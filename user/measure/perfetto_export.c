@@ -28,7 +28,8 @@ static int convert(void *context, const struct event *event)
 {
     struct conversion *conversion = context;
 
-    if (event->side == SIDE_LOCAL || clock_map_is_known(&conversion->clocks))
+    if (event->participant == PARTICIPANT_LOCAL ||
+        (event->participant == PARTICIPANT_PEER && clock_map_is_known(&conversion->clocks)))
         return perfetto_add(conversion->perfetto, event);
     conversion->left_peer_out |= event->type == EVENT_SPAN;
     return 0;
@@ -59,7 +60,7 @@ static int convert_all(struct conversion *conversion, struct recording *recordin
 {
     int error = 0;
 
-    if (options->report->facts[SIDE_REMOTE].list.count)
+    if (options->report->participants.count > 1)
         error =
             recording_replay(recording, &(struct feed){{learn_clocks, &conversion->clocks}, names});
     clock_map_settle(&conversion->clocks);

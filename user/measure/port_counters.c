@@ -4,9 +4,10 @@
 
 #define READ_PERIOD_NS (100 * NS_PER_MS)
 
-void port_counters_open(struct port_counters *port, const char *device, int number, enum side side)
+void port_counters_open(struct port_counters *port, const char *device, int number,
+                        unsigned participant)
 {
-    *port = (struct port_counters){.side = side, .read_ns = clock_now_ns()};
+    *port = (struct port_counters){.participant = participant, .read_ns = clock_now_ns()};
     rdma_counters_open(&port->counters, "", device, number);
 }
 
@@ -27,7 +28,7 @@ int port_counters_poll(struct port_counters *port, const struct feed *feed, bool
 
     for (size_t i = 0; i < port->counters.count && !error; i++) {
         const struct rdma_counter *read = &port->counters.items[i];
-        struct event event = {.type = EVENT_COUNTER, .side = port->side};
+        struct event event = {.type = EVENT_COUNTER, .participant = port->participant};
 
         event.counter = (struct counter){names_intern(feed->names, read->name), port->read_ns,
                                          ended_ns, read->increase, read->role};

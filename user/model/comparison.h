@@ -57,14 +57,14 @@ struct compared_result {
 struct changed_fact {
     const char *key;
     const char *values[RUN_COUNT]; /* NULL where absent */
-    uint8_t side;
+    uint16_t participant;
 };
 
 struct comparison {
     struct names *names;
     const char *files[RUN_COUNT];
     const char *command; /* that measured */
-    uint64_t lost_events;
+    struct losses losses;
     uint64_t repeats; /* further runs that have widened the ranges */
     VECTOR(struct compared_result) results;
     VECTOR(struct changed_fact) changes;

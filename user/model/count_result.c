@@ -184,7 +184,7 @@ static int read_row(struct reader *reader, const char *table, const struct row *
 
 int count_result_read(const struct report *report, struct count_result *result)
 {
-    const struct facts *facts = &report->facts[SIDE_LOCAL];
+    const struct facts *facts = report_facts(report, PARTICIPANT_LOCAL);
     struct reader reader = {.result = result, .task_counts = &result->whole};
 
     *result = (struct count_result){
@@ -197,7 +197,7 @@ int count_result_read(const struct report *report, struct count_result *result)
         if (text_starts_with(row->table, TABLE_PREFIX) &&
             read_row(&reader, row->table + strlen(TABLE_PREFIX), row))
             return -ENOMEM;
-    if (!result->inexact && report->lost_events)
+    if (!result->inexact && losses_total(&report->losses))
         result->inexact = "events were lost";
     if (!result->inexact && !facts_get(facts, FACT_COUNT_COMPLETE))
         result->inexact = "the recording ends early";

@@ -1,6 +1,6 @@
 /*
  * The one stream that live capture, a peer and a recording all produce, and that the analysis and
- * the recorder consume. Instants are CLOCK_MONOTONIC of the event's own side. Strings come from
+ * the recorder consume. Instants are CLOCK_MONOTONIC of the event's participant. Strings come from
  * the stream's `struct names`. The enums' numbers are in recordings: only append.
  */
 #pragma once
@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 #include "base/histogram.h"
+#include "model/loss.h"
+#include "model/participant.h"
 #include "model/span.h"
 
 /* How a result's iterations are made, which decides what lies on their critical path. */
@@ -23,15 +25,16 @@ enum shape {
 enum series_flag {
     SERIES_VERBS = 1 << 0,          /* a device and a wire lie between the ends */
     SERIES_SOFT_TRANSPORT = 1 << 1, /* the kernel plays the device: rxe, siw */
-    SERIES_SHARED_CLOCK = 1 << 2,   /* both ends read the same clock */
     SERIES_SLEEPS = 1 << 3,         /* the ends wait for completion events instead of polling */
-    SERIES_PEER_REPORTS = 1 << 4,   /* the remote side sends its iterations, gaps and spans */
+    SERIES_PEER_REPORTS = 1 << 4,   /* the responders send their iterations, gaps and spans */
     SERIES_INTERRUPTIONS = 1 << 5,  /* iterations are interruptions: all their time is excess */
+    SERIES_EXCERPT = 1 << 6,        /* the snapshots cover more time than the iterations do */
 };
 
 /*
  * Opens a result: one per message size or marked name. Ids count up from 0. Sent before the
- * result's iterations, and again if the threshold or the median has changed.
+ * result's iterations, and again if the threshold has changed. The last threshold decides
+ * which iterations are outliers.
  */
 struct series {
     const char *name; /* the marked name; NULL for `run` */
@@ -45,26 +48,39 @@ struct series {
 };
 
 enum iteration_flag {
-    /* Local: longer than the threshold. Remote: longer than halfway from the median to it. */
+    /*
+     * It may be an outlier: it is longer than the threshold, or than a later one may be. A
+     * responder's turn is slow if it is longer than halfway from the median to the threshold.
+     */
     ITERATION_SLOW = 1 << 0,
     /*
      * Picked without regard to its duration, about one every 2 ms, and by both ends at the same
      * indices. These teach the baseline and line up the two clocks.
      */
     ITERATION_REFERENCE = 1 << 1,
+    /*
+     * Still under way at end_ns, and in no snapshot. A later iteration with the same series, thread
+     * and start takes its place.
+     */
+    ITERATION_OPEN = 1 << 2,
+    /* Left by longjmp, an exception or an exit. With ITERATION_OPEN, end_ns is only a lower bound.
+     */
+    ITERATION_ABANDONED = 1 << 3,
 };
 
 /*
- * Local: start, just before the post; middle, the first clock read after it; end, the completion.
- * Remote: start, the end of its previous turn; middle, when it saw request `index`; end, the first
- * clock read after its reply. Without a post (spin, marked), middle equals start. Iterations with
- * a negative index lead in to the measured ones: they are references and never outliers.
+ * The initiator: start, just before the post; middle, the first clock read after it; end, the
+ * completion. A responder: start, the end of its previous turn; middle, when it saw request
+ * `index`; end, the first clock read after its reply. Without a post (spin, marked), middle equals
+ * start. Iterations with a negative index lead in to the measured ones: they are references and
+ * never outliers.
  */
 struct iteration {
     int64_t index;
     uint64_t start_ns;
     uint64_t middle_ns;
     uint64_t end_ns;
+    const char *label; /* a captured argument, if one was asked for */
     uint32_t series;
     uint32_t tid;
     uint16_t cpu;
@@ -76,13 +92,6 @@ struct gap {
     uint64_t start_ns;
     uint64_t end_ns;
     uint32_t tid;
-};
-
-/* Spans, gaps or iterations that ended between these instants were lost. */
-struct loss {
-    uint64_t start_ns;
-    uint64_t end_ns;
-    uint64_t count;
 };
 
 /*
@@ -112,7 +121,8 @@ struct sample {
     uint16_t cpu;
 };
 
-/* A setting or a property of the side's host; model/facts.h has the keys. The last value holds. */
+/* A setting or a property of the participant's host; model/facts.h has the keys. The last value
+ * holds. */
 struct fact {
     const char *key;
     const char *value;
@@ -137,7 +147,8 @@ enum counter_role {
     COUNTER_ROLE_COUNT
 };
 
-/* Local time minus remote time, from the control channel: a one-sided peer has no iterations. */
+/* Local time minus the participant's, from the control channel: a one-sided peer has no iterations.
+ */
 struct clock_offset {
     int64_t offset_ns;
     uint64_t error_ns;
@@ -167,12 +178,13 @@ enum event_type {
     EVENT_COUNTER,
     EVENT_CLOCK_OFFSET,
     EVENT_ROW,
+    EVENT_PARTICIPANT,
     EVENT_TYPE_COUNT
 };
 
 struct event {
     uint8_t type;
-    uint8_t side;
+    uint16_t participant;
     union {
         struct span span;
         struct gap gap;
@@ -186,6 +198,7 @@ struct event {
         const char *note; /* a sentence for the foot of the report */
         struct counter counter;
         struct clock_offset clock_offset;
+        struct participant described;
         const struct row *row; /* valid during the call only */
     };
 };

@@ -46,9 +46,10 @@ static const char *intern_formatted(struct names *names, const char *format, va_
     return names_intern(names, text);
 }
 
-int feed_fact(const struct feed *feed, enum side side, const char *key, const char *format, ...)
+int feed_fact(const struct feed *feed, unsigned participant, const char *key, const char *format,
+              ...)
 {
-    struct event event = {.type = EVENT_FACT, .side = side};
+    struct event event = {.type = EVENT_FACT, .participant = participant};
     va_list arguments;
 
     event.fact.key = names_intern(feed->names, key);
@@ -58,13 +59,18 @@ int feed_fact(const struct feed *feed, enum side side, const char *key, const ch
     return sink_send(&feed->sink, &event);
 }
 
-int feed_note(const struct feed *feed, enum side side, const char *format, ...)
+int feed_note(const struct feed *feed, unsigned participant, const char *format, ...)
 {
-    struct event event = {.type = EVENT_NOTE, .side = side};
+    struct event event = {.type = EVENT_NOTE, .participant = participant};
     va_list arguments;
 
     va_start(arguments, format);
     event.note = intern_formatted(feed->names, format, arguments);
     va_end(arguments);
     return sink_send(&feed->sink, &event);
+}
+
+int feed_loss(const struct feed *feed, unsigned participant, struct loss loss)
+{
+    return sink_send(&feed->sink, &(struct event){EVENT_LOSS, participant, .loss = loss});
 }

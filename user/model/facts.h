@@ -13,8 +13,8 @@
 #define FACT_HEADLINE "headline"   /* the first line of the report: device, operation, CPUs */
 #define FACT_HOSTNAME "hostname"
 #define FACT_KERNEL "kernel"
-#define FACT_CPU "cpu"             /* the CPU list that the side's loop ran on */
-#define FACT_TRACED "traced"       /* "yes" once the side's span tracer runs */
+#define FACT_CPU "cpu"             /* the CPU list that the loop ran on */
+#define FACT_TRACED "traced"       /* "yes" once the span tracer runs */
 #define FACT_UNTRACED "untraced"   /* why it does not, with the fix */
 #define FACT_SOURCES "sources"     /* the event sources that it traces, joined by ',' */
 #define FACT_MISSING "missing"     /* what this kernel has no tracepoints for */
@@ -37,6 +37,8 @@ struct feed {
     struct names *names;
 };
 
-int feed_fact(const struct feed *feed, enum side side, const char *key, const char *format, ...)
-    PRINTF_LIKE(4);
-int feed_note(const struct feed *feed, enum side side, const char *format, ...) PRINTF_LIKE(3);
+int feed_fact(const struct feed *feed, unsigned participant, const char *key, const char *format,
+              ...) PRINTF_LIKE(4);
+int feed_loss(const struct feed *feed, unsigned participant, struct loss loss);
+int feed_note(const struct feed *feed, unsigned participant, const char *format, ...)
+    PRINTF_LIKE(3);

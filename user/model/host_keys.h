@@ -6,7 +6,7 @@
 
 #define HOST_NONE "none"
 
-#define HOST_BOOT_ID "host.boot_id"     /* a hash; equal on two sides that share a kernel */
+#define HOST_BOOT_ID "host.boot_id"     /* a hash; equal on two participants that share a kernel */
 #define HOST_BOOT_TOOL "host.boot_tool" /* "grubby" or "update-grub" */
 #define HOST_MACHINE "host.machine"     /* "x86_64" */
 #define HOST_HYPERVISOR "host.hypervisor"

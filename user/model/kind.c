@@ -2,37 +2,40 @@
 
 #include <string.h>
 
-static const char *const kind_names[KIND_COUNT] = {
-    [KIND_TIMER] = "timer",
-    [KIND_IRQ] = "irq",
-    [KIND_IPI] = "ipi",
-    [KIND_NMI] = "nmi",
-    [KIND_SOFTIRQ] = "softirq",
-    [KIND_PREEMPT] = "preempt",
-    [KIND_THROTTLED] = "throttled",
-    [KIND_STOPPED] = "stopped",
-    [KIND_BLOCKED] = "blocked",
-    [KIND_FAULT] = "fault",
-    [KIND_SYSCALL] = "syscall",
-    [KIND_TRANSPORT] = "transport",
-    [KIND_STALL] = "stall",
-    [KIND_FABRIC] = "fabric",
+#include "base/macros.h"
+
+static const struct kind_info kinds[] = {
+    [KIND_TIMER] = {"timer", " for ", NESTING_INTERRUPT, .is_interrupt = true},
+    [KIND_IRQ] = {"irq", " for ", NESTING_INTERRUPT, .is_interrupt = true},
+    [KIND_IPI] = {"ipi", " sent by ", NESTING_INTERRUPT, .is_interrupt = true},
+    [KIND_NMI] = {"nmi", " for ", NESTING_NMI, .is_interrupt = true},
+    [KIND_SOFTIRQ] = {"softirq", " for ", NESTING_SOFTIRQ, .is_interrupt = true,
+                      .runs_detail = true},
+    [KIND_PREEMPT] = {"preempt", " for ", NESTING_OFF_CPU, .runs_detail = true},
+    [KIND_THROTTLED] = {"throttled", " for ", .nesting = NESTING_OFF_CPU},
+    [KIND_STOPPED] = {"stopped", " from ", .nesting = NESTING_OFF_CPU},
+    [KIND_BLOCKED] = {"blocked", ", woken by ", NESTING_OFF_CPU, .is_voluntary = true,
+                      .shows_address = true},
+    [KIND_FAULT] = {"fault", " for ", NESTING_THREAD, .shows_address = true},
+    [KIND_SYSCALL] = {"syscall", " for ", NESTING_THREAD, .is_voluntary = true},
+    [KIND_TRANSPORT] = {"transport", " for ", .nesting = NESTING_THREAD},
+    [KIND_STALL] = {"stall", " for ", .nesting = NESTING_THREAD},
+    [KIND_FABRIC] = {"fabric", " for ", .nesting = NESTING_THREAD},
 };
 
-const char *kind_name(enum kind kind)
+_Static_assert(ARRAY_SIZE(kinds) == KIND_COUNT, "give the new kind a row");
+
+const struct kind_info *kind_info(enum kind kind)
 {
-    return kind < KIND_COUNT ? kind_names[kind] : "unknown";
+    static const struct kind_info unknown = {.name = "unknown", .source_words = " for "};
+
+    return kind < KIND_COUNT ? &kinds[kind] : &unknown;
 }
 
 int kind_from_name(const char *name)
 {
     for (int kind = 0; kind < KIND_COUNT; kind++)
-        if (strcmp(name, kind_names[kind]) == 0)
+        if (strcmp(name, kinds[kind].name) == 0)
             return kind;
     return -1;
-}
-
-const char *side_name(enum side side)
-{
-    return side == SIDE_LOCAL ? "local" : "remote";
 }

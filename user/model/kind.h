@@ -1,4 +1,4 @@
-/* The kinds of cause and the two ends of a loop. The numbers are in recordings: only append. */
+/* The kinds of cause. The numbers are in recordings: append here, and add a row in kind.c. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,23 +21,42 @@ enum kind {
     KIND_COUNT
 };
 
-enum side {
-    SIDE_LOCAL,
-    SIDE_REMOTE,
-    SIDE_COUNT
+/* What can interrupt what. Where spans overlap, the one that comes later here gets the time. */
+enum nesting {
+    NESTING_THREAD, /* in the thread's own context */
+    NESTING_OFF_CPU,
+    NESTING_OCCUPANT, /* of SPAN_OCCUPANT, whatever its kind */
+    NESTING_SOFTIRQ,
+    NESTING_INTERRUPT,
+    NESTING_NMI,
 };
 
-const char *kind_name(enum kind kind);
+struct kind_info {
+    const char *name;
+    const char *source_words; /* between the name and the task that set it off */
+    enum nesting nesting;
+    bool is_interrupt;
+    bool is_voluntary;  /* the thread asked for it, so it is no interruption */
+    bool runs_detail;   /* the detail is a function that it ran */
+    bool shows_address; /* a memory address */
+};
+
+/* Any number is safe: one past the table reads as "unknown". */
+const struct kind_info *kind_info(enum kind kind);
 /* Returns -1 for an unknown name. */
 int kind_from_name(const char *name);
-const char *side_name(enum side side);
+
+static inline const char *kind_name(enum kind kind)
+{
+    return kind_info(kind)->name;
+}
 
 static inline bool kind_is_interrupt(enum kind kind)
 {
-    return kind <= KIND_SOFTIRQ;
+    return kind_info(kind)->is_interrupt;
 }
 
 static inline bool kind_is_off_cpu(enum kind kind)
 {
-    return kind >= KIND_PREEMPT && kind <= KIND_BLOCKED;
+    return kind_info(kind)->nesting == NESTING_OFF_CPU;
 }

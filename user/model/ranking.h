@@ -48,7 +48,7 @@ struct ranking {
     VECTOR(const char *) unread; /* files */
     VECTOR(const char *) notes;
     uint64_t recordings;
-    uint64_t lost_events;
+    struct losses losses;
 };
 
 static inline uint64_t ranked_ns_per_second(const struct ranked_host *host)

@@ -33,7 +33,7 @@ struct raw_sample {
     uint32_t tid;
     uint16_t cpu;
     uint8_t event;
-    uint8_t side;
+    uint8_t participant;
     bool in_kernel;
     bool exact;      /* the CPU vouches for `ip` */
     bool is_control; /* picked at random, only to check a fixed period against */

@@ -1,9 +1,62 @@
 #include "model/report.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/text.h"
+
+struct member *members_need(struct members *members, unsigned id)
+{
+    while (members->count <= id) {
+        const struct member member = {.described = participant_apart((unsigned)members->count)};
+
+        if (vector_push(members, member))
+            return NULL;
+    }
+    return &members->items[id];
+}
+
+int members_add(struct members *members, const struct event *event)
+{
+    struct member *member = members_need(members, event->participant);
+
+    if (!member)
+        return -ENOMEM;
+    if (event->type == EVENT_PARTICIPANT)
+        member->described = event->described;
+    return event->type == EVENT_FACT ? facts_set(&member->facts, event->fact) : 0;
+}
+
+void members_free(struct members *members)
+{
+    vector_for_each (member, members)
+        facts_free(&member->facts);
+    vector_free(members);
+}
+
+const struct facts *report_facts(const struct report *report, unsigned participant)
+{
+    static const struct facts none;
+
+    return participant < report->participants.count ? &report->participants.items[participant].facts
+                                                    : &none;
+}
+
+struct participant report_participant(const struct report *report, unsigned participant)
+{
+    return participant < report->participants.count
+               ? report->participants.items[participant].described
+               : participant_apart(participant);
+}
+
+const char *outlier_state_name(enum outlier_state state)
+{
+    static const char *const names[] = {
+        [OUTLIER_ENDED] = "ended", [OUTLIER_OPEN] = "open", [OUTLIER_ABANDONED] = "abandoned"};
+
+    return names[state];
+}
 
 struct latency latency_of(const struct histogram *histogram)
 {
@@ -21,15 +74,18 @@ struct latency latency_of(const struct histogram *histogram)
 
 bool culprit_same(const struct culprit *a, const struct culprit *b)
 {
-    return a->kind == b->kind && a->side == b->side && a->self == b->self && a->name == b->name &&
-           a->detail == b->detail && a->source == b->source;
+    return a->kind == b->kind && a->participant == b->participant && a->self == b->self &&
+           a->name == b->name && a->detail == b->detail && a->source == b->source &&
+           a->mechanism == b->mechanism;
 }
 
 int culprit_compare(const struct culprit *a, const struct culprit *b)
 {
-    const int orders[] = {COMPARE(a->kind, b->kind),          text_compare(a->name, b->name),
-                          text_compare(a->detail, b->detail), text_compare(a->source, b->source),
-                          COMPARE(a->self, b->self),          COMPARE(a->side, b->side)};
+    const int orders[] = {
+        COMPARE(a->kind, b->kind),          text_compare(a->name, b->name),
+        text_compare(a->detail, b->detail), text_compare(a->source, b->source),
+        COMPARE(a->self, b->self),          COMPARE(a->participant, b->participant),
+        COMPARE(a->mechanism, b->mechanism)};
 
     for (size_t i = 0; i < ARRAY_SIZE(orders); i++)
         if (orders[i])
@@ -37,32 +93,19 @@ int culprit_compare(const struct culprit *a, const struct culprit *b)
     return 0;
 }
 
-static const char *source_verb(enum kind kind)
-{
-    switch (kind) {
-    case KIND_IPI:
-        return " sent by ";
-    case KIND_STOPPED:
-        return " from ";
-    case KIND_BLOCKED:
-        return ", woken by ";
-    default:
-        return " for ";
-    }
-}
-
 char *culprit_describe(const struct culprit *culprit, char *out, size_t size)
 {
     const char *name = culprit->name ? culprit->name : kind_name(culprit->kind);
-    bool runs_work = culprit->kind == KIND_PREEMPT || culprit->kind == KIND_SOFTIRQ;
+    const struct kind_info *kind = kind_info(culprit->kind);
     char detail[256] = "";
     char source[128] = "";
     char pid[32] = "";
 
     if (culprit->detail && !text_equal(name, NAME_SCHEDULER_TICK))
-        snprintf(detail, sizeof(detail), runs_work ? " running %s" : " (%s)", culprit->detail);
+        snprintf(detail, sizeof(detail), kind->runs_detail ? " running %s" : " (%s)",
+                 culprit->detail);
     if (culprit->source)
-        snprintf(source, sizeof(source), "%s%s", source_verb(culprit->kind), culprit->source);
+        snprintf(source, sizeof(source), "%s%s", kind->source_words, culprit->source);
     if (culprit->pid && (culprit->source || !culprit->detail))
         snprintf(pid, sizeof(pid), " (pid %u)", culprit->pid);
     snprintf(out, size, "%s%s%s%s%s", name, detail, source, pid,
@@ -87,8 +130,7 @@ void report_free(struct report *report)
         vector_free(&result->samples);
         free(result->histogram);
     }
-    for (int side = 0; side < SIDE_COUNT; side++)
-        facts_free(&report->facts[side]);
+    members_free(&report->participants);
     vector_free(&report->results);
     vector_free(&report->advice);
     vector_free(&report->counters);

@@ -13,8 +13,10 @@ struct culprit {
     uint32_t pid;
     uint16_t cpu;
     uint8_t kind;
-    uint8_t side;
+    uint16_t participant;
     bool self;
+    uint8_t mechanism;
+    uint32_t tid; /* of the waker */
 };
 
 /* What culprit_same compares, without padding, for a map. */
@@ -23,14 +25,30 @@ struct culprit_key {
     const char *detail;
     const char *source;
     uint16_t kind;
-    uint16_t side;
-    uint32_t self;
+    uint16_t participant;
+    uint16_t self;
+    uint16_t mechanism;
 };
 
 static inline struct culprit_key culprit_key_of(const struct culprit *culprit)
 {
-    return (struct culprit_key){culprit->name, culprit->detail, culprit->source,
-                                culprit->kind, culprit->side,   culprit->self};
+    return (struct culprit_key){culprit->name,     culprit->detail,      culprit->source,
+                                culprit->kind,     culprit->participant, culprit->self,
+                                culprit->mechanism};
+}
+
+static inline struct culprit culprit_of_span(const struct span *span, unsigned participant)
+{
+    return (struct culprit){.name = span->name,
+                            .detail = span->detail,
+                            .source = span->source,
+                            .pid = span->pid,
+                            .cpu = span->cpu,
+                            .kind = span->kind,
+                            .participant = (uint16_t)participant,
+                            .self = span->flags & SPAN_SELF,
+                            .mechanism = span->mechanism,
+                            .tid = span->waker.tid};
 }
 
 struct cause {
@@ -45,7 +63,7 @@ struct cause {
 /* A span or sample near an outlier, blamed or not. A clock gap has the kind KIND_STALL. */
 struct timeline_span {
     struct span span;
-    uint8_t side;
+    uint16_t participant;
     bool is_gap;
 };
 
@@ -53,13 +71,21 @@ NAMED_VECTOR(cause_list, struct cause);
 NAMED_VECTOR(timeline, struct timeline_span);
 NAMED_VECTOR(sample_list, struct sample);
 
+enum outlier_state {
+    OUTLIER_ENDED,
+    OUTLIER_OPEN, /* its duration is what it had reached */
+    OUTLIER_ABANDONED,
+};
+
 struct outlier {
     int64_t iteration;
     uint64_t start_ns;
     uint64_t duration_ns;
     uint64_t excess_ns; /* duration minus the median; equals the causes' ns plus unexplained_ns */
     uint64_t unexplained_ns;
+    const char *label;
     uint32_t tid;
+    uint8_t state;
     bool incomplete;
     struct cause_list causes; /* largest first */
     struct timeline timeline; /* by start; an enclosing span comes first */
@@ -96,6 +122,8 @@ struct result {
     uint64_t end_ns;
     uint64_t outlier_count;
     uint64_t incomplete_count;
+    uint64_t open_count;      /* iterations, outliers or not, that were under way at the end */
+    uint64_t abandoned_count; /* or were left without their end */
     uint64_t excess_ns;
     uint64_t unexplained_ns;
     uint64_t unexplained_count; /* outliers of which more than a tenth is unexplained */
@@ -112,24 +140,37 @@ struct advice {
     const char *command; /* to paste; may be NULL */
     uint64_t ns;         /* the lost time that it could win, over all results */
     uint8_t kind;
-    uint8_t side;
+    uint16_t participant;
 };
 
 struct counter_total {
     const char *name;
     uint64_t increase;
     uint8_t role;
-    uint8_t side;
+    uint16_t participant;
 };
 
 struct note {
     const char *text;
-    uint8_t side;
+    uint16_t participant;
 };
 
+struct member {
+    struct participant described;
+    struct facts facts;
+};
+
+NAMED_VECTOR(members, struct member);
+
+/* Adds all up to `id` that are missing, as participants apart. NULL when out of memory. */
+struct member *members_need(struct members *members, unsigned id);
+/* Takes EVENT_FACT and EVENT_PARTICIPANT. Returns 0 or -ENOMEM. */
+int members_add(struct members *members, const struct event *event);
+void members_free(struct members *members);
+
 struct report {
-    struct facts facts[SIDE_COUNT];
-    uint64_t lost_events;
+    struct members participants;
+    struct losses losses;
     VECTOR(struct result) results;
     VECTOR(struct advice) advice; /* largest win first */
     VECTOR(struct counter_total) counters;
@@ -137,8 +178,13 @@ struct report {
     VECTOR(struct row) rows;
 };
 
+/* Any number is safe: a participant that the report lacks is apart, and has no facts. */
+const struct facts *report_facts(const struct report *report, unsigned participant);
+struct participant report_participant(const struct report *report, unsigned participant);
+
+const char *outlier_state_name(enum outlier_state state);
 struct latency latency_of(const struct histogram *histogram);
-/* Whether two causes belong in one line of a table: all but pid and cpu agree. */
+/* Whether two causes belong in one line of a table: all but pid, tid and cpu agree. */
 bool culprit_same(const struct culprit *a, const struct culprit *b);
 /* An order that depends on the text alone, so that a replay sorts as the live run did. */
 int culprit_compare(const struct culprit *a, const struct culprit *b);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "model/kind.h"
+#include "model/mechanism.h"
 
 #define NAME_SCHEDULER_TICK "scheduler tick"
 #define NAME_TLB_SHOOTDOWN "TLB shootdown"
@@ -15,14 +16,23 @@
 
 /* The numbers are in recordings: only append. */
 enum span_flag {
-    SPAN_SELF = 1 << 0,      /* whylat's own doing */
-    SPAN_TRANSPORT = 1 << 1, /* runs the code of a software RDMA device */
-    SPAN_WAIT = 1 << 2,      /* the thread was runnable, queued on `cpu` */
-    SPAN_WOKEN = 1 << 3,     /* a wait that began with a wake-up */
-    SPAN_MIGRATED = 1 << 4,  /* a wait that began with a move from another CPU */
-    SPAN_OCCUPANT = 1 << 5,  /* the task that ran on `cpu` while traced threads waited there */
-    SPAN_IDLE = 1 << 6,      /* an occupant that is the idle task */
-    SPAN_MAJOR = 1 << 7,     /* a fault that needed I/O */
+    SPAN_SELF = 1 << 0,       /* whylat's own doing */
+    SPAN_TRANSPORT = 1 << 1,  /* runs the code of a software RDMA device */
+    SPAN_WAIT = 1 << 2,       /* the thread was runnable, queued on `cpu` */
+    SPAN_WOKEN = 1 << 3,      /* a wait that began with a wake-up */
+    SPAN_MIGRATED = 1 << 4,   /* a wait that began with a move from another CPU */
+    SPAN_OCCUPANT = 1 << 5,   /* the task that ran on `cpu` while traced threads waited there */
+    SPAN_IDLE = 1 << 6,       /* an occupant that is the idle task */
+    SPAN_MAJOR = 1 << 7,      /* a fault that needed I/O */
+    SPAN_OPEN = 1 << 8,       /* still going on at end_ns; only an open iteration uses it */
+    SPAN_WAS_ASLEEP = 1 << 9, /* a stop that found the thread asleep in a syscall */
+};
+
+/* What ended a sleep. An interrupt has no thread, whichever task it happened to hit. */
+struct waker {
+    uint64_t time_ns; /* 0 if unknown */
+    uint32_t tid;
+    uint16_t cpu;
 };
 
 struct span {
@@ -32,10 +42,12 @@ struct span {
     const char *detail; /* a kworker's function, the vector, "IRQ 24", ...; may be NULL */
     const char *source; /* the task that set it off; may be NULL */
     const char *stack;  /* frames, outermost first, joined by ';'; may be NULL */
-    uint64_t address;   /* of a fault; the line number of a device IRQ */
-    uint32_t tid;       /* the traced thread that it hit; 0 if it hit those queued on `cpu` */
-    uint32_t pid;       /* of the task in `source`, or else in `name`; 0 if unknown */
+    struct waker waker;
+    uint64_t address; /* of a fault; the line number of a device IRQ */
+    uint32_t tid;     /* the traced thread that it hit; 0 if it hit those queued on `cpu` */
+    uint32_t pid;     /* of the task in `source`, or else in `name`; 0 if unknown */
     uint16_t cpu;
     uint16_t flags;
     uint8_t kind;
+    uint8_t mechanism;
 };

@@ -1,4 +1,5 @@
-/* Lets through only what a server may say of itself: no result, no other side, no endless text. */
+/* Lets through only what a server may say of itself: no result, no other participant, no endless
+ * text. */
 #pragma once
 
 #include "model/facts.h"

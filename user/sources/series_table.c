@@ -190,7 +190,7 @@ static int send_iteration(struct series_table *table, const struct timed_name *t
     iteration.series = timed->series.id;
     if (!iteration.tid || iteration.start_ns < table->promised_ns) {
         /* Its spans are unknown or gone: it teaches nothing, and its verdict is incomplete. */
-        struct loss unknown = {iteration.start_ns, iteration.end_ns, 0};
+        struct loss unknown = {iteration.start_ns, iteration.end_ns, 0, LOSS_ITERATION_RECORDS};
 
         iteration.flags &= ITERATION_SLOW;
         int error = iteration.flags
@@ -227,7 +227,7 @@ static int flush_name(struct series_table *table, struct timed_name *timed, bool
 static int flush(struct series_table *table, bool is_last)
 {
     uint64_t now = clock_now_ns();
-    struct loss loss = {table->round_ns, now, table->lost};
+    struct loss loss = {table->round_ns, now, table->lost, LOSS_ITERATION_RECORDS};
     int error =
         loss.count ? send_event(table, (struct event){.type = EVENT_LOSS, .loss = loss}) : 0;
 

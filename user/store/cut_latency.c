@@ -4,7 +4,7 @@
 
 #include "base/format.h"
 
-#define MAX_SERIES 1024
+#define MAX_CUT_SERIES 1024
 
 struct cut_series {
     struct histogram histogram;
@@ -46,7 +46,7 @@ static int take(struct cut_latency *cut, const struct event *event)
     } else if (event->type == EVENT_LATENCY && event->latency.series < count) {
         *all[event->latency.series] =
             (struct cut_series){*event->latency.histogram, .snapshot_ns = event->latency.time_ns};
-    } else if (event->type == EVENT_SERIES && event->series.id == count && count < MAX_SERIES) {
+    } else if (event->type == EVENT_SERIES && event->series.id == count && count < MAX_CUT_SERIES) {
         struct cut_series *series = calloc(1, sizeof(*series));
 
         if (!series || vector_push(&cut->series, series)) {
@@ -60,7 +60,7 @@ static int take(struct cut_latency *cut, const struct event *event)
 static int accept_event(void *context, const struct event *event)
 {
     struct cut_latency *cut = context;
-    int error = event->side == SIDE_LOCAL ? take(cut, event) : 0;
+    int error = event->participant == PARTICIPANT_LOCAL ? take(cut, event) : 0;
 
     return error ? error : sink_send(&cut->onward->sink, event);
 }
@@ -86,7 +86,7 @@ int cut_latency_send(const struct cut_latency *cut)
     }
     if (error || !estimated)
         return error;
-    return feed_note(cut->onward, SIDE_LOCAL,
+    return feed_note(cut->onward, PARTICIPANT_LOCAL,
                      "the latency of the last %s iterations below the threshold is estimated from "
                      "a sample",
                      format_count(estimated).text);

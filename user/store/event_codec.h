@@ -28,7 +28,7 @@ struct event_encoder *event_encoder_new(void);
 void event_encoder_free(struct event_encoder *encoder);
 /*
  * Text is told apart by its address, so it must be interned and outlive the block. Returns 0,
- * -ENOMEM, -EINVAL for an unknown type or side, or -ENOSPC if the encoder was full.
+ * -ENOMEM, -EINVAL for an unknown type or participant, or -ENOSPC if the encoder was full.
  */
 int event_encoder_add(struct event_encoder *encoder, const struct event *event);
 bool event_encoder_is_full(const struct event_encoder *encoder);

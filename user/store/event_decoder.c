@@ -8,7 +8,8 @@ struct event_decoder {
     VECTOR(const char *) texts;
     uint32_t histogram_count;
     uint64_t unknown;
-    union event_fields previous[EVENT_TYPE_COUNT][SIDE_COUNT];
+    union event_fields previous[EVENT_TYPE_COUNT][RECORD_SELECTED + 1];
+    uint16_t selected;
     struct histogram histogram;
 };
 
@@ -141,6 +142,8 @@ static bool is_understood(const struct event *event)
         return event->series.shape < SHAPE_COUNT;
     case EVENT_COUNTER:
         return event->counter.role < COUNTER_ROLE_COUNT;
+    case EVENT_PARTICIPANT:
+        return event->described.role < ROLE_COUNT;
     default:
         return true;
     }
@@ -150,13 +153,22 @@ static bool is_understood(const struct event *event)
 static int send_unknown(struct event_decoder *decoder, const struct event *event,
                         const struct sink *sink)
 {
-    struct event loss = {.type = EVENT_LOSS, .side = event->side};
+    struct event loss = {.type = EVENT_LOSS, .participant = event->participant};
 
     decoder->unknown++;
     if (event->type != EVENT_SPAN)
         return 0;
-    loss.loss = (struct loss){event->span.start_ns, event->span.end_ns, 1};
+    loss.loss = (struct loss){event->span.start_ns, event->span.end_ns, 1, LOSS_UNREADABLE};
     return sink_send(sink, &loss);
+}
+
+static int select_participant(struct event_decoder *decoder, struct cursor *cursor)
+{
+    uint64_t present = take_varint(cursor);
+    uint64_t participant = take_varint(cursor);
+
+    decoder->selected = (uint16_t)participant;
+    return cursor->failed || present != 1 || participant >= MAX_PARTICIPANTS ? -EBADMSG : 0;
 }
 
 static int decode_record(struct event_decoder *decoder, struct cursor *cursor,
@@ -164,11 +176,13 @@ static int decode_record(struct event_decoder *decoder, struct cursor *cursor,
 {
     uint64_t head = take_varint(cursor);
     uint64_t type = (head >> RECORD_TYPE_SHIFT) - 1;
-    unsigned side = head & RECORD_REMOTE;
+    unsigned selected_bit = head & RECORD_SELECTED;
     const struct event_layout *layout = type < EVENT_TYPE_COUNT ? &event_layouts[type] : NULL;
-    union event_fields *fields = layout ? &decoder->previous[type][side] : NULL;
+    union event_fields *fields = layout ? &decoder->previous[type][selected_bit] : NULL;
     struct cursor bytes = {0};
 
+    if (head == (RECORD_TYPE_TEXT << RECORD_TYPE_SHIFT | RECORD_SELECTED))
+        return select_participant(decoder, cursor);
     take_fields(decoder, cursor, layout, fields);
     if (head & RECORD_HAS_BYTES)
         bytes = take_bytes(cursor);
@@ -183,13 +197,15 @@ static int decode_record(struct event_decoder *decoder, struct cursor *cursor,
 
     struct event event;
     event.type = (uint8_t)type;
-    event.side = (uint8_t)side;
+    event.participant = selected_bit ? decoder->selected : PARTICIPANT_LOCAL;
     if (type == EVENT_ROW)
         event.row = &fields->row;
     else if (type != EVENT_LATENCY)
         fill_plain(layout, fields, &event);
     else if (fill_latency(decoder, &fields->latency, bytes, &event.latency))
         return -EBADMSG;
+    if (type == EVENT_SPAN && event.span.mechanism >= MECHANISM_COUNT)
+        event.span.mechanism = MECHANISM_NONE;
     if (!is_understood(&event))
         return send_unknown(decoder, &event, &feed->sink);
     return sink_send(&feed->sink, &event);
@@ -205,6 +221,7 @@ int event_decoder_run(struct event_decoder *decoder, const void *bytes, size_t s
     struct cursor cursor = {.next = bytes, .end = (const uint8_t *)bytes + size};
     decoder->texts.count = 0;
     decoder->histogram_count = 0;
+    decoder->selected = PARTICIPANT_PEER;
     memset(decoder->previous, 0, sizeof(decoder->previous));
     while (!error && cursor.next < cursor.end)
         error = decode_record(decoder, &cursor, feed);

@@ -20,7 +20,8 @@ struct event_encoder {
     uint32_t text_count;
     uint32_t histogram_count;
     /* With offsets as they are written, and text as pointers. */
-    union event_fields previous[EVENT_TYPE_COUNT][SIDE_COUNT];
+    union event_fields previous[EVENT_TYPE_COUNT][RECORD_SELECTED + 1];
+    uint16_t selected;
     uint8_t buckets[HISTOGRAM_BUCKETS * 2 * VARINT_MAX_BYTES];
     uint8_t bytes[EVENT_BLOCK_MAX_BYTES];
 };
@@ -32,6 +33,7 @@ struct event_encoder *event_encoder_new(void)
     if (encoder) {
         encoder->texts = MAP_OF(const char *, struct text_number);
         encoder->block_number = 1;
+        encoder->selected = PARTICIPANT_PEER;
     }
     return encoder;
 }
@@ -100,7 +102,8 @@ static int append_fields(struct event_encoder *encoder, const struct event *even
                          const void *fields, unsigned head_bits)
 {
     const struct event_layout *layout = &event_layouts[event->type];
-    union event_fields *previous = &encoder->previous[event->type][event->side];
+    unsigned selected_bit = event->participant == PARTICIPANT_LOCAL ? 0 : RECORD_SELECTED;
+    union event_fields *previous = &encoder->previous[event->type][selected_bit];
     uint64_t first = field_load(layout->fields, fields);
     uint64_t last = first;
     uint64_t values[64];
@@ -127,11 +130,11 @@ static int append_fields(struct event_encoder *encoder, const struct event *even
         values[count++] = value;
         present |= 1ULL << i;
     }
-    append_varint(encoder, (event->type + 1U) << RECORD_TYPE_SHIFT | head_bits | event->side);
+    append_varint(encoder, (event->type + 1U) << RECORD_TYPE_SHIFT | head_bits | selected_bit);
     append_varint(encoder, present);
     for (size_t i = 0; i < count; i++)
         append_varint(encoder, values[i]);
-    if (layout->timed && event->side == SIDE_LOCAL && first) {
+    if (layout->timed && event->participant == PARTICIPANT_LOCAL && first) {
         widen_time_range(&encoder->block, first);
         widen_time_range(&encoder->block, last);
     }
@@ -168,12 +171,23 @@ static int append_latency(struct event_encoder *encoder, const struct event *eve
     return 0;
 }
 
+static void select_participant(struct event_encoder *encoder, uint16_t participant)
+{
+    if (participant == PARTICIPANT_LOCAL || participant == encoder->selected)
+        return;
+    encoder->selected = participant;
+    append_varint(encoder, RECORD_TYPE_TEXT << RECORD_TYPE_SHIFT | RECORD_SELECTED);
+    append_varint(encoder, 1);
+    append_varint(encoder, participant);
+}
+
 int event_encoder_add(struct event_encoder *encoder, const struct event *event)
 {
-    if (event->type >= EVENT_TYPE_COUNT || event->side >= SIDE_COUNT)
+    if (event->type >= EVENT_TYPE_COUNT || event->participant >= MAX_PARTICIPANTS)
         return -EINVAL;
     if (event_encoder_is_full(encoder))
         return -ENOSPC;
+    select_participant(encoder, event->participant);
     if (event->type == EVENT_LATENCY)
         return append_latency(encoder, event);
     if (event->type == EVENT_ROW)
@@ -199,6 +213,7 @@ struct event_block event_encoder_take(struct event_encoder *encoder)
     block.bytes = encoder->bytes;
     encoder->block = (struct event_block){0};
     encoder->block_number++;
+    encoder->selected = PARTICIPANT_PEER;
     encoder->text_count = encoder->histogram_count = 0;
     memset(encoder->previous, 0, sizeof(encoder->previous));
     if (encoder->texts.count > TEXTS_REMEMBERED)

@@ -19,10 +19,12 @@ _Static_assert(ROW_TEXTS == 8 && ROW_NUMBERS == 24, "append the new columns to r
 
 /* Those that change most come first, so that one byte usually says which are present. */
 static const struct field span_fields[] = {
-    FIELD(span, start_ns, DELTA), FIELD(span, end_ns, OFFSET), FIELD(span, name, TEXT),
-    FIELD(span, kind, PLAIN),     FIELD(span, detail, TEXT),   FIELD(span, tid, PLAIN),
-    FIELD(span, cpu, PLAIN),      FIELD(span, flags, PLAIN),   FIELD(span, address, PLAIN),
-    FIELD(span, source, TEXT),    FIELD(span, pid, PLAIN),     FIELD(span, stack, TEXT),
+    FIELD(span, start_ns, DELTA),  FIELD(span, end_ns, OFFSET),       FIELD(span, name, TEXT),
+    FIELD(span, kind, PLAIN),      FIELD(span, detail, TEXT),         FIELD(span, tid, PLAIN),
+    FIELD(span, cpu, PLAIN),       FIELD(span, flags, PLAIN),         FIELD(span, address, PLAIN),
+    FIELD(span, source, TEXT),     FIELD(span, pid, PLAIN),           FIELD(span, stack, TEXT),
+    FIELD(span, mechanism, PLAIN), FIELD(span, waker.time_ns, DELTA), FIELD(span, waker.tid, PLAIN),
+    FIELD(span, waker.cpu, PLAIN),
 };
 
 static const struct field gap_fields[] = {
@@ -36,6 +38,7 @@ static const struct field iteration_fields[] = {
     FIELD(iteration, end_ns, OFFSET),  FIELD(iteration, index, DELTA),
     FIELD(iteration, flags, PLAIN),    FIELD(iteration, series, PLAIN),
     FIELD(iteration, tid, PLAIN),      FIELD(iteration, cpu, PLAIN),
+    FIELD(iteration, label, TEXT),
 };
 
 static const struct field sample_fields[] = {
@@ -48,6 +51,7 @@ static const struct field loss_fields[] = {
     FIELD(loss, start_ns, DELTA),
     FIELD(loss, end_ns, OFFSET),
     FIELD(loss, count, PLAIN),
+    FIELD(loss, reason, PLAIN),
 };
 
 static const struct field sync_fields[] = {
@@ -88,6 +92,12 @@ static const struct field clock_offset_fields[] = {
     FIELD(clock_offset, error_ns, PLAIN),
 };
 
+static const struct field participant_fields[] = {
+    FIELD(participant, host, PLAIN),
+    FIELD(participant, clock, PLAIN),
+    FIELD(participant, role, PLAIN),
+};
+
 #define TEXT_AT(column) FIELD(row, texts[column], TEXT)
 #define NUMBER_AT(column) FIELD(row, numbers[column], PLAIN)
 #define FOUR(at, from) at(from), at((from) + 1), at((from) + 2), at((from) + 3)
@@ -117,6 +127,7 @@ const struct event_layout event_layouts[EVENT_TYPE_COUNT] = {
     [EVENT_COUNTER] = LAYOUT(counter_fields, struct counter, false),
     [EVENT_CLOCK_OFFSET] = LAYOUT(clock_offset_fields, struct clock_offset, false),
     [EVENT_ROW] = LAYOUT(row_fields, struct row, false),
+    [EVENT_PARTICIPANT] = LAYOUT(participant_fields, struct participant, false),
 };
 
-_Static_assert(EVENT_ROW + 1 == EVENT_TYPE_COUNT, "give the new event type a layout");
+_Static_assert(EVENT_PARTICIPANT + 1 == EVENT_TYPE_COUNT, "give the new event type a layout");

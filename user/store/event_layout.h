@@ -5,8 +5,12 @@
 
 #include "model/event.h"
 
-/* A record's head is its type << 2, with these bits. Type 0 defines text; events follow from 1. */
-#define RECORD_REMOTE 1U
+/*
+ * A record's head is its type << 2, with these bits. Type 0 defines text; events follow from 1.
+ * An event is of participant 0, or with RECORD_SELECTED of the selected one. That is participant 1,
+ * until a record of type 0 with that bit gives another as its field 0.
+ */
+#define RECORD_SELECTED 1U
 #define RECORD_HAS_BYTES 2U
 #define RECORD_TYPE_SHIFT 2
 #define RECORD_TYPE_TEXT 0U
@@ -16,7 +20,7 @@
 enum field_coding {
     FIELD_PLAIN,
     FIELD_TEXT,   /* the number of a text record, from 1; 0 for none */
-    FIELD_DELTA,  /* zigzag of the change since the last record of its type and side */
+    FIELD_DELTA,  /* zigzag of the change since the last record with the same head */
     FIELD_OFFSET, /* the distance from field 0; such fields come right after it */
 };
 

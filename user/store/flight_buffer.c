@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/report.h"
 #include "store/chunk.h"
 
 #define BLOCK_PERIOD_NS NS_PER_SECOND
@@ -16,7 +17,7 @@ struct flight_buffer {
     uint64_t opened_ns; /* of the encoder's block */
     uint64_t now_ns;
     /* What later events rest on, however old it is. */
-    struct facts facts[SIDE_COUNT];
+    struct members participants;
     VECTOR(struct series) series;
 };
 
@@ -38,8 +39,7 @@ void flight_buffer_clear(struct flight_buffer *buffer)
 {
     event_encoder_take(buffer->encoder);
     flight_clip_free(&buffer->kept);
-    for (int side = 0; side < SIDE_COUNT; side++)
-        facts_free(&buffer->facts[side]);
+    members_free(&buffer->participants);
     vector_free(&buffer->series);
     buffer->bytes = buffer->opened_ns = 0;
 }
@@ -105,12 +105,18 @@ int flight_buffer_add(struct flight_buffer *buffer, const struct event *event, u
 {
     buffer->now_ns = now_ns;
     buffer->opened_ns = buffer->opened_ns ?: now_ns;
-    if (event->type == EVENT_FACT)
-        return facts_set(&buffer->facts[event->side], event->fact);
-    int error = event->type == EVENT_SERIES ? remember_series(buffer, &event->series) : 0;
+    if (event->type == EVENT_FACT || event->type == EVENT_PARTICIPANT)
+        return members_add(&buffer->participants, event);
+    struct event kept = *event;
+    int error = 0;
+
+    if (event->type == EVENT_SERIES) {
+        kept.series.flags |= SERIES_EXCERPT;
+        error = remember_series(buffer, &kept.series);
+    }
     bool is_due = event->type == EVENT_SYNC && now_ns - buffer->opened_ns >= BLOCK_PERIOD_NS;
 
-    error = error ?: event_encoder_add(buffer->encoder, event);
+    error = error ?: event_encoder_add(buffer->encoder, &kept);
     return !error && (is_due || event_encoder_is_full(buffer->encoder)) ? close_block(buffer)
                                                                         : error;
 }
@@ -135,10 +141,17 @@ static int add_introduction(struct flight_buffer *buffer, uint64_t opened_ns, co
     struct event_encoder *encoder = buffer->encoder;
     int error = 0;
 
-    for (int side = 0; side < SIDE_COUNT; side++)
-        vector_for_each (fact, &buffer->facts[side].list)
+    for (size_t id = 0; id < buffer->participants.count; id++) {
+        const struct member *member = &buffer->participants.items[id];
+
+        error =
+            error
+                ?: introduce(encoder, clip,
+                             (struct event){EVENT_PARTICIPANT, id, .described = member->described});
+        vector_for_each (fact, &member->facts.list)
             error =
-                error ?: introduce(encoder, clip, (struct event){EVENT_FACT, side, .fact = *fact});
+                error ?: introduce(encoder, clip, (struct event){EVENT_FACT, id, .fact = *fact});
+    }
     vector_for_each (series, &buffer->series)
         error = error ?: introduce(encoder, clip, (struct event){EVENT_SERIES, .series = *series});
     error = error ?: introduce(encoder, clip, (struct event){EVENT_NOTE, .note = note});

@@ -26,7 +26,7 @@ struct recorder {
     bool has_measurements;
     bool leaving_out;
     uint64_t left_out_count;
-    struct loss left_out[SIDE_COUNT];
+    VECTOR(struct loss) left_out; /* by participant */
 };
 
 int recorder_start(struct output_file *file, const struct recorder_options *options,
@@ -78,25 +78,34 @@ static bool is_frequent(const struct event *event, struct loss *extent)
            event_time(event, &extent->start_ns, &extent->end_ns);
 }
 
-static void leave_out(struct recorder *recorder, enum side side, const struct loss *extent)
+static void leave_out(struct recorder *recorder, unsigned participant, const struct loss *extent)
 {
-    struct loss *loss = &recorder->left_out[side];
+    while (recorder->left_out.count <= participant) {
+        if (vector_push(&recorder->left_out, (struct loss){0})) {
+            recorder->error = log_failure(-ENOMEM, "out of memory");
+            return;
+        }
+    }
+    struct loss *loss = &recorder->left_out.items[participant];
 
     loss->start_ns = loss->count ? MIN(loss->start_ns, extent->start_ns) : extent->start_ns;
     loss->end_ns = MAX(loss->end_ns, extent->end_ns);
     loss->count++;
+    loss->reason = LOSS_RECORDER_BEHIND;
     recorder->left_out_count++;
 }
 
 static void record_what_was_left_out(struct recorder *recorder)
 {
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        struct event event = {.type = EVENT_LOSS, .side = side, .loss = recorder->left_out[side]};
+    for (unsigned participant = 0; participant < recorder->left_out.count; participant++) {
+        struct event event = {.type = EVENT_LOSS,
+                              .participant = participant,
+                              .loss = recorder->left_out.items[participant]};
 
         if (event.loss.count)
             encode(recorder, &event);
-        recorder->left_out[side] = (struct loss){0};
     }
+    recorder->left_out.count = 0;
 }
 
 static int accept_event(void *context, const struct event *event)
@@ -110,7 +119,7 @@ static int accept_event(void *context, const struct event *event)
     if (recorder->leaving_out) {
         recorder->leaving_out = write_behind_backlog(recorder->behind) >= recorder->options.backlog;
         if (recorder->leaving_out && frequent) {
-            leave_out(recorder, event->side, &extent);
+            leave_out(recorder, event->participant, &extent);
             return 0;
         }
         /* A loss must come before the sync that would have its outliers judged without it. */
@@ -150,6 +159,7 @@ static int stop(struct recorder *recorder, bool finished)
     if (recorder->error)
         error = recorder->error;
     event_encoder_free(recorder->encoder);
+    vector_free(&recorder->left_out);
     free(recorder);
     return error;
 }

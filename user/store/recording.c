@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "store/chunk.h"
 #include "store/cut_latency.h"
+#include "store/format_1.h"
 #include "store/output_file.h"
 
 struct recording {
@@ -301,11 +302,14 @@ static int note_what_is_missing(struct recording *recording, const struct feed *
                     format_count(unknown).text);
     recording->warned_of_unknown |= unknown;
     if (unknown)
-        error = feed_note(feed, SIDE_LOCAL, "%s events were left out: they need a newer whylat",
-                          format_count(unknown).text);
+        error =
+            feed_note(feed, PARTICIPANT_LOCAL, "%s events were left out: they need a newer whylat",
+                      format_count(unknown).text);
     if (!error && !recording->index.finished)
-        error = feed_note(feed, SIDE_LOCAL, "the recording is %s: this is only its first part",
-                          recording->salvaged ? "damaged" : "cut short");
+        error =
+            feed_note(feed, PARTICIPANT_LOCAL, "the recording is %s: this is only its first part",
+                      recording->salvaged ? "damaged" : "cut short")
+                ?: feed_loss(feed, PARTICIPANT_LOCAL, (struct loss){0, 0, 1, LOSS_RECORDING_CUT});
     return error;
 }
 
@@ -330,12 +334,13 @@ int recording_replay_from(struct recording *recording, uint64_t from_ns, const s
 {
     bool may_end_early = !recording->index.finished || recording->options.salvage;
     struct cut_latency cut = {.onward = feed};
-    struct feed through_cut = cut_latency_feed(&cut);
+    struct feed current = may_end_early ? cut_latency_feed(&cut) : *feed;
+    struct feed first = recording->index.format == 1 ? format_1_feed(&current) : current;
 
     recording->decoder = event_decoder_new();
     int error = recording->decoder ? 0 : log_failure(-ENOMEM, "out of memory");
     if (!error)
-        error = replay_chunks(recording, from_ns, may_end_early ? &through_cut : feed);
+        error = replay_chunks(recording, from_ns, &first);
     if (!error)
         error = note_what_is_missing(recording, feed);
     if (!error && !recording->index.finished)

@@ -140,7 +140,7 @@ static int start(struct counting *counting)
     if (options->child.argv && options->counter.scope == COUNTER_FAMILY)
         counter_add_at_exec(counting->counter, child_pid(counting->child));
     if (options->child.argv && !options->duration_ns)
-        error = feed_fact(counting->feed, SIDE_LOCAL, FACT_COUNT_COMMAND, "yes");
+        error = feed_fact(counting->feed, PARTICIPANT_LOCAL, FACT_COUNT_COMMAND, "yes");
     if (error)
         return error;
     counting->result.no_pmu = counter_no_pmu(counting->counter);
@@ -194,7 +194,7 @@ static int send_settings(struct counting *counting)
 
 static int report(struct counting *counting)
 {
-    int error = feed_fact(counting->feed, SIDE_LOCAL, FACT_COUNT_COMPLETE, "yes");
+    int error = feed_fact(counting->feed, PARTICIPANT_LOCAL, FACT_COUNT_COMPLETE, "yes");
 
     if (!error)
         error = outputs_finish(counting->outputs);

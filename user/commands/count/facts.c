@@ -57,7 +57,8 @@ int count_send_facts(const struct feed *feed, const struct count_result *result,
 {
     struct counter_losses losses = counter_final_losses(counter);
     struct loss loss = {result->whole.start_ns, result->whole.end_ns,
-                        losses.dropped_events + losses.dropped_threads + losses.skipped};
+                        losses.dropped_events + losses.dropped_threads + losses.skipped,
+                        LOSS_UNSPECIFIED};
     const struct fact facts[] = {
         {FACT_HEADLINE, result->headline},
         {FACT_COUNT_INEXACT, why_inexact(&losses, feed->names)},
@@ -70,6 +71,6 @@ int count_send_facts(const struct feed *feed, const struct count_result *result,
 
     for (size_t i = 0; i < ARRAY_SIZE(facts) && !error; i++)
         if (facts[i].value)
-            error = feed_fact(feed, SIDE_LOCAL, facts[i].key, "%s", facts[i].value);
+            error = feed_fact(feed, PARTICIPANT_LOCAL, facts[i].key, "%s", facts[i].value);
     return error;
 }

@@ -21,7 +21,7 @@ int doctor_examine_jitter(const char *root, const struct doctor_options *options
     const struct feed feed = {{keep_fact, &checkup->facts}, checkup->names};
     struct tuning_host host;
     struct cpu_mask cpus;
-    int error = host_facts_send(&wanted, &feed, SIDE_LOCAL);
+    int error = host_facts_send(&wanted, &feed, PARTICIPANT_LOCAL);
 
     tuning_cpus(&checkup->facts, HOST_CPUS, &cpus);
     tuning_host_init(&host, &checkup->facts, &cpus);

@@ -209,8 +209,8 @@ static int measure(const struct arguments *arguments, struct outputs *outputs, i
 {
     const struct feed *feed = outputs_feed(outputs);
 
-    return feed_fact(feed, SIDE_LOCAL, FACT_PROFILE_VIEWS, "%u", arguments->views)
-               ?: feed_fact(feed, SIDE_LOCAL, FACT_PROFILE_ROWS, "%u", (unsigned)arguments->rows)
+    return feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROFILE_VIEWS, "%u", arguments->views)
+               ?: feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROFILE_ROWS, "%u", (unsigned)arguments->rows)
                ?: profiling_run(&arguments->profiling, feed, child_status)
                   ?: outputs_finish(outputs);
 }

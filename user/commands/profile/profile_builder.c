@@ -198,22 +198,23 @@ static int note_gaps(const struct profile_builder *builder, const struct feed *f
     int error = 0;
 
     if (symbolizer_kernel_hidden(builder->symbolizer))
-        error = feed_note(feed, SIDE_LOCAL,
+        error = feed_note(feed, PARTICIPANT_LOCAL,
                           "the kernel hides its symbols: naming them takes root or CAP_SYSLOG, "
                           "and kernel.kptr_restrict below 2");
     if (!error && unread)
-        error = feed_note(feed, SIDE_LOCAL,
+        error = feed_note(feed, PARTICIPANT_LOCAL,
                           "%s was gone, overwritten or unreadable: its code has no names", unread);
     if (!error && unlisted)
-        error = feed_note(feed, SIDE_LOCAL,
+        error = feed_note(feed, PARTICIPANT_LOCAL,
                           "cannot read the code of %s to annotate it (the kernel's needs "
                           "/proc/kcore)",
                           unlisted);
     if (!error && builder->calls.cut_short)
-        error = feed_note(feed, SIDE_LOCAL, "too many different stacks: %s lack their inner frames",
+        error = feed_note(feed, PARTICIPANT_LOCAL,
+                          "too many different stacks: %s lack their inner frames",
                           format_count(builder->calls.cut_short).text);
     if (!error && builder->data.unlisted)
-        error = feed_note(feed, SIDE_LOCAL,
+        error = feed_note(feed, PARTICIPANT_LOCAL,
                           "too many different data addresses: %s samples count only by region",
                           format_count(builder->data.unlisted).text);
     return error;

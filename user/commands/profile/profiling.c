@@ -201,16 +201,16 @@ static int send_context(const struct profiling *profiling, const struct feed *fe
     const struct event loss = {
         .type = EVENT_LOSS,
         .loss = {profiling->start_ns, profiling->end_ns,
-                 sampler_lost_samples(profiling->sampler, SIDE_LOCAL)},
+                 sampler_lost_samples(profiling->sampler, PARTICIPANT_LOCAL), LOSS_SAMPLES},
     };
-    int error = feed_fact(feed, SIDE_LOCAL, FACT_PROFILE_TARGET, "%s", profiling->target)
-                    ?: feed_fact(feed, SIDE_LOCAL, FACT_PROFILE_DURATION, "%" PRIu64,
+    int error = feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROFILE_TARGET, "%s", profiling->target)
+                    ?: feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROFILE_DURATION, "%" PRIu64,
                                  profiling->end_ns - profiling->start_ns);
 
     if (!error && loss.loss.count)
         error = sink_send(&feed->sink, &loss);
     if (!error && lost_changes)
-        error = feed_note(feed, SIDE_LOCAL,
+        error = feed_note(feed, PARTICIPANT_LOCAL,
                           "%s reports of mappings were lost: some names may be missing or stale",
                           format_count(lost_changes).text);
     return error;

@@ -98,6 +98,6 @@ int narrowing_note(const struct analysis_options *options, uint64_t origin_ns,
     fclose(out);
     if (!scope[0])
         return 0;
-    return feed_note(feed, SIDE_LOCAL,
+    return feed_note(feed, PARTICIPANT_LOCAL,
                      "only outliers%s are counted; the latency figures cover the whole run", scope);
 }

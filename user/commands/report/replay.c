@@ -37,7 +37,8 @@ static int check_report(const struct outputs_options *options, const struct repo
 static int replay_outlined(struct recording *recording, const struct outline *outline,
                            const struct replay_options *options)
 {
-    int64_t live_top = facts_get_number(&outline->report.facts[SIDE_LOCAL], FACT_TOP, 0);
+    int64_t live_top =
+        facts_get_number(report_facts(&outline->report, PARTICIPANT_LOCAL), FACT_TOP, 0);
     struct outputs_options wanted = options->outputs;
     struct outputs *outputs = NULL;
 

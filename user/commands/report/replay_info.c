@@ -19,10 +19,10 @@ static void print_index(const struct recording *recording, uint64_t origin_ns)
                index->last_ns);
 }
 
-static void print_facts(const struct facts *facts, enum side side)
+static void print_facts(const struct facts *facts, unsigned participant)
 {
     if (facts->list.count)
-        printf("%s\n", side_name(side));
+        printf("%s\n", side_name(participant));
     vector_for_each (fact, &facts->list)
         printf("  %-28s %s\n", PRINTABLE(fact->key), PRINTABLE(fact->value));
 }
@@ -37,8 +37,9 @@ int replay_info(const char *path, const struct recording_options *options)
         error = outline_read(recording, &outline);
     if (!error) {
         print_index(recording, outline.origin_ns);
-        for (int side = 0; side < SIDE_COUNT; side++)
-            print_facts(&outline.report.facts[side], side);
+        for (unsigned participant = 0; participant < outline.report.participants.count;
+             participant++)
+            print_facts(report_facts(&outline.report, participant), participant);
         error = output_flush_stdout();
     }
     outline_free(&outline);

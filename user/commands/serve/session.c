@@ -163,7 +163,7 @@ static int start_collector(struct session *session, const struct trace_request *
     struct reply reply = {0};
     struct collector_options options = {
         .feed = &session->shipper.feed,
-        .workers[SIDE_REMOTE] = session->worker,
+        .workers[ROLE_RESPONDER] = session->worker,
         .placement = &session->placement,
         .rare_period_ns = RARE_PERIOD_NS,
         .tracer = session->options->tracer,
@@ -183,14 +183,14 @@ static int start_collector(struct session *session, const struct trace_request *
         error = collector_open(&options, &session->collector, &session->failure);
     if (error)
         return error;
-    reply.value = options.trace && collector_watches(session->collector, SIDE_REMOTE);
+    reply.value = options.trace && collector_watches(session->collector, ROLE_RESPONDER);
     answer(session, &reply);
     return 0;
 }
 
 static int prepare_run(struct session *session, struct run_request *run)
 {
-    run->plan.watches_cpu = collector_watches(session->collector, SIDE_REMOTE);
+    run->plan.watches_cpu = collector_watches(session->collector, ROLE_RESPONDER);
     return run->warm_up ? 0 : collector_begin_series(session->collector, (uint32_t)run->series);
 }
 

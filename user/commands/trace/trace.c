@@ -93,7 +93,7 @@ static int open_tracer(struct trace *trace)
     int error = tracer_open(&options, &trace->tracer, &failure);
     if (error)
         return log_failure(error, "%s", failure.text);
-    return tracer_describe(trace->tracer, trace->feed, SIDE_LOCAL);
+    return tracer_describe(trace->tracer, trace->feed, PARTICIPANT_LOCAL);
 }
 
 static int aim_marks(struct trace *trace, pid_t pid)
@@ -112,7 +112,7 @@ static int aim(struct trace *trace)
     pid_t pid = child_pid(trace->child);
     int error = loop_sampling_add_process(trace->sampling, pid);
 
-    error = error ?: loop_sampling_describe(trace->sampling, trace->feed, SIDE_LOCAL);
+    error = error ?: loop_sampling_describe(trace->sampling, trace->feed, PARTICIPANT_LOCAL);
     error = error ?: loop_sampling_enable(trace->sampling, true);
     if (!error && (trace->functions || trace->options->process.argv))
         error = tracer_add_process(trace->tracer, pid);
@@ -133,10 +133,10 @@ static int introduce(struct trace *trace)
         small_file_text(program, sizeof(program), "/proc/%d/comm", pid);
     snprintf(trace->name, sizeof(trace->name), "%s (pid %d)", program, pid);
     const char *transport = trace->options->functions.count ? "uprobes" : "marks";
-    int error = feed_fact(trace->feed, SIDE_LOCAL, FACT_TRANSPORT, "%s", transport);
+    int error = feed_fact(trace->feed, PARTICIPANT_LOCAL, FACT_TRANSPORT, "%s", transport);
     return error
-               ?: feed_fact(trace->feed, SIDE_LOCAL, FACT_HEADLINE, "%s  timed by %s", trace->name,
-                            transport);
+               ?: feed_fact(trace->feed, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s  timed by %s",
+                            trace->name, transport);
 }
 
 static int start(struct trace *trace)

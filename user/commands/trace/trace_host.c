@@ -47,7 +47,7 @@ static void avoid_if_pinned(struct trace_host *host, pid_t tid)
 static int send_facts(const struct trace_host *host, const struct cpu_mask *cpus, pid_t pid)
 {
     return host_facts_send(&(struct host_facts_options){.cpus = *cpus, .pid = pid}, host->onward,
-                           SIDE_LOCAL);
+                           PARTICIPANT_LOCAL);
 }
 
 int trace_host_open(struct trace_host *host, const struct cpu_mask *stated,
@@ -102,7 +102,7 @@ int trace_host_finish(struct trace_host *host)
     int error = host_counters_finish(host->counters, host->onward);
 
     if (!error && cpu_mask_count(&host->seen))
-        error = feed_fact(host->onward, SIDE_LOCAL, FACT_CPU, "%s",
+        error = feed_fact(host->onward, PARTICIPANT_LOCAL, FACT_CPU, "%s",
                           cpu_mask_format(&host->seen, list, sizeof(list)));
     return error ?: send_facts(host, &host->seen, -1);
 }

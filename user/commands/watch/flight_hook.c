@@ -53,7 +53,7 @@ void flight_reason_incident(struct flight_reason *reason, const char *series,
     add_variable(reason, PREFIX "KIND=%s",
                  culprit ? kind_name(culprit->kind) : KIND_NAME_UNEXPLAINED);
     add_variable(reason, PREFIX "CAUSE=%s", PRINTABLE(culprit ? culprit->name : NULL));
-    add_variable(reason, PREFIX "SIDE=%s", culprit ? side_name(culprit->side) : "");
+    add_variable(reason, PREFIX "SIDE=%s", culprit ? side_name(culprit->participant) : "");
     add_variable(reason, PREFIX "INCOMPLETE=%d", outlier->incomplete);
 }
 

@@ -26,7 +26,7 @@ int shedding_adjust(struct shedding *shedding, uint64_t spans, const struct feed
     uint64_t now_ns = clock_now_ns();
     uint64_t floor_ns = next_floor(shedding, spans, now_ns);
     uint64_t shed = tracer_shed_below(shedding->tracer, floor_ns);
-    struct loss loss = {shedding->round_ns, now_ns, shed - shedding->shed};
+    struct loss loss = {shedding->round_ns, now_ns, shed - shedding->shed, LOSS_SHED};
 
     if (floor_ns != shedding->floor_ns)
         shedding->changed_ns = now_ns;

@@ -135,11 +135,12 @@ static int begin_session(struct host *host)
         return error;
     tracer_forget_names(host->tracer);
     const char *target = watch_targets_describe(options, feed->names);
-    error = feed_fact(feed, SIDE_LOCAL, FACT_HEADLINE, "watching %s", target);
-    error =
-        error ?: feed_fact(feed, SIDE_LOCAL, FACT_TRANSPORT, has_marks ? "marks" : "interruptions");
-    error = error ?: host_facts_send(&facts, feed, SIDE_LOCAL);
-    error = error ?: tracer_describe(host->tracer, feed, SIDE_LOCAL);
+    error = feed_fact(feed, PARTICIPANT_LOCAL, FACT_HEADLINE, "watching %s", target);
+    error = error
+                ?: feed_fact(feed, PARTICIPANT_LOCAL, FACT_TRANSPORT,
+                             has_marks ? "marks" : "interruptions");
+    error = error ?: host_facts_send(&facts, feed, PARTICIPANT_LOCAL);
+    error = error ?: tracer_describe(host->tracer, feed, PARTICIPANT_LOCAL);
     error = error ?: has_marks ? begin_marks(host) : begin_interruptions(host);
     if (!error && !host->began_ns)
         log_info("watching %s%s%s", target, options->threshold_ns ? " for delays above " : "",

@@ -80,7 +80,7 @@ static void take_outlier(void *context, const struct series *series, const struc
     vector_for_each (cause, &outlier->causes)
         metrics_add(stream->metrics, METRIC_LOST_TIME,
                     LABELS(name, kind_name(cause->culprit.kind), cause->culprit.name,
-                           side_name(cause->culprit.side)),
+                           side_name(cause->culprit.participant)),
                     cause->ns);
     metrics_add(stream->metrics, METRIC_LOST_TIME, LABELS(name, KIND_NAME_UNEXPLAINED),
                 outlier->unexplained_ns);
@@ -147,12 +147,12 @@ static int take_event(void *context, const struct event *event)
     } else if (event->type == EVENT_LATENCY) {
         take_snapshot(stream, &event->latency);
     } else if (event->type == EVENT_LOSS) {
-        stream->log.totals.lost_events += event->loss.count;
+        losses_add(&stream->log.totals.losses, event->loss.reason, event->loss.count);
         metrics_add(stream->metrics, METRIC_EVENTS_LOST, NO_LABELS, event->loss.count);
     } else if (event->type == EVENT_NOTE) {
         log_warning("%s", event->note ?: "");
     } else if (event->type == EVENT_FACT && text_equal(event->fact.key, FACT_UNTRACED)) {
-        log_warning("the %s end is not traced: %s", side_name(event->side),
+        log_warning("the %s end is not traced: %s", side_name(event->participant),
                     event->fact.value ?: "");
     }
     return error ?: sink_send(&analysis, event);

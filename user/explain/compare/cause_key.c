@@ -25,7 +25,7 @@ struct culprit_key cause_key_of(const struct culprit *culprit, struct names *nam
         .detail = is_tick ? NULL : names_intern(names, culprit->detail),
         .source = task_family(culprit->source, names),
         .kind = culprit->kind,
-        .side = culprit->side,
+        .participant = culprit->participant,
         .self = culprit->self,
     };
 }
@@ -37,7 +37,7 @@ struct culprit cause_key_culprit(const struct culprit_key *key)
         .detail = key->detail,
         .source = key->source,
         .kind = (uint8_t)key->kind,
-        .side = (uint8_t)key->side,
+        .participant = key->participant,
         .self = key->self,
     };
 }

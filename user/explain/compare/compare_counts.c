@@ -114,7 +114,8 @@ int compare_counts(struct comparison *comparison, const struct report *const rep
         const struct count_result *result = &counts.results[run];
 
         /* A command does a set amount of work; anything else was watched for a chosen time. */
-        counts.per_second |= !facts_get(&reports[run]->facts[SIDE_LOCAL], FACT_COUNT_COMMAND);
+        counts.per_second |=
+            !facts_get(report_facts(reports[run], PARTICIPANT_LOCAL), FACT_COUNT_COMMAND);
         error = count_result_read(reports[run], &counts.results[run]);
         counted &= result->has_counts;
         if (!error && result->inexact)

@@ -16,7 +16,7 @@ static bool is_setting(const char *key)
 }
 
 static int compare_side(struct comparison *comparison, const struct facts *before,
-                        const struct facts *after, enum side side)
+                        const struct facts *after, unsigned participant)
 {
     int error = 0;
 
@@ -25,22 +25,25 @@ static int compare_side(struct comparison *comparison, const struct facts *befor
         const char *earlier = is_setting(fact->key) ? facts_get(before, fact->key) : NULL;
 
         if (!error && earlier && fact->value && !text_equal(earlier, fact->value))
-            error = vector_push(&comparison->changes,
-                                (struct changed_fact){fact->key, {earlier, fact->value}, side});
+            error =
+                vector_push(&comparison->changes,
+                            (struct changed_fact){fact->key, {earlier, fact->value}, participant});
     }
     return error;
 }
 
 int compare_facts(struct comparison *comparison, const struct report *const reports[RUN_COUNT])
 {
+    size_t count =
+        MAX(reports[RUN_BEFORE]->participants.count, reports[RUN_AFTER]->participants.count);
     int error = 0;
 
-    for (int side = 0; side < SIDE_COUNT && !error; side++)
-        error = compare_side(comparison, &reports[RUN_BEFORE]->facts[side],
-                             &reports[RUN_AFTER]->facts[side], side);
+    for (unsigned participant = 0; participant < count && !error; participant++)
+        error = compare_side(comparison, report_facts(reports[RUN_BEFORE], participant),
+                             report_facts(reports[RUN_AFTER], participant), participant);
     for (int run = 0; run < RUN_COUNT && !error; run++) {
-        comparison->lost_events += reports[run]->lost_events;
-        if (reports[run]->lost_events)
+        losses_merge(&comparison->losses, &reports[run]->losses);
+        if (losses_total(&reports[run]->losses))
             error = comparison_note(comparison, "%s lost events, so its figures may read too low",
                                     comparison->files[run]);
     }

@@ -92,7 +92,7 @@ static int add_cause(struct compared_result *compared, const struct pair *pair,
     row.kind = kind_name(key->kind);
     row.detail = key->detail;
     row.source = key->source;
-    row.side = side_name(key->side);
+    row.side = side_name(key->participant);
     return vector_push(&compared->causes, row);
 }
 
@@ -161,9 +161,10 @@ static int note_unpaired(struct comparison *comparison, enum run run, const stru
 /* A cause that one run could not see would read as cured. */
 static bool saw_alike(const struct report *const reports[RUN_COUNT])
 {
-    for (int side = 0; side < SIDE_COUNT; side++)
-        if (!facts_get(&reports[RUN_BEFORE]->facts[side], FACT_TRACED) !=
-            !facts_get(&reports[RUN_AFTER]->facts[side], FACT_TRACED))
+    for (unsigned participant = 0; participant < reports[RUN_AFTER]->participants.count;
+         participant++)
+        if (!facts_get(report_facts(reports[RUN_BEFORE], participant), FACT_TRACED) !=
+            !facts_get(report_facts(reports[RUN_AFTER], participant), FACT_TRACED))
             return false;
     return true;
 }

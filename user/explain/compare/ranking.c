@@ -14,7 +14,7 @@ struct entry {
     struct ranking *ranking;
     const struct report *report;
     const char *file;
-    const char *hosts[SIDE_COUNT]; /* the same if it ran on one host */
+    const char *hosts[ROLE_COUNT]; /* the same if it ran on one host */
     uint64_t measured_ns;
 };
 
@@ -44,7 +44,7 @@ static int add_cause(struct ranked_causes *causes, struct names *names,
 {
     struct culprit_key key = cause_key_of(&part->culprit, names);
 
-    key.side = SIDE_LOCAL;
+    key.participant = PARTICIPANT_LOCAL;
     size_t *place = map_insert(&causes->places, &key);
     if (!place || (!*place && vector_push(&causes->list, (struct ranked_cause){
                                                              .culprit = cause_key_culprit(&key)})))
@@ -69,8 +69,8 @@ static void add_time(struct ranked_host *host, const struct entry *entry, uint64
     }
 }
 
-/* A row takes the causes of the sides in `sides`; with `rest`, also what belongs to neither. */
-static int add_row(const struct entry *entry, const char *name, const char *peer, unsigned sides,
+/* A row takes the causes of the roles in `roles`; with `rest`, also what belongs to neither. */
+static int add_row(const struct entry *entry, const char *name, const char *peer, unsigned roles,
                    bool rest)
 {
     struct ranked_host *host = find_host(entry->ranking, name, peer);
@@ -89,7 +89,9 @@ static int add_row(const struct entry *entry, const char *name, const char *peer
             const struct ranked_cause part = {*culprit, cause->count, cause->ns, cause->worst_ns,
                                               0};
 
-            if (culprit->kind == KIND_FABRIC ? !rest : !(sides & 1U << culprit->side))
+            if (culprit->kind == KIND_FABRIC
+                    ? !rest
+                    : !(roles & 1U << report_participant(entry->report, culprit->participant).role))
                 continue;
             add_time(host, entry, cause->ns, cause->worst_ns);
             if (add_cause(&host->causes, entry->ranking->names, &part))
@@ -100,29 +102,29 @@ static int add_row(const struct entry *entry, const char *name, const char *peer
 }
 
 /* A host that nothing could be blamed on must not pass for a quiet one. */
-static bool was_watched(const struct report *report, enum side side)
+static bool was_watched(const struct report *report, unsigned participant)
 {
-    bool on_path = side == SIDE_LOCAL;
+    bool on_path = participant == PARTICIPANT_LOCAL;
 
     vector_for_each (result, &report->results) {
         on_path |= result->series.shape == SHAPE_PING_PONG;
         vector_for_each (cause, &result->causes)
-            if (cause->culprit.side == side && cause->culprit.kind != KIND_FABRIC)
+            if (cause->culprit.participant == participant && cause->culprit.kind != KIND_FABRIC)
                 return true;
     }
-    return on_path && facts_get(&report->facts[side], FACT_TRACED);
+    return on_path && facts_get(report_facts(report, participant), FACT_TRACED);
 }
 
 static int add_rows(const struct entry *entry)
 {
     const char *const *hosts = entry->hosts;
 
-    if (hosts[SIDE_LOCAL] == hosts[SIDE_REMOTE])
-        return add_row(entry, hosts[SIDE_LOCAL], NULL, (1U << SIDE_COUNT) - 1, true);
-    int error = add_row(entry, hosts[SIDE_LOCAL], hosts[SIDE_REMOTE], 0, true);
-    for (int side = 0; side < SIDE_COUNT && !error; side++)
-        if (was_watched(entry->report, side))
-            error = add_row(entry, hosts[side], NULL, 1U << side, false);
+    if (hosts[PARTICIPANT_LOCAL] == hosts[PARTICIPANT_PEER])
+        return add_row(entry, hosts[PARTICIPANT_LOCAL], NULL, (1U << ROLE_COUNT) - 1, true);
+    int error = add_row(entry, hosts[PARTICIPANT_LOCAL], hosts[PARTICIPANT_PEER], 0, true);
+    for (unsigned participant = 0; participant < ROLE_COUNT && !error; participant++)
+        if (was_watched(entry->report, participant))
+            error = add_row(entry, hosts[participant], NULL, 1U << participant, false);
     return error;
 }
 
@@ -133,8 +135,9 @@ static int add_results(const struct entry *entry)
     vector_for_each (result, &entry->report->results) {
         struct ranked_result ranked = {
             .file = entry->file,
-            .host = hosts[SIDE_LOCAL],
-            .peer = hosts[SIDE_REMOTE] == hosts[SIDE_LOCAL] ? NULL : hosts[SIDE_REMOTE],
+            .host = hosts[PARTICIPANT_LOCAL],
+            .peer = hosts[PARTICIPANT_PEER] == hosts[PARTICIPANT_LOCAL] ? NULL
+                                                                        : hosts[PARTICIPANT_PEER],
             .series = result->series,
             .latency = result->latency,
             .outlier_count = result->outlier_count,
@@ -170,8 +173,8 @@ static int add_caveats(const struct entry *entry, bool cut_short)
     const struct report *report = entry->report;
     const char *caveats[] = {
         cut_short ? "is incomplete" : NULL,
-        report->lost_events ? "lost events" : NULL,
-        facts_get(&report->facts[SIDE_LOCAL], FACT_TRACED) ? NULL : "was not traced",
+        losses_total(&report->losses) ? "lost events" : NULL,
+        facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_TRACED) ? NULL : "was not traced",
         entry->measured_ns ? NULL : "holds no iterations, and is not ranked",
     };
 
@@ -193,14 +196,14 @@ int ranking_add(struct ranking *ranking, const struct report *report,
     };
     const char *name = entry.file;
 
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        const char *own = facts_get(&report->facts[side], FACT_HOSTNAME);
+    for (unsigned participant = 0; participant < ROLE_COUNT; participant++) {
+        const char *own = facts_get(report_facts(report, participant), FACT_HOSTNAME);
 
         name = own ? own : name;
-        entry.hosts[side] = names_intern(ranking->names, name);
+        entry.hosts[participant] = names_intern(ranking->names, name);
     }
     ranking->recordings++;
-    ranking->lost_events += report->lost_events;
+    losses_merge(&ranking->losses, &report->losses);
     if (add_results(&entry) || add_caveats(&entry, source->cut_short))
         return -ENOMEM;
     return entry.measured_ns ? add_rows(&entry) : 0;

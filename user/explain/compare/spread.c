@@ -12,13 +12,13 @@ const double spread_percents[SPREAD_PERCENTILES] = {50, 99, 99.9, 99.99, 100};
 
 static bool is_measured(const struct event *event)
 {
-    return event->type == EVENT_ITERATION && event->side == SIDE_LOCAL &&
+    return event->type == EVENT_ITERATION && event->participant == PARTICIPANT_LOCAL &&
            event->iteration.index >= 0 && event->iteration.end_ns > event->iteration.start_ns;
 }
 
 static int open_series(struct extents *extents, const struct series *series)
 {
-    if (series->id >= ANALYSIS_MAX_SERIES)
+    if (series->id >= MAX_SERIES)
         return 0;
     while (extents->list.count <= series->id)
         if (vector_push(&extents->list, (struct extent){0}))
@@ -33,7 +33,7 @@ static int open_series(struct extents *extents, const struct series *series)
 
 int extents_add(struct extents *extents, const struct event *event)
 {
-    if (event->side != SIDE_LOCAL)
+    if (event->participant != PARTICIPANT_LOCAL)
         return 0;
     if (event->type == EVENT_SERIES)
         return open_series(extents, &event->series);

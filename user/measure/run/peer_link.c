@@ -148,7 +148,7 @@ static int take_pong(struct peer_link *link, const struct ping *pong)
     link->pongs_owed--;
     uint64_t error_ns = (now_ns - pong->client_ns) / 2;
     uint64_t drift_ns = (now_ns - link->offset_time_ns) / CLOCK_STABILITY;
-    struct event event = {.type = EVENT_CLOCK_OFFSET, .side = SIDE_REMOTE};
+    struct event event = {.type = EVENT_CLOCK_OFFSET, .participant = PARTICIPANT_PEER};
 
     if (!link->sends_clock_offset ||
         (link->offset_time_ns && error_ns >= link->offset_error_ns + drift_ns))

@@ -26,7 +26,7 @@ static int connect_to_server(struct run *run)
     struct run_settings *settings = &run->options.settings;
     struct run_ends *ends = &run->ends;
 
-    ends->end[SIDE_REMOTE].link = &run->link;
+    ends->end[ROLE_RESPONDER].link = &run->link;
     int error = peer_link_open(&run->link, settings, ends->feed, ends->failure);
 
     if (error || settings->transport != TRANSPORT_AUTO)
@@ -35,7 +35,7 @@ static int connect_to_server(struct run *run)
     if (settings->transport != TRANSPORT_SHM)
         return 0;
     settings->first_bytes = settings->last_bytes = RUN_SHM_BYTES;
-    return run_check(ends->failure, feed_note(ends->feed, SIDE_LOCAL, RUN_NO_DEVICE_NOTE),
+    return run_check(ends->failure, feed_note(ends->feed, PARTICIPANT_LOCAL, RUN_NO_DEVICE_NOTE),
                      "process the events");
 }
 
@@ -54,25 +54,25 @@ static int choose_cpus(struct run *run, bool has_local_peer)
         peer_cpu = run->link.server_cpu;
     if ((has_local_peer || run->link.on_this_host) && peer_cpu != RUN_ANY_CPU)
         cpu_mask_add(&placement->loops, peer_cpu);
-    end[SIDE_LOCAL].cpu = placement_take(placement, settings->cpu, "--cpu", failure);
+    end[ROLE_INITIATOR].cpu = placement_take(placement, settings->cpu, "--cpu", failure);
     if (has_local_peer)
-        end[SIDE_REMOTE].cpu = placement_take(placement, peer_cpu, "--peer-cpu", failure);
+        end[ROLE_RESPONDER].cpu = placement_take(placement, peer_cpu, "--peer-cpu", failure);
     return failure->error;
 }
 
-static int start_worker(struct run *run, enum side side)
+static int start_worker(struct run *run, enum role role)
 {
     const struct run_settings *settings = &run->options.settings;
-    struct run_end *end = &run->ends.end[side];
+    struct run_end *end = &run->ends.end[role];
     struct worker_options options = {
         .engine.settings = settings,
-        .engine.role = side == SIDE_LOCAL ? ROLE_INITIATOR : ROLE_RESPONDER,
+        .engine.role = role,
         .engine.shared_page = run->shared_page,
         .cpu = end->cpu,
-        .sample_limit = side == SIDE_LOCAL && settings->keep_samples ? settings->iterations : 0,
+        .sample_limit = role == ROLE_INITIATOR && settings->keep_samples ? settings->iterations : 0,
     };
 
-    if (run->ends.end[SIDE_REMOTE].link)
+    if (run->ends.end[ROLE_RESPONDER].link)
         tcp_addresses(run->link.channel.fd, &options.engine.local_address,
                       &options.engine.peer_address);
     return run_check(run->ends.failure, worker_start(&options, &end->worker),
@@ -95,17 +95,17 @@ static int start_ends(struct run *run)
         if (page == MAP_FAILED)
             return run_check(run->ends.failure, -errno, "map shared memory");
         run->shared_page = page;
-        error = start_worker(run, SIDE_REMOTE);
+        error = start_worker(run, ROLE_RESPONDER);
     }
-    return error ? error : start_worker(run, SIDE_LOCAL);
+    return error ? error : start_worker(run, ROLE_INITIATOR);
 }
 
 static int open_ends(struct run *run)
 {
     const struct run_settings *settings = &run->options.settings;
     struct run_ends *ends = &run->ends;
-    struct run_end *local = &ends->end[SIDE_LOCAL];
-    struct run_end *remote = &ends->end[SIDE_REMOTE];
+    struct run_end *local = &ends->end[ROLE_INITIATOR];
+    struct run_end *remote = &ends->end[ROLE_RESPONDER];
     struct message request = {
         .type = MESSAGE_OPEN,
         .open.transport = settings->transport,
@@ -116,7 +116,7 @@ static int open_ends(struct run *run)
         .open.cpu_plus_one = (uint64_t)(settings->peer_cpu + 1),
         .open.client_cpu_plus_one = run->link.on_this_host ? (uint64_t)local->cpu + 1 : 0,
     };
-    int error = run_ends_ask(ends, SIDE_LOCAL, &request);
+    int error = run_ends_ask(ends, ROLE_INITIATOR, &request);
 
     if (!error && settings->listens)
         log_info("listening on port %u for one perftest client", settings->port);
@@ -124,48 +124,61 @@ static int open_ends(struct run *run)
     text_copy(request.open.token, sizeof(request.open.token),
               settings->token ? settings->token : "");
     if (!error)
-        error = run_ends_ask(ends, SIDE_REMOTE, &request);
+        error = run_ends_ask(ends, ROLE_RESPONDER, &request);
     if (error)
         return error;
     remote->cpu = (int)MIN(remote->reply.value, CPU_MASK_LIMIT - 1);
     if (run->link.on_this_host)
         cpu_mask_add(&run->placement.loops, remote->cpu);
-    run_ends_send(ends, SIDE_REMOTE,
+    run_ends_send(ends, ROLE_RESPONDER,
                   &(struct message){MESSAGE_CONNECT, .peer = local->reply.address});
-    error = run_ends_ask(ends, SIDE_LOCAL,
+    error = run_ends_ask(ends, ROLE_INITIATOR,
                          &(struct message){MESSAGE_CONNECT, .peer = remote->reply.address});
     if (!error)
-        error = run_ends_await(ends, SIDE_REMOTE, 0, settings->timeout_ns);
+        error = run_ends_await(ends, ROLE_RESPONDER, 0, settings->timeout_ns);
     ends->series_flags = local->worker->info->flags | (remote->reply.value & SERIES_SOFT_TRANSPORT);
     return error;
+}
+
+/* A server counts as another host even on this one: it may be in another time namespace. */
+static int describe_peer(const struct run_ends *ends)
+{
+    struct participant peer = participant_apart(PARTICIPANT_PEER);
+
+    if (ends->end[ROLE_RESPONDER].worker)
+        peer.host = peer.clock = PARTICIPANT_LOCAL;
+    return sink_send(&ends->feed->sink,
+                     &(struct event){EVENT_PARTICIPANT, PARTICIPANT_PEER, .described = peer});
 }
 
 static int describe(const struct run *run)
 {
     const struct run_settings *settings = &run->options.settings;
     const struct run_ends *ends = &run->ends;
-    const struct run_end *local = &ends->end[SIDE_LOCAL];
-    const struct run_end *remote = &ends->end[SIDE_REMOTE];
+    const struct run_end *local = &ends->end[ROLE_INITIATOR];
+    const struct run_end *remote = &ends->end[ROLE_RESPONDER];
     const char *host = settings->listens ? NULL : settings->host;
     char peer[320] = "";
 
-    if (run_ends_has(ends, SIDE_REMOTE))
+    if (run_ends_has(ends, ROLE_RESPONDER))
         snprintf(peer, sizeof(peer), " <-> %s%scpu %d", host ? host : "", host ? " " : "",
                  remote->cpu);
     else if (settings->perftest)
         snprintf(peer, sizeof(peer), " <-> perftest%s%s", host ? " on " : "", host ? host : "");
-    int error = feed_fact(ends->feed, SIDE_LOCAL, FACT_HEADLINE, "%s   cpu %d%s",
+    int error = feed_fact(ends->feed, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s   cpu %d%s",
                           local->worker->info->summary, local->cpu, peer);
 
+    if (!error && run_ends_has(ends, ROLE_RESPONDER))
+        error = describe_peer(ends);
     if (!error)
-        error = feed_fact(ends->feed, SIDE_LOCAL, FACT_TRANSPORT, "%s",
+        error = feed_fact(ends->feed, PARTICIPANT_LOCAL, FACT_TRANSPORT, "%s",
                           transport_names[settings->transport]);
     if (!error && host)
-        error = feed_fact(ends->feed, SIDE_REMOTE, FACT_HOSTNAME, "%s", host);
+        error = feed_fact(ends->feed, PARTICIPANT_PEER, FACT_HOSTNAME, "%s", host);
     if (!error && remote->link)
-        error = feed_fact(ends->feed, SIDE_REMOTE, FACT_CPU, "%d", remote->cpu);
+        error = feed_fact(ends->feed, PARTICIPANT_PEER, FACT_CPU, "%d", remote->cpu);
     if (!error && (remote->worker || run->link.on_this_host) && remote->cpu == local->cpu)
-        error = feed_note(ends->feed, SIDE_LOCAL,
+        error = feed_note(ends->feed, PARTICIPANT_LOCAL,
                           "both ends share cpu %d, so each round trip waits for the scheduler; "
                           "give them a CPU each, or use --transport spin",
                           local->cpu);
@@ -189,19 +202,20 @@ static int learn_clock_offset(struct run *run)
 static int await_server_tracer(struct run *run)
 {
     struct run_ends *ends = &run->ends;
-    const struct reply *reply = &ends->end[SIDE_REMOTE].reply;
-    int error =
-        run_ends_await(ends, SIDE_REMOTE, 0, run->options.settings.timeout_ns + TRACE_PATIENCE_NS);
+    const struct reply *reply = &ends->end[ROLE_RESPONDER].reply;
+    int error = run_ends_await(ends, ROLE_RESPONDER, 0,
+                               run->options.settings.timeout_ns + TRACE_PATIENCE_NS);
 
     if (!error && reply->text[0])
         error = run_check(ends->failure,
-                          feed_fact(ends->feed, SIDE_REMOTE, FACT_UNTRACED, "%s", reply->text),
+                          feed_fact(ends->feed, PARTICIPANT_PEER, FACT_UNTRACED, "%s", reply->text),
                           "process the events");
     if (error || !reply->value)
         return error;
     ends->series_flags |= SERIES_PEER_REPORTS;
-    return ends->end[SIDE_LOCAL].worker->info->shape == SHAPE_ONE_SIDED ? learn_clock_offset(run)
-                                                                        : 0;
+    return ends->end[ROLE_INITIATOR].worker->info->shape == SHAPE_ONE_SIDED
+               ? learn_clock_offset(run)
+               : 0;
 }
 
 /* Both hosts load their tracers at the same time. */
@@ -209,10 +223,10 @@ static int start_collectors(struct run *run)
 {
     const struct run_options *options = &run->options;
     struct run_ends *ends = &run->ends;
-    const struct run_end *remote = &ends->end[SIDE_REMOTE];
+    const struct run_end *remote = &ends->end[ROLE_RESPONDER];
     const struct collector_options collector = {
         .feed = ends->feed,
-        .workers = {ends->end[SIDE_LOCAL].worker, remote->worker},
+        .workers = {ends->end[ROLE_INITIATOR].worker, remote->worker},
         .placement = &run->placement,
         .rare_period_ns = run_ends_pulse_ns(&options->settings),
         .interval_ns = options->settings.interval_ns,
@@ -224,14 +238,12 @@ static int start_collectors(struct run *run)
                                         options->tracer.sources};
 
     if (remote->link)
-        run_ends_send(ends, SIDE_REMOTE, &(struct message){MESSAGE_TRACE, .trace = trace});
+        run_ends_send(ends, ROLE_RESPONDER, &(struct message){MESSAGE_TRACE, .trace = trace});
     int error = collector_open(&collector, &ends->collector, ends->failure);
 
     if (error)
         return error;
-    if (remote->worker)
-        ends->series_flags |= SERIES_SHARED_CLOCK;
-    if (collector_watches(ends->collector, SIDE_REMOTE))
+    if (collector_watches(ends->collector, ROLE_RESPONDER))
         ends->series_flags |= SERIES_PEER_REPORTS;
     return remote->link ? await_server_tracer(run) : 0;
 }
@@ -239,7 +251,7 @@ static int start_collectors(struct run *run)
 static void measure_sizes(struct run *run, uint64_t *iterations)
 {
     const struct run_settings *settings = &run->options.settings;
-    uint64_t limit = run->ends.end[SIDE_LOCAL].worker->info->message_limit;
+    uint64_t limit = run->ends.end[ROLE_INITIATOR].worker->info->message_limit;
     uint64_t last_bytes = limit ? MIN(limit, settings->last_bytes) : settings->last_bytes;
     uint64_t bytes = settings->first_bytes;
 
@@ -253,20 +265,20 @@ static void measure_sizes(struct run *run, uint64_t *iterations)
 static void finish(struct run *run)
 {
     struct run_ends *ends = &run->ends;
-    struct run_end *remote = &ends->end[SIDE_REMOTE];
+    struct run_end *remote = &ends->end[ROLE_RESPONDER];
 
     if (remote->link && !remote->replies_owed) {
-        run_ends_send(ends, SIDE_REMOTE, &(struct message){.type = MESSAGE_FINISH});
-        run_ends_settle(ends, SIDE_REMOTE);
+        run_ends_send(ends, ROLE_RESPONDER, &(struct message){.type = MESSAGE_FINISH});
+        run_ends_settle(ends, ROLE_RESPONDER);
     }
     run_check(ends->failure, collector_finish(ends->collector), "process the events");
 }
 
 static void release(struct run *run)
 {
-    for (int side = 0; side < SIDE_COUNT; side++)
-        worker_free(run->ends.end[side].worker);
-    if (run->ends.end[SIDE_REMOTE].link)
+    for (int role = 0; role < ROLE_COUNT; role++)
+        worker_free(run->ends.end[role].worker);
+    if (run->ends.end[ROLE_RESPONDER].link)
         peer_link_close(&run->link);
     placement_restore(&run->placement);
     collector_close(run->ends.collector);

@@ -31,14 +31,13 @@ static void lose(struct run_end *end)
     end->replies_owed = 0;
 }
 
-void run_ends_send(struct run_ends *ends, enum side side, const struct message *request)
+void run_ends_send(struct run_ends *ends, enum role role, const struct message *request)
 {
-    struct run_end *end = &ends->end[side];
+    struct run_end *end = &ends->end[role];
 
-    if (!run_ends_has(ends, side) || end->lost)
+    if (!run_ends_has(ends, role) || end->lost)
         return;
-    end->replies_owed +=
-        request_reply_count(request->type, side == SIDE_LOCAL ? ROLE_INITIATOR : ROLE_RESPONDER);
+    end->replies_owed += request_reply_count(request->type, role);
     if (end->worker)
         worker_send(end->worker, request);
     else if (peer_link_send(end->link, request))
@@ -72,24 +71,24 @@ static void take_reply(struct run_ends *ends, struct run_end *end)
 void run_ends_work(struct run_ends *ends, uint64_t until_ns)
 {
     bool drains = ends->collector && !ends->holds_drains;
-    struct pollfd fds[SIDE_COUNT];
+    struct pollfd fds[ROLE_COUNT];
     uint64_t now_ns = clock_now_ns();
 
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        const struct run_end *end = &ends->end[side];
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        const struct run_end *end = &ends->end[role];
 
-        fds[side] = (struct pollfd){.fd = -1, .events = POLLIN};
-        if (run_ends_has(ends, side) && !end->lost)
-            fds[side].fd = end->worker ? end->worker->fd : end->link->channel.fd;
+        fds[role] = (struct pollfd){.fd = -1, .events = POLLIN};
+        if (run_ends_has(ends, role) && !end->lost)
+            fds[role].fd = end->worker ? end->worker->fd : end->link->channel.fd;
     }
     until_ns = MIN(until_ns, drains ? collector_due_ns(ends->collector) : now_ns + PULSE_NS);
     struct timespec limit = clock_timespec(SATURATING_SUB(until_ns, now_ns));
 
-    ppoll(fds, SIDE_COUNT, &limit, NULL);
+    ppoll(fds, ROLE_COUNT, &limit, NULL);
     /* The far end first: its death is what makes the near one fail. */
-    for (int side = SIDE_COUNT - 1; side >= 0; side--)
-        if (fds[side].revents)
-            take_reply(ends, &ends->end[side]);
+    for (int role = ROLE_COUNT - 1; role >= 0; role--)
+        if (fds[role].revents)
+            take_reply(ends, &ends->end[role]);
     if (drains && clock_now_ns() >= collector_due_ns(ends->collector) &&
         run_check(ends->failure, collector_drain(ends->collector), "process the events"))
         ends->holds_drains = true;
@@ -98,7 +97,7 @@ void run_ends_work(struct run_ends *ends, uint64_t until_ns)
 void run_ends_feel_pulse(struct run_ends *ends)
 {
     const struct run_settings *settings = &ends->options->settings;
-    struct run_end *end = &ends->end[SIDE_REMOTE];
+    struct run_end *end = &ends->end[ROLE_RESPONDER];
     struct peer_link *link = end->link;
 
     if (!link || end->lost)
@@ -137,9 +136,9 @@ static uint64_t work_briefly(struct run_ends *ends)
     return MIN(clock_now_ns() - began_ns, PULSE_NS);
 }
 
-int run_ends_await(struct run_ends *ends, enum side side, unsigned still_owed, uint64_t patience_ns)
+int run_ends_await(struct run_ends *ends, enum role role, unsigned still_owed, uint64_t patience_ns)
 {
-    struct run_end *end = &ends->end[side];
+    struct run_end *end = &ends->end[role];
 
     for (uint64_t waited_ns = 0; end->replies_owed > still_owed && !ends->failure->error;) {
         if (run_ends_should_stop(ends))
@@ -152,20 +151,20 @@ int run_ends_await(struct run_ends *ends, enum side side, unsigned still_owed, u
     return ends->failure->error;
 }
 
-int run_ends_ask(struct run_ends *ends, enum side side, const struct message *request)
+int run_ends_ask(struct run_ends *ends, enum role role, const struct message *request)
 {
     const struct run_settings *settings = &ends->options->settings;
 
-    run_ends_send(ends, side, request);
+    run_ends_send(ends, role, request);
     /* An engine that finds its own peer keeps its own time, and a server waits for ever. */
     return run_ends_await(
-        ends, side, 0, settings->perftest ? UINT64_MAX : settings->timeout_ns + SET_UP_PATIENCE_NS);
+        ends, role, 0, settings->perftest ? UINT64_MAX : settings->timeout_ns + SET_UP_PATIENCE_NS);
 }
 
-void run_ends_settle(struct run_ends *ends, enum side side)
+void run_ends_settle(struct run_ends *ends, enum role role)
 {
     const struct run_settings *settings = &ends->options->settings;
-    struct run_end *end = &ends->end[side];
+    struct run_end *end = &ends->end[role];
 
     for (uint64_t waited_ns = 0; end->replies_owed;) {
         uint64_t patience_ns = settings->perftest ? UINT64_MAX : settings->timeout_ns;

@@ -18,7 +18,7 @@ struct run_end {
 };
 
 struct run_ends {
-    struct run_end end[SIDE_COUNT];
+    struct run_end end[ROLE_COUNT];
     struct collector *collector;
     const struct run_options *options;
     const struct feed *feed;
@@ -27,9 +27,9 @@ struct run_ends {
     bool holds_drains;
 };
 
-static inline bool run_ends_has(const struct run_ends *ends, enum side side)
+static inline bool run_ends_has(const struct run_ends *ends, enum role role)
 {
-    return ends->end[side].worker || ends->end[side].link;
+    return ends->end[role].worker || ends->end[role].link;
 }
 
 bool run_ends_should_stop(const struct run_ends *ends);
@@ -37,15 +37,15 @@ bool run_ends_should_stop(const struct run_ends *ends);
 uint64_t run_ends_pulse_ns(const struct run_settings *settings);
 
 /* Does nothing for an end that is absent or lost. */
-void run_ends_send(struct run_ends *ends, enum side side, const struct message *request);
+void run_ends_send(struct run_ends *ends, enum role role, const struct message *request);
 /* Waits for one thing to happen, at most until `until_ns`. Failures go to ends->failure. */
 void run_ends_work(struct run_ends *ends, uint64_t until_ns);
 /* While a loop runs: pings a server, and fails if it has fallen silent. */
 void run_ends_feel_pulse(struct run_ends *ends);
 
 /* These two return 0, the failure that stands, or -EINTR if asked to stop during set-up. */
-int run_ends_await(struct run_ends *ends, enum side side, unsigned still_owed,
+int run_ends_await(struct run_ends *ends, enum role role, unsigned still_owed,
                    uint64_t patience_ns);
-int run_ends_ask(struct run_ends *ends, enum side side, const struct message *request);
+int run_ends_ask(struct run_ends *ends, enum role role, const struct message *request);
 /* Waits for the last reply even after a failure or a request to stop, though then not for long. */
-void run_ends_settle(struct run_ends *ends, enum side side);
+void run_ends_settle(struct run_ends *ends, enum role role);

@@ -35,7 +35,7 @@ static int send_event(const struct measurement *measurement, const struct event 
 
 static int announce(struct measurement *measurement)
 {
-    struct peer_link *link = measurement->ends->end[SIDE_REMOTE].link;
+    struct peer_link *link = measurement->ends->end[ROLE_RESPONDER].link;
     struct series *series = &measurement->series;
 
     series->threshold_ns = measurement->warm_up.threshold_ns;
@@ -54,12 +54,11 @@ static void recalibrate(struct measurement *measurement)
     measurement->warm_up = warm_up_of(&measurement->durations, 0, measurement->settings);
     measurement->warm_up.gap_floor_ns = gap_floor_ns;
     announce(measurement);
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        enum role role = side == SIDE_LOCAL ? ROLE_INITIATOR : ROLE_RESPONDER;
+    for (int role = 0; role < ROLE_COUNT; role++) {
         struct message limits = {MESSAGE_LIMITS,
                                  .limits = warm_up_limits(&measurement->warm_up, role)};
 
-        run_ends_send(measurement->ends, side, &limits);
+        run_ends_send(measurement->ends, role, &limits);
     }
 }
 
@@ -99,7 +98,7 @@ static void follow_median(struct measurement *measurement)
     if (!misled || measurement->settings->threshold_ns || !measurement->durations.count)
         return;
     recalibrate(measurement);
-    feed_note(measurement->ends->feed, SIDE_LOCAL,
+    feed_note(measurement->ends->feed, PARTICIPANT_LOCAL,
               "the median moved from %s to %s after the warm-up, and the threshold from %s to %s; "
               "--threshold holds it in place",
               format_duration(before.median_ns).text, format_duration(median_ns).text,
@@ -122,7 +121,7 @@ static void follow(struct measurement *measurement)
     struct run_ends *ends = measurement->ends;
     uint64_t snapshot_ns = measurement->began_ns;
 
-    while (ends->end[SIDE_LOCAL].replies_owed && run_loops_work(ends, UINT64_MAX)) {
+    while (ends->end[ROLE_INITIATOR].replies_owed && run_loops_work(ends, UINT64_MAX)) {
         if (clock_now_ns() - snapshot_ns < SNAPSHOT_PERIOD_NS)
             continue;
         snapshot_ns = clock_now_ns();
@@ -135,8 +134,8 @@ static void follow(struct measurement *measurement)
 static void say_where(const struct run_ends *ends)
 {
     const struct run_hooks *hooks = &ends->options->hooks;
-    const struct worker *local = ends->end[SIDE_LOCAL].worker;
-    const struct worker *peer = ends->end[SIDE_REMOTE].worker;
+    const struct worker *local = ends->end[ROLE_INITIATOR].worker;
+    const struct worker *peer = ends->end[ROLE_RESPONDER].worker;
     char text[96];
     int length = snprintf(text, sizeof(text), "loop pid %d on cpu %d", local->pid, local->cpu);
 
@@ -207,11 +206,11 @@ static void measure(struct measurement *measurement)
 static int begin(struct measurement *measurement, uint64_t message_bytes)
 {
     const struct message request = {MESSAGE_BEGIN, .message_bytes = message_bytes};
-    int error = run_ends_ask(measurement->ends, SIDE_REMOTE, &request);
+    int error = run_ends_ask(measurement->ends, ROLE_RESPONDER, &request);
 
     if (!error)
-        error = run_ends_ask(measurement->ends, SIDE_LOCAL, &request);
-    measurement->exact_count = measurement->ends->end[SIDE_LOCAL].reply.value;
+        error = run_ends_ask(measurement->ends, ROLE_INITIATOR, &request);
+    measurement->exact_count = measurement->ends->end[ROLE_INITIATOR].reply.value;
     return error;
 }
 
@@ -221,18 +220,18 @@ static void end(const struct measurement *measurement)
     bool cut_short =
         run_ends_should_stop(ends) || measurement->durations.count < measurement->exact_count;
 
-    for (int side = 0; side < SIDE_COUNT; side++) {
+    for (int role = 0; role < ROLE_COUNT; role++) {
         run_ends_send(
-            ends, side,
+            ends, role,
             &(struct message){MESSAGE_END, .complete = !cut_short && !ends->failure->error});
-        run_ends_settle(ends, side);
+        run_ends_settle(ends, role);
     }
 }
 
 int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint64_t *iterations)
 {
     const struct run_settings *settings = &ends->options->settings;
-    struct worker *worker = ends->end[SIDE_LOCAL].worker;
+    struct worker *worker = ends->end[ROLE_INITIATOR].worker;
     struct measurement measurement = {
         .ends = ends,
         .settings = settings,
@@ -246,7 +245,7 @@ int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint6
 
     if (error)
         return error;
-    bool is_timed = !ends->end[SIDE_LOCAL].reply.nothing_to_time;
+    bool is_timed = !ends->end[ROLE_INITIATOR].reply.nothing_to_time;
 
     if (is_timed && !measurement.exact_count) {
         error = run_warm_up(ends, id == 0, &measurement.warm_up);

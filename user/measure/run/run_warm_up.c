@@ -33,7 +33,7 @@ static int run_unrecorded(struct run_ends *ends, uint64_t iterations, uint64_t d
         ;
     if (run_loops_stop(ends))
         return ends->failure->error;
-    histogram_merge(total, &ends->end[SIDE_LOCAL].worker->memory->histogram);
+    histogram_merge(total, &ends->end[ROLE_INITIATOR].worker->memory->histogram);
     return run_ends_should_stop(ends) ? -EINTR : 0;
 }
 
@@ -48,13 +48,15 @@ static int run_enough(struct run_ends *ends, uint64_t duration_ns, struct histog
 
 static int state_sampling_cost(const struct feed *feed, uint64_t without_ns, uint64_t with_ns)
 {
-    int error = feed_fact(feed, SIDE_LOCAL, "sample.median_without_ns", "%" PRIu64, without_ns);
+    int error =
+        feed_fact(feed, PARTICIPANT_LOCAL, "sample.median_without_ns", "%" PRIu64, without_ns);
 
     if (!error)
-        error = feed_fact(feed, SIDE_LOCAL, "sample.median_with_ns", "%" PRIu64, with_ns);
+        error = feed_fact(feed, PARTICIPANT_LOCAL, "sample.median_with_ns", "%" PRIu64, with_ns);
     if (error)
         return error;
-    return feed_note(feed, SIDE_LOCAL, "sampling moved the warm-up's median by %c%s, from %s to %s",
+    return feed_note(feed, PARTICIPANT_LOCAL,
+                     "sampling moved the warm-up's median by %c%s, from %s to %s",
                      with_ns < without_ns ? '-' : '+',
                      format_duration(MAX(with_ns, without_ns) - MIN(with_ns, without_ns)).text,
                      format_duration(without_ns).text, format_duration(with_ns).text);
@@ -86,7 +88,7 @@ static int weigh_sampling(struct run_ends *ends, struct histogram *with)
 int run_warm_up(struct run_ends *ends, bool first, struct warm_up *warm_up)
 {
     uint64_t now_ns = clock_now_ns();
-    bool peer_attached = first && ends->end[SIDE_REMOTE].link && ends->options->trace;
+    bool peer_attached = first && ends->end[ROLE_RESPONDER].link && ends->options->trace;
     uint64_t attached_ns = peer_attached ? now_ns : collector_attached_ns(ends->collector);
     struct histogram durations = {0};
     int error = run_enough(
@@ -94,7 +96,8 @@ int run_warm_up(struct run_ends *ends, bool first, struct warm_up *warm_up)
 
     if (!error && first && collector_sampling(ends->collector))
         error = weigh_sampling(ends, &durations);
-    uint64_t poll_ns = MAX(ends->end[SIDE_LOCAL].reply.value, ends->end[SIDE_REMOTE].reply.value);
+    uint64_t poll_ns =
+        MAX(ends->end[ROLE_INITIATOR].reply.value, ends->end[ROLE_RESPONDER].reply.value);
 
     *warm_up = warm_up_of(&durations, poll_ns, &ends->options->settings);
     return error;

@@ -28,8 +28,8 @@ static void write_cause_cells(struct csv *csv, const struct report *report,
     csv_text(csv, kind_name(culprit->kind));
     csv_number(csv, cause->ns);
     csv_number(csv, cause->traced_ns);
-    csv_text(csv, side_name(culprit->side));
-    csv_text(csv, facts_get(&report->facts[culprit->side], FACT_HOSTNAME));
+    csv_text(csv, side_name(culprit->participant));
+    csv_text(csv, facts_get(report_facts(report, culprit->participant), FACT_HOSTNAME));
     csv_number(csv, culprit->cpu);
     report_csv_culprit(csv, culprit);
     csv_end_row(csv);

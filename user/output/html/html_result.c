@@ -169,7 +169,7 @@ static bool stands_for(const struct cause *cause, const struct culprit *own,
     struct culprit as_transport = *own;
 
     as_transport.kind = KIND_TRANSPORT;
-    if (cause->culprit.side != own->side || span->end_ns <= cause->start_ns)
+    if (cause->culprit.participant != own->participant || span->end_ns <= cause->start_ns)
         return false;
     if (span->flags & SPAN_TRANSPORT && cause->culprit.kind == KIND_TRANSPORT)
         return cause->culprit.name == (span->detail ? span->detail : span->name);
@@ -193,17 +193,14 @@ static void print_span(struct writer *writer, const struct outlier *outlier,
                        const struct timeline_span *entry)
 {
     const struct span *span = &entry->span;
-    struct culprit culprit = {.name = entry->is_gap ? "between two clock reads" : span->name,
-                              .detail = span->detail,
-                              .source = span->source,
-                              .pid = span->pid,
-                              .kind = span->kind,
-                              .side = entry->side,
-                              .self = span->flags & SPAN_SELF};
+    struct culprit culprit = culprit_of_span(span, entry->participant);
 
+    if (entry->is_gap)
+        culprit.name = "between two clock reads";
     ROW(writer, since(outlier->start_ns, span->start_ns), since(span->start_ns, span->end_ns),
-        entry->side, span->cpu, span->kind, entry->is_gap, description_number(writer, &culprit),
-        blamed_cause(outlier, &culprit, span), text_number(writer, span->stack));
+        entry->participant, span->cpu, span->kind, entry->is_gap,
+        description_number(writer, &culprit), blamed_cause(outlier, &culprit, span),
+        text_number(writer, span->stack));
 }
 
 static void print_in_full(struct writer *writer, const struct outlier *outlier)
@@ -284,7 +281,7 @@ static void add_causes(json_object *object, const struct writer *writer)
         json_set_text(entry, "text", culprit_describe(culprit, text, sizeof(text)));
         json_set_text(entry, "family", culprit_describe(&anywhere, text, sizeof(text)));
         json_set_text(entry, "kind", kind_name(culprit->kind));
-        json_set_number(entry, "side", culprit->side);
+        json_set_number(entry, "side", culprit->participant);
     }
 }
 

@@ -36,10 +36,11 @@ static void add_sides(json_object *host, const struct report *report)
 {
     json_object *sides = json_add_array(host, "sides");
 
-    for (int side = 0; side < SIDE_COUNT; side++) {
+    for (unsigned participant = 0; participant < MAX(report->participants.count, ROLE_COUNT);
+         participant++) {
         json_object *facts = json_append_object(sides);
 
-        vector_for_each (fact, &report->facts[side].list)
+        vector_for_each (fact, &report_facts(report, participant)->list)
             if (fact->key)
                 json_set_text(facts, fact->key, fact->value);
     }
@@ -61,7 +62,7 @@ static void add_remarks(json_object *host, const struct report *report)
         json_object *entry = json_append_object(list);
 
         json_set_text(entry, "text", note->text);
-        json_set_number(entry, "side", note->side);
+        json_set_number(entry, "side", note->participant);
     }
     list = json_add_array(host, "counters");
     vector_for_each (counter, &report->counters) {
@@ -70,7 +71,7 @@ static void add_remarks(json_object *host, const struct report *report)
 
         json_set_text(entry, "name", is_steal ? "steal time" : counter->name);
         json_set_number(entry, "increase", counter->increase);
-        json_set_number(entry, "side", counter->side);
+        json_set_number(entry, "side", counter->participant);
         json_set_flag(entry, "isTime", is_steal);
     }
 }
@@ -86,7 +87,7 @@ static const struct {
 
 static int add_document(json_object *host, const struct report *report)
 {
-    const char *command = facts_get(&report->facts[SIDE_LOCAL], FACT_COMMAND);
+    const char *command = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_COMMAND);
 
     for (size_t i = 0; i < ARRAY_SIZE(documents); i++) {
         struct json_printout printout;
@@ -108,7 +109,7 @@ static int fill_host(json_object *host, const struct html_source *source, size_t
     json_object *kinds = json_add_array(host, "kinds");
 
     json_set_text(host, "label", source->label);
-    json_set_number(host, "lostEvents", report->lost_events);
+    json_set_number(host, "lostEvents", losses_total(&report->losses));
     for (int kind = 0; kind < KIND_COUNT && kinds; kind++)
         json_object_array_add(kinds, json_object_new_string(kind_name(kind)));
     add_sides(host, report);

@@ -70,7 +70,7 @@ static void add_result(json_object *item, const struct compared_result *result)
 
 int comparison_json_write(FILE *out, const struct comparison *comparison)
 {
-    json_object *document = json_document("diff", comparison->lost_events);
+    json_object *document = json_document("diff", &comparison->losses);
     json_object *files = json_add_object(document, "files");
 
     for (int run = 0; run < RUN_COUNT; run++)
@@ -86,7 +86,7 @@ int comparison_json_write(FILE *out, const struct comparison *comparison)
     vector_for_each (change, &comparison->changes) {
         json_object *item = json_append_object(setup);
 
-        json_set_text(item, "side", side_name(change->side));
+        json_set_text(item, "side", side_name(change->participant));
         json_set_text(item, "key", change->key);
         for (int run = 0; run < RUN_COUNT; run++)
             json_set_text(item, run_keys[run], change->values[run]);

@@ -145,7 +145,7 @@ static void set_calibration(json_object *object, const struct calibration *calib
 
 static json_object *build_document(const struct report *report, const struct count_result *result)
 {
-    json_object *document = json_document("count", report->lost_events);
+    json_object *document = json_document("count", &report->losses);
 
     json_set_text(document, "target", result->headline);
     json_set_flag(document, "exact", !result->inexact);

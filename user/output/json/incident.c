@@ -44,7 +44,8 @@ static void write_causes(FILE *out, const struct outlier *outlier)
         char name[256];
 
         culprit_describe(&cause->culprit, name, sizeof(name));
-        fprintf(out, "%s%s%s %s %s", separator, cause->culprit.side == SIDE_REMOTE ? "peer " : "",
+        fprintf(out, "%s%s%s %s %s", separator,
+                cause->culprit.participant != PARTICIPANT_LOCAL ? "peer " : "",
                 kind_name(cause->culprit.kind), PRINTABLE(name), format_duration(cause->ns).text);
         separator = "; ";
     }
@@ -70,7 +71,7 @@ void incident_write_text(FILE *out, const struct incident *incident, uint64_t su
 static json_object *new_line(const char *type, struct timestamp time,
                              const struct incident_totals *totals)
 {
-    json_object *line = json_document("watch", totals->lost_events);
+    json_object *line = json_document("watch", &totals->losses);
 
     json_set_text(line, "type", type);
     json_set_text(line, "time", time.text);
@@ -105,8 +106,7 @@ void incident_write_summary_text(FILE *out, const struct incident_totals *totals
                 format_duration(totals->worst_ns).text);
     if (totals->suppressed)
         fprintf(out, "; %s not shown", format_count(totals->suppressed).text);
-    fprintf(out, "; %s events lost\n",
-            totals->lost_events ? format_count(totals->lost_events).text : "no");
+    fprintf(out, "; %s\n", losses_describe(&totals->losses).text);
 }
 
 void incident_write_summary_json(FILE *out, const struct incident_totals *totals)

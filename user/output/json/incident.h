@@ -25,7 +25,7 @@ struct incident_totals {
     uint64_t suppressed;
     uint64_t excess_ns;
     uint64_t worst_ns;
-    uint64_t lost_events;
+    struct losses losses;
 };
 
 /* The wall-clock time of an instant of clock_now_ns(). */

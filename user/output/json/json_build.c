@@ -6,13 +6,20 @@
 
 #define JSON_SCHEMA 1
 
-json_object *json_document(const char *command, uint64_t lost_events)
+json_object *json_document(const char *command, const struct losses *losses)
 {
     json_object *document = json_object_new_object();
 
     json_set_number(document, "schema", JSON_SCHEMA);
     json_set_text(document, "command", command);
-    json_set_number(json_add_object(document, "lost"), "events", lost_events);
+    json_object *lost = json_add_object(document, "lost");
+    json_set_number(lost, "events", losses_total(losses));
+    if (!losses_total(losses))
+        return document;
+    json_object *reasons = json_add_object(lost, "reasons");
+    for (int reason = 0; reason < LOSS_REASON_COUNT; reason++)
+        if (losses->counts[reason])
+            json_set_number(reasons, loss_reason_key(reason), losses->counts[reason]);
     return document;
 }
 

@@ -6,8 +6,10 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "model/loss.h"
+
 /* A document with "schema", "command" and "lost". */
-json_object *json_document(const char *command, uint64_t lost_events);
+json_object *json_document(const char *command, const struct losses *losses);
 
 /* NULL gives null. */
 void json_set_text(json_object *object, const char *key, const char *text);

@@ -246,9 +246,9 @@ static void add_core(json_object *document, const struct profile *profile)
 /* The first event's tables are at the top level, and the others have the same shape. */
 int profile_json_write(FILE *out, const struct report *report)
 {
-    const struct facts *facts = &report->facts[SIDE_LOCAL];
+    const struct facts *facts = report_facts(report, PARTICIPANT_LOCAL);
     int64_t views = facts_get_number(facts, FACT_PROFILE_VIEWS, 0);
-    json_object *document = json_document("profile", report->lost_events);
+    json_object *document = json_document("profile", &report->losses);
     struct profile profile;
     int error = profile_from_report(report, &profile);
 

@@ -53,7 +53,7 @@ static void add_result(json_object *item, const struct ranked_result *result)
 
 int ranking_json_write(FILE *out, const struct ranking *ranking)
 {
-    json_object *document = json_document("report", ranking->lost_events);
+    json_object *document = json_document("report", &ranking->losses);
     json_object *hosts = json_add_array(document, "hosts");
 
     vector_for_each (host, &ranking->hosts)

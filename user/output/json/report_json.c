@@ -6,12 +6,15 @@ static void set_culprit(json_object *object, const struct culprit *culprit)
 {
     json_set_text(object, "kind", kind_name(culprit->kind));
     json_set_text(object, "name", culprit->name ?: kind_name(culprit->kind));
-    json_set_text(object, "side", side_name(culprit->side));
+    json_set_text(object, "side", side_name(culprit->participant));
+    json_set_number(object, "participant", culprit->participant);
     json_set_number(object, "cpu", culprit->cpu);
     json_set_text(object, "detail", culprit->detail);
     json_set_text(object, "source", culprit->source);
     if (culprit->pid)
         json_set_number(object, "pid", culprit->pid);
+    if (culprit->tid)
+        json_set_number(object, "tid", culprit->tid);
     json_set_flag(object, "self", culprit->self);
 }
 
@@ -44,6 +47,9 @@ json_object *report_json_outlier(const struct outlier *outlier)
     json_set_number(object, "unexplained_ns", outlier->unexplained_ns);
     json_set_flag(object, "incomplete", outlier->incomplete);
     json_set_number(object, "tid", outlier->tid);
+    json_set_text(object, "state", outlier_state_name(outlier->state));
+    if (outlier->label)
+        json_set_text(object, "label", outlier->label);
     json_object *causes = json_add_array(object, "causes");
     vector_for_each (cause, &outlier->causes) {
         json_object *entry = json_append_object(causes);
@@ -126,6 +132,8 @@ static void set_result(json_object *object, const struct result *result)
     json_set_number(object, "threshold_ns", result->series.threshold_ns);
     json_set_number(object, "outlier_count", result->outlier_count);
     json_set_number(object, "incomplete_count", result->incomplete_count);
+    json_set_number(object, "open_count", result->open_count);
+    json_set_number(object, "abandoned_count", result->abandoned_count);
     json_set_number(object, "excess_ns", result->excess_ns);
     json_set_number(object, "unexplained_ns", result->unexplained_ns);
     add_totals(json_add_array(object, "causes"), result);
@@ -142,11 +150,17 @@ static void add_span_counts(json_object *lost, const struct report *report)
     static const char *const keys[] = {FACT_GENERATED, FACT_DELIVERED};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        int64_t local = facts_get_number(&report->facts[SIDE_LOCAL], keys[i], -1);
-        int64_t remote = facts_get_number(&report->facts[SIDE_REMOTE], keys[i], -1);
+        uint64_t sum = 0;
+        bool is_known = false;
 
-        if (local >= 0 || remote >= 0)
-            json_set_number(lost, keys[i], (uint64_t)MAX(local, 0) + (uint64_t)MAX(remote, 0));
+        vector_for_each (member, &report->participants) {
+            int64_t count = facts_get_number(&member->facts, keys[i], -1);
+
+            sum += (uint64_t)MAX(count, 0);
+            is_known |= count >= 0;
+        }
+        if (is_known)
+            json_set_number(lost, keys[i], sum);
     }
 }
 
@@ -158,8 +172,23 @@ static void add_advice(json_object *array, const struct report *report)
         json_set_text(entry, "text", advice->text);
         json_set_text(entry, "command", advice->command);
         json_set_text(entry, "kind", kind_name(advice->kind));
-        json_set_text(entry, "side", side_name(advice->side));
+        json_set_text(entry, "side", side_name(advice->participant));
         json_set_number(entry, "ns", advice->ns);
+    }
+}
+
+static void add_participants(json_object *array, const struct report *report)
+{
+    vector_for_each (member, &report->participants) {
+        json_object *entry = json_append_object(array);
+        const struct facts *of_host = report_facts(report, member->described.host);
+
+        json_set_number(entry, "id", (uint64_t)(member - report->participants.items));
+        json_set_text(entry, "host", facts_get(of_host, FACT_HOSTNAME));
+        json_set_number(entry, "clock", member->described.clock);
+        json_set_text(entry, "role",
+                      member->described.role == ROLE_INITIATOR ? "initiator" : "responder");
+        json_set_flag(entry, "traced", facts_get(&member->facts, FACT_TRACED));
     }
 }
 
@@ -173,37 +202,39 @@ static void add_context(json_object *document, const struct report *report)
         json_object *entry = json_append_object(counters);
 
         json_set_text(entry, "name", counter->name);
-        json_set_text(entry, "side", side_name(counter->side));
+        json_set_text(entry, "side", side_name(counter->participant));
         json_set_number(entry, "increase", counter->increase);
     }
     vector_for_each (note, &report->notes) {
         json_object *entry = json_append_object(notes);
 
         json_set_text(entry, "text", note->text);
-        json_set_text(entry, "side", side_name(note->side));
+        json_set_text(entry, "side", side_name(note->participant));
     }
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        json_object *of_side = json_add_object(facts, side_name(side));
+    for (unsigned participant = 0; participant <= PARTICIPANT_PEER; participant++) {
+        json_object *of_side = json_add_object(facts, side_name(participant));
 
-        vector_for_each (fact, &report->facts[side].list)
+        vector_for_each (fact, &report_facts(report, participant)->list)
             json_set_text(of_side, fact->key, fact->value);
     }
 }
 
 int report_json_write(FILE *out, const struct report *report)
 {
-    const struct facts *facts = &report->facts[SIDE_LOCAL];
-    json_object *document = json_document(facts_get(facts, FACT_COMMAND), report->lost_events);
+    const struct facts *facts = report_facts(report, PARTICIPANT_LOCAL);
+    json_object *document = json_document(facts_get(facts, FACT_COMMAND), &report->losses);
 
     add_span_counts(json_object_object_get(document, "lost"), report);
     json_set_text(document, "transport", facts_get(facts, FACT_TRANSPORT));
     json_object *traced = json_add_object(document, "traced");
-    for (int side = 0; side < SIDE_COUNT; side++)
-        json_set_flag(traced, side_name(side), facts_get(&report->facts[side], FACT_TRACED));
+    for (unsigned participant = 0; participant <= PARTICIPANT_PEER; participant++)
+        json_set_flag(traced, side_name(participant),
+                      facts_get(report_facts(report, participant), FACT_TRACED));
     json_object *results = json_add_array(document, "results");
     vector_for_each (result, &report->results)
         set_result(json_append_object(results), result);
     add_advice(json_add_array(document, "advice"), report);
+    add_participants(json_add_array(document, "participants"), report);
     add_context(document, report);
     return json_write(out, document);
 }

@@ -87,7 +87,7 @@ static int put_waiting(struct tracks *tracks, const struct waiting *slice)
     else
         label =
             (struct perfetto_label){"lost events", "loss", {{"count", NULL, event->loss.count}}};
-    key.side = event->side;
+    key.participant = event->participant;
     return tracks_put_slice(tracks, key, slice->start_ns, slice->end_ns, &label);
 }
 
@@ -117,14 +117,14 @@ static int put_earliest(struct perfetto *perfetto, size_t count)
 }
 
 /* Takes both instants to the local clock, and says whether the trace shows that time. */
-static bool place(const struct perfetto *perfetto, enum side side, uint64_t *start_ns,
+static bool place(const struct perfetto *perfetto, unsigned participant, uint64_t *start_ns,
                   uint64_t *end_ns)
 {
     const struct perfetto_options *options = &perfetto->options;
 
     if (!*start_ns)
         return false;
-    if (side == SIDE_REMOTE) {
+    if (participant != PARTICIPANT_LOCAL) {
         *start_ns = options->local_ns(options->context, *start_ns);
         *end_ns = options->local_ns(options->context, *end_ns);
     }
@@ -138,7 +138,7 @@ static int add_slice(struct perfetto *perfetto, const struct event *event, uint6
     const struct waiting slice = {start_ns, end_ns, perfetto->arrivals++, *event};
     int error = perfetto->waiting.count < MAX_WAITING ? 0 : put_earliest(perfetto, MAX_WAITING / 2);
 
-    if (!error && event->type == EVENT_ITERATION && event->side == SIDE_LOCAL)
+    if (!error && event->type == EVENT_ITERATION && event->participant == PARTICIPANT_LOCAL)
         error = tracks_put_value(
             &perfetto->tracks,
             (struct track_key){.role = TRACK_LATENCY, .number = event->iteration.series}, start_ns,
@@ -149,7 +149,7 @@ static int add_slice(struct perfetto *perfetto, const struct event *event, uint6
 static int add_sample(struct tracks *tracks, const struct event *event, uint64_t time_ns)
 {
     const struct sample *sample = &event->sample;
-    const struct track_key key = {NULL, sample->cpu, TRACK_SAMPLES, event->side};
+    const struct track_key key = {NULL, sample->cpu, TRACK_SAMPLES, event->participant};
     const struct perfetto_label label = {
         sample->symbol ? sample->symbol : "unknown",
         "sample",
@@ -165,7 +165,7 @@ static int add_sample(struct tracks *tracks, const struct event *event, uint64_t
 static int add_counter(struct tracks *tracks, const struct event *event, uint64_t start_ns,
                        uint64_t end_ns)
 {
-    const struct track_key key = {event->counter.name, 0, TRACK_COUNTER, event->side};
+    const struct track_key key = {event->counter.name, 0, TRACK_COUNTER, event->participant};
     int error = tracks_put_value(tracks, key, start_ns, event->counter.increase);
 
     return error ? error : tracks_put_value(tracks, key, end_ns, 0);
@@ -176,7 +176,8 @@ int perfetto_add(struct perfetto *perfetto, const struct event *event)
     uint64_t start_ns = 0;
     uint64_t end_ns = 0;
 
-    if (!event_time(event, &start_ns, &end_ns) || !place(perfetto, event->side, &start_ns, &end_ns))
+    if (!event_time(event, &start_ns, &end_ns) ||
+        !place(perfetto, event->participant, &start_ns, &end_ns))
         return 0;
     if (event->type == EVENT_SAMPLE)
         return add_sample(&perfetto->tracks, event, start_ns);
@@ -194,7 +195,7 @@ static int put_cause(struct tracks *tracks, uint32_t series, const struct cause 
     const struct perfetto_label label = {
         text_valid_utf8(described, sizeof(described), name, sizeof(name)),
         kind_name(cause->culprit.kind),
-        {{"side", side_name(cause->culprit.side), 0},
+        {{"side", side_name(cause->culprit.participant), 0},
          {"ns", NULL, cause->ns},
          {"traced_ns", NULL, cause->traced_ns}},
     };

@@ -23,19 +23,20 @@ void tracks_start(struct tracks *tracks, FILE *out, const struct report *report)
     };
 }
 
-static uint64_t host_id(struct tracks *tracks, enum side side)
+static uint64_t host_id(struct tracks *tracks, unsigned participant)
 {
-    const char *host = facts_get(&tracks->report->facts[side], FACT_HOSTNAME);
+    const char *host = facts_get(report_facts(tracks->report, participant), FACT_HOSTNAME);
     char name[160];
 
-    if (!tracks->host_ids[side]) {
-        tracks->host_ids[side] = ++tracks->writer.last_id;
+    if (!tracks->host_ids[participant]) {
+        tracks->host_ids[participant] = ++tracks->writer.last_id;
         snprintf(name, sizeof(name), "%s (%s)", host && strlen(host) < 128 ? host : "host",
-                 side_name(side));
-        perfetto_put_track(tracks->writer.out,
-                           &(struct perfetto_track){.id = tracks->host_ids[side], .name = name});
+                 side_name(participant));
+        perfetto_put_track(
+            tracks->writer.out,
+            &(struct perfetto_track){.id = tracks->host_ids[participant], .name = name});
     }
-    return tracks->host_ids[side];
+    return tracks->host_ids[participant];
 }
 
 static void name_series_track(FILE *out, const struct report *report, const struct track_key *key)
@@ -90,7 +91,7 @@ static struct open_track *open_track(struct tracks *tracks, const struct track_k
         return NULL;
     }
     track->lanes.track = (struct perfetto_track){
-        .parent = host_id(tracks, key->side),
+        .parent = host_id(tracks, key->participant),
         .name = name,
         .rank = (int32_t)(key->role * RANKS_OF_A_ROLE + key->number % RANKS_OF_A_ROLE),
         .type = type,

@@ -24,13 +24,13 @@ struct track_key {
     const char *name;
     uint32_t number;
     uint16_t role;
-    uint16_t side;
+    uint16_t participant;
 };
 
 struct tracks {
     struct lane_writer writer;
     const struct report *report;
-    uint64_t host_ids[SIDE_COUNT];
+    uint64_t host_ids[MAX_PARTICIPANTS];
     struct map by_key;
 };
 

@@ -139,7 +139,7 @@ void comparison_text_write(FILE *out, const struct comparison *comparison,
     if (comparison->changes.count)
         fputs("\nwhat differs in the set-up\n", out);
     vector_for_each (change, &comparison->changes)
-        fprintf(out, "  %-7s%s: %s -> %s\n", side_name(change->side), PRINTABLE(change->key),
+        fprintf(out, "  %-7s%s: %s -> %s\n", side_name(change->participant), PRINTABLE(change->key),
                 PRINTABLE(change->values[RUN_BEFORE]), PRINTABLE(change->values[RUN_AFTER]));
     if (comparison->repeats)
         fprintf(out, "\nnoise includes the spread of %s further run%s\n",

@@ -111,7 +111,7 @@ static void write_page(const struct profile_page *page, int64_t views)
 void profile_text_write(FILE *out, const struct report *report,
                         const struct text_options *options UNUSED)
 {
-    const struct facts *facts = &report->facts[SIDE_LOCAL];
+    const struct facts *facts = report_facts(report, PARTICIPANT_LOCAL);
     struct profile profile;
 
     if (profile_from_report(report, &profile))

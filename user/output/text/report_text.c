@@ -119,7 +119,7 @@ static void write_overview(const struct text_page *page)
 void report_text_write(FILE *out, const struct report *report, const struct text_options *options)
 {
     const struct text_page page = text_page_of(out, report, options);
-    const char *headline = facts_get(&report->facts[SIDE_LOCAL], FACT_HEADLINE);
+    const char *headline = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_HEADLINE);
     bool abridged = report->results.count > SCREEN_RESULTS && !options->all_causes;
     const struct result *costliest = report->results.items;
 

@@ -16,7 +16,7 @@ static bool is_twin(const struct culprit *a, const struct culprit *b)
 {
     struct culprit mirrored = *b;
 
-    mirrored.side = !b->side;
+    mirrored.participant = !b->participant;
     return culprit_same(a, &mirrored);
 }
 
@@ -39,13 +39,15 @@ static int largest_first(const void *left, const void *right)
 }
 
 /* One culprit that hits both ends is one row. */
-static void list_rows(const struct result *result, struct cause_rows *rows)
+static void list_rows(const struct report *report, const struct result *result,
+                      struct cause_rows *rows)
 {
     vector_for_each (total, &result->causes) {
         struct cause_row *twin = NULL;
 
         vector_for_each (row, rows)
-            if (!twin && is_twin(&row->total.culprit, &total->culprit))
+            if (!twin && report->participants.count <= ROLE_COUNT &&
+                is_twin(&row->total.culprit, &total->culprit))
                 twin = row;
         if (twin)
             merge(twin, total, result->outlier_count);
@@ -68,10 +70,11 @@ static void write_row(const struct text_page *page, const struct result *result,
 {
     const struct cause_total *total = &row->total;
     const struct culprit *culprit = &total->culprit;
-    const char *place = row->both ? "both" : page->places[culprit->side];
+    struct place place =
+        row->both ? (struct place){"both"} : text_place(page->report, culprit->participant);
 
     write_figures(page, result, total->ns, total->count, total->worst_ns,
-                  culprit->kind == KIND_FABRIC ? "" : place);
+                  culprit->kind == KIND_FABRIC ? "" : place.text);
     text_print(page, STYLE_BOLD, "%-9s", kind_name(culprit->kind));
     fprintf(page->out, "  %s", text_culprit(culprit, 0).text);
     if (total->period_ns)
@@ -88,7 +91,7 @@ void text_write_causes(const struct text_page *page, const struct result *result
     struct cause_rows rows = {0};
     struct cause_total folded = {0};
 
-    list_rows(result, &rows);
+    list_rows(page->report, result, &rows);
     text_print(page, STYLE_DIM, "  share     count     worst  %-*s  cause", page->place_width,
                "where");
     fputc('\n', page->out);

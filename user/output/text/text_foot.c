@@ -28,7 +28,7 @@ static void write_advice(const struct text_page *page)
     }
 }
 
-static void write_remark(const struct text_page *page, enum style style, enum side side,
+static void write_remark(const struct text_page *page, enum style style, unsigned participant,
                          const char *label, const char *text)
 {
     char long_text[2048];
@@ -36,42 +36,44 @@ static void write_remark(const struct text_page *page, enum style style, enum si
     if (!text)
         return;
     text_print(page, style, "%s", label);
-    if (side == SIDE_REMOTE)
-        text_print(page, style, " (%s)", page->places[side]);
+    if (participant != PARTICIPANT_LOCAL)
+        text_print(page, style, " (%s)", text_place(page->report, participant).text);
     fprintf(page->out, ": %s\n", text_printable(text, long_text, sizeof(long_text)));
 }
 
 static void write_remarks(const struct text_page *page)
 {
-    const struct facts *facts = page->report->facts;
+    const struct report *report = page->report;
 
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        const char *untraced = facts_get(&facts[side], FACT_UNTRACED);
-        const char *missing = facts_get(&facts[side], FACT_MISSING);
-        bool local = side == SIDE_LOCAL;
+    for (unsigned participant = 0; participant < report->participants.count; participant++) {
+        const char *untraced = facts_get(report_facts(report, participant), FACT_UNTRACED);
+        const char *missing = facts_get(report_facts(report, participant), FACT_MISSING);
+        bool local = participant == PARTICIPANT_LOCAL;
 
-        if (local || untraced != facts_get(&facts[SIDE_LOCAL], FACT_UNTRACED))
-            write_remark(page, STYLE_WARNING, side, "not traced", untraced);
-        if (local || missing != facts_get(&facts[SIDE_LOCAL], FACT_MISSING))
-            write_remark(page, STYLE_PLAIN, side, "this kernel has no tracepoints for", missing);
+        if (local || untraced != facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_UNTRACED))
+            write_remark(page, STYLE_WARNING, participant, "not traced", untraced);
+        if (local || missing != facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_MISSING))
+            write_remark(page, STYLE_PLAIN, participant, "this kernel has no tracepoints for",
+                         missing);
     }
     vector_for_each (note, &page->report->notes)
-        write_remark(page, STYLE_PLAIN, note->side, "note", note->text);
+        write_remark(page, STYLE_PLAIN, note->participant, "note", note->text);
 }
 
 static void write_losses(const struct text_page *page)
 {
     const struct report *report = page->report;
     uint64_t incomplete = 0;
+    bool traced = false;
 
     vector_for_each (result, &report->results)
         incomplete += result->incomplete_count;
-    if (report->lost_events)
-        text_print(page, STYLE_WARNING, "%s %s lost", format_count(report->lost_events).text,
-                   report->lost_events == 1 ? "event" : "events");
-    else if (facts_get(&report->facts[SIDE_LOCAL], FACT_TRACED) ||
-             facts_get(&report->facts[SIDE_REMOTE], FACT_TRACED))
-        fputs("no events lost", page->out);
+    vector_for_each (member, &report->participants)
+        traced |= facts_get(&member->facts, FACT_TRACED) != NULL;
+    if (losses_total(&report->losses))
+        text_print(page, STYLE_WARNING, "%s", losses_describe(&report->losses).text);
+    else if (traced)
+        fputs(losses_describe(&report->losses).text, page->out);
     else
         fputs("kernel events unavailable", page->out);
     if (incomplete)
@@ -95,8 +97,8 @@ static void write_counters(const struct text_page *page, const char *title, enum
         fprintf(page->out, "; %s +%s", first == last ? title : PRINTABLE(counter->name),
                 first == COUNTER_STEAL_NS ? format_duration(counter->increase).text
                                           : format_count(counter->increase).text);
-        if (counter->side == SIDE_REMOTE)
-            fprintf(page->out, " (%s)", page->places[SIDE_REMOTE]);
+        if (counter->participant != PARTICIPANT_LOCAL)
+            fprintf(page->out, " (%s)", text_place(page->report, counter->participant).text);
     }
     if (!rose)
         fprintf(page->out, "; %s %s", title, exists ? "unchanged" : "unavailable");

@@ -71,9 +71,11 @@ static void write_causes(const struct text_page *page, const struct outlier *out
     vector_for_each (cause, &shown) {
         const struct culprit *culprit = &cause->culprit;
 
-        write_line(page, culprit->kind == KIND_FABRIC ? "" : page->places[culprit->side],
-                   format_offset(cause->start_ns, outlier->start_ns).text, kind_name(culprit->kind),
-                   text_culprit(culprit, cause->address).text, cause->ns);
+        write_line(
+            page,
+            culprit->kind == KIND_FABRIC ? "" : text_place(page->report, culprit->participant).text,
+            format_offset(cause->start_ns, outlier->start_ns).text, kind_name(culprit->kind),
+            text_culprit(culprit, cause->address).text, cause->ns);
         if (cause->stack &&
             (page->options->all_causes || culprit_same(culprit, &outlier->causes.items->culprit)))
             write_stack(page, cause->stack);
@@ -133,9 +135,14 @@ void text_write_outlier(const struct text_page *page, const struct result *resul
         fprintf(page->out, ", %.1f x the median", (double)outlier->duration_ns / (double)median_ns);
     if (result->series.shape == SHAPE_MARKED)
         fprintf(page->out, ", thread %u", outlier->tid);
+    if (outlier->state != OUTLIER_ENDED)
+        text_print(page, STYLE_WARNING,
+                   outlier->state == OUTLIER_OPEN ? "  still open" : "  abandoned");
     if (outlier->incomplete)
         text_print(page, STYLE_WARNING, "  incomplete: events were lost");
     fputc('\n', page->out);
+    if (outlier->label)
+        fprintf(page->out, "  label: %s\n", PRINTABLE(outlier->label));
     write_causes(page, outlier);
     write_samples(page, &outlier->samples);
 }
@@ -144,17 +151,25 @@ static void write_span(const struct text_page *page, const struct outlier *outli
                        const struct timeline_span *entry, int depth)
 {
     const struct span *span = &entry->span;
-    const struct culprit culprit = {
-        span->name, span->detail, span->source, span->pid,
-        span->cpu,  span->kind,   entry->side,  span->flags & SPAN_SELF};
+    const struct culprit culprit = culprit_of_span(span, entry->participant);
     char what[600];
 
     snprintf(what, sizeof(what), "%*s%s", 2 * depth, "",
              entry->is_gap ? "between two clock reads"
                            : text_culprit(&culprit, span->address).text);
-    write_line(page, page->places[entry->side],
+    write_line(page, text_place(page->report, entry->participant).text,
                format_offset(span->start_ns, outlier->start_ns).text,
                entry->is_gap ? "gap" : kind_name(span->kind), what, span->end_ns - span->start_ns);
+}
+
+static int depth_of(const struct timeline *timeline, const struct timeline_span *entry)
+{
+    int depth = 0;
+
+    for (const struct timeline_span *outer = timeline->items; outer < entry; outer++)
+        depth +=
+            outer->participant == entry->participant && outer->span.end_ns > entry->span.start_ns;
+    return MIN(depth, MAX_NESTING);
 }
 
 void report_text_write_timeline(FILE *out, const struct report *report, const struct result *result,
@@ -162,8 +177,6 @@ void report_text_write_timeline(FILE *out, const struct report *report, const st
 {
     struct text_options in_full = *options;
     const struct text_page page = text_page_of(out, report, &in_full);
-    uint64_t open_until_ns[SIDE_COUNT][MAX_NESTING];
-    int depths[SIDE_COUNT] = {0};
     char title[600] = "";
 
     in_full.all_causes = true;
@@ -174,14 +187,6 @@ void report_text_write_timeline(FILE *out, const struct report *report, const st
     text_write_outlier(&page, result, outlier, title);
     fputs(outlier->timeline.count ? "\ntimeline, blamed or not:\n" : "\nno event overlaps it\n",
           out);
-    vector_for_each (entry, &outlier->timeline) {
-        uint64_t *ends_ns = open_until_ns[entry->side];
-        int *depth = &depths[entry->side];
-
-        while (*depth && ends_ns[*depth - 1] <= entry->span.start_ns)
-            --*depth;
-        write_span(&page, outlier, entry, *depth);
-        if (*depth < MAX_NESTING)
-            ends_ns[(*depth)++] = entry->span.end_ns;
-    }
+    vector_for_each (entry, &outlier->timeline)
+        write_span(&page, outlier, entry, depth_of(&outlier->timeline, entry));
 }

@@ -14,21 +14,34 @@ bool text_wants_colour(FILE *out)
     return isatty(fileno(out)) && !(refusal && *refusal) && !text_equal(getenv("TERM"), "dumb");
 }
 
+struct place text_place(const struct report *report, unsigned participant)
+{
+    const char *host = facts_get(report_facts(report, participant), FACT_HOSTNAME);
+    struct place place = {""};
+
+    if (participant == PARTICIPANT_LOCAL)
+        return (struct place){"local"};
+    if (host &&
+        !text_equal(host, facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_HOSTNAME))) {
+        text_printable(host, place.text, sizeof(place.text));
+        place.text[strcspn(place.text, ".")] = '\0';
+    }
+    if (*place.text && !text_equal(place.text, "local") && !text_equal(place.text, "both"))
+        return place;
+    if (report->participants.count <= ROLE_COUNT)
+        return (struct place){"peer"};
+    snprintf(place.text, sizeof(place.text), "peer %u", participant);
+    return place;
+}
+
 struct text_page text_page_of(FILE *out, const struct report *report,
                               const struct text_options *options)
 {
-    struct text_page page = {out, report, options, {"local", "peer"}, 0};
-    const char *peer = facts_get(&report->facts[SIDE_REMOTE], FACT_HOSTNAME);
-    char *place = page.places[SIDE_REMOTE];
+    size_t width = strlen("where");
 
-    if (peer && !text_equal(peer, facts_get(&report->facts[SIDE_LOCAL], FACT_HOSTNAME))) {
-        text_printable(peer, place, sizeof(page.places[SIDE_REMOTE]));
-        place[strcspn(place, ".")] = '\0';
-    }
-    if (!*place || text_equal(place, "local") || text_equal(place, "both"))
-        text_copy(place, sizeof(page.places[SIDE_REMOTE]), "peer");
-    page.place_width = (int)MAX(strlen(place), strlen("where"));
-    return page;
+    for (unsigned participant = 0; participant < report->participants.count; participant++)
+        width = MAX(width, strlen(text_place(report, participant).text));
+    return (struct text_page){out, report, options, (int)width};
 }
 
 void text_print(const struct text_page *page, enum style style, const char *format, ...)
@@ -53,7 +66,7 @@ struct description text_culprit(const struct culprit *culprit, uint64_t address)
     char raw[384];
     size_t length = strlen(culprit_describe(culprit, raw, sizeof(raw)));
 
-    if (address && (culprit->kind == KIND_FAULT || culprit->kind == KIND_BLOCKED))
+    if (address && kind_info(culprit->kind)->shows_address)
         snprintf(raw + length, sizeof(raw) - length, " at 0x%" PRIx64, address);
     text_printable(raw, description.text, sizeof(description.text));
     return description;

@@ -7,7 +7,6 @@ struct text_page {
     FILE *out;
     const struct report *report;
     const struct text_options *options;
-    char places[SIDE_COUNT][32]; /* printable: "local", and the peer's name */
     int place_width;
 };
 
@@ -28,7 +27,12 @@ struct description {
     char text[512];
 };
 
-/* These two are printable. */
+struct place {
+    char text[32];
+};
+
+/* These three are printable. A place is "local", or a peer's name. */
+struct place text_place(const struct report *report, unsigned participant);
 struct description text_culprit(const struct culprit *culprit, uint64_t address);
 /* "memcpy+0x1c<libc.so.6>" */
 struct description text_sample(const struct sample *sample);

@@ -309,7 +309,8 @@ static int report_complaints(struct mark_reader *reader)
     reader->reported |= fresh;
     for (unsigned bit = 0; bit < ARRAY_SIZE(texts) && !error; bit++) {
         if (fresh & 1U << bit)
-            error = feed_note(feed, SIDE_LOCAL, "process %d %s", reader->threads.pid, texts[bit]);
+            error = feed_note(feed, PARTICIPANT_LOCAL, "process %d %s", reader->threads.pid,
+                              texts[bit]);
     }
     return error;
 }

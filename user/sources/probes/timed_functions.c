@@ -120,12 +120,14 @@ static int send_costs(const struct timed_functions *functions)
     bool is_ordered = costs->emulated.added_ns <= costs->stepped.added_ns;
     struct call_cost low = is_ordered ? costs->emulated : costs->stepped;
     struct call_cost high = is_ordered ? costs->stepped : costs->emulated;
-    int error = feed_fact(feed, SIDE_LOCAL, FACT_PROBE_COST_LOW, "%" PRIu64, low.added_ns);
+    int error = feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROBE_COST_LOW, "%" PRIu64, low.added_ns);
 
-    error = error ?: feed_fact(feed, SIDE_LOCAL, FACT_PROBE_COST_HIGH, "%" PRIu64, high.added_ns);
+    error =
+        error
+            ?: feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROBE_COST_HIGH, "%" PRIu64, high.added_ns);
     if (error)
         return error;
-    return feed_note(feed, SIDE_LOCAL,
+    return feed_note(feed, PARTICIPANT_LOCAL,
                      "the probes add %s to %s to a call, by its first instruction; "
                      "%s to %s of that is in the times above",
                      format_duration(low.added_ns).text, format_duration(high.added_ns).text,
@@ -208,9 +210,9 @@ int timed_functions_finish(struct timed_functions *functions)
     int error = timed_functions_read(functions);
     for (size_t i = 0; i < functions->count && !error; i++) {
         if (!functions->list[i].calls)
-            error =
-                feed_note(feed_of(functions), SIDE_LOCAL, "no call of %s returned; " WHY_NO_CALLS,
-                          functions->list[i].target.symbol);
+            error = feed_note(feed_of(functions), PARTICIPANT_LOCAL,
+                              "no call of %s returned; " WHY_NO_CALLS,
+                              functions->list[i].target.symbol);
     }
     return error;
 }

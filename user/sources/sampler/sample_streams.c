@@ -78,7 +78,7 @@ static int open_variant(struct sample_streams *streams, const struct perf_target
 }
 
 static int add_stream(struct sample_streams *streams, const struct perf_target *target,
-                      struct sample_stream stream, enum side side)
+                      struct sample_stream stream, unsigned participant)
 {
     const struct pmu_variant *variant =
         &streams->events.list[stream.event].variants[stream.variant];
@@ -87,7 +87,7 @@ static int add_stream(struct sample_streams *streams, const struct perf_target *
         .thinning = plan->thinning,
         .stream = (uint16_t)streams->list.count,
         .event = stream.event,
-        .flags = (side == SIDE_REMOTE ? TAG_REMOTE : 0) | (plan->fixed ? TAG_FIXED : 0),
+        .flags = participant | (plan->fixed ? TAG_FIXED : 0),
     };
 
     if (target->cpu >= 0 && cpu_mask_count(&variant->cpus) &&
@@ -113,7 +113,7 @@ static int add_stream(struct sample_streams *streams, const struct perf_target *
 }
 
 static int add_event(struct sample_streams *streams, const struct perf_target *target, size_t event,
-                     enum side side)
+                     unsigned participant)
 {
     size_t before = streams->list.count;
     int error = 0;
@@ -121,7 +121,7 @@ static int add_event(struct sample_streams *streams, const struct perf_target *t
     for (size_t i = 0; i < streams->events.list[event].variant_count && !error; i++) {
         struct sample_stream stream = {.leader_fd = -1, .event = event, .variant = i};
 
-        error = add_stream(streams, target, stream, side);
+        error = add_stream(streams, target, stream, participant);
     }
     if (error)
         sample_streams_truncate(streams, before);
@@ -138,17 +138,17 @@ static int fall_back_to_clock(struct sample_streams *streams)
 }
 
 int sample_streams_add(struct sample_streams *streams, const struct perf_target *target,
-                       enum side side)
+                       unsigned participant)
 {
     streams->per_cpu = target->tid < 0;
     for (size_t i = 0; i < streams->events.count; i++) {
         const struct pmu_event *event = &streams->events.list[i];
-        int error = add_event(streams, target, i, side);
+        int error = add_event(streams, target, i, participant);
 
         if (error && streams->is_default && !streams->list.count) {
             if (fall_back_to_clock(streams))
                 return -EINVAL;
-            error = add_event(streams, target, i, side);
+            error = add_event(streams, target, i, participant);
         }
         if (error)
             return log_failure(error, "cannot sample %s (%s): %s", event->name, strerror(-error),

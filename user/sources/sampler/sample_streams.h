@@ -29,7 +29,7 @@ struct sample_streams {
 /* These two log their failures; a thread that has ended is none. */
 int sample_streams_plan(struct sample_streams *streams);
 int sample_streams_add(struct sample_streams *streams, const struct perf_target *target,
-                       enum side side);
+                       unsigned participant);
 /* Closes all but the first `count`. */
 void sample_streams_truncate(struct sample_streams *streams, size_t count);
 

@@ -124,10 +124,12 @@ void sampler_close(struct sampler *sampler)
     free(sampler);
 }
 
-int sampler_add_thread(struct sampler *sampler, pid_t tid, enum side side)
+_Static_assert(SAMPLER_PARTICIPANTS == SAMPLE_PARTICIPANTS, "the tag must hold each");
+
+int sampler_add_thread(struct sampler *sampler, pid_t tid, unsigned participant)
 {
     return sample_streams_add(&sampler->streams, &(struct perf_target){.tid = tid, .cpu = -1},
-                              side);
+                              participant);
 }
 
 static int attach(struct sampler *sampler, bool whole_host)
@@ -135,7 +137,8 @@ static int attach(struct sampler *sampler, bool whole_host)
     int error = 0;
 
     for (size_t i = 0; i < sampler->targets.list.count && !error; i++)
-        error = sample_streams_add(&sampler->streams, &sampler->targets.list.items[i], SIDE_LOCAL);
+        error = sample_streams_add(&sampler->streams, &sampler->targets.list.items[i],
+                                   PARTICIPANT_LOCAL);
     space_watch_close(sampler->watch);
     sampler->watch = NULL;
     return error
@@ -258,7 +261,7 @@ static int deliver_sample(struct sampler *sampler, const struct sample_record *r
         .tid = record->tid,
         .cpu = record->cpu,
         .event = record->tag.event,
-        .side = record->tag.flags & TAG_REMOTE ? SIDE_REMOTE : SIDE_LOCAL,
+        .participant = record->tag.flags & TAG_PARTICIPANT,
         .in_kernel = record->flags & SAMPLE_KERNEL,
         .exact = record->flags & SAMPLE_EXACT,
         .comm = record->comm,
@@ -322,7 +325,8 @@ struct profile_event sampler_describe(const struct sampler *sampler, size_t inde
     const struct sample_totals *totals = &sampler->skeleton->bss->totals[index];
     struct profile_event event = sample_streams_describe(&sampler->streams, index);
 
-    event.lost = totals->lost[SIDE_LOCAL] + totals->lost[SIDE_REMOTE];
+    for (int participant = 0; participant < SAMPLE_PARTICIPANTS; participant++)
+        event.lost += totals->lost[participant];
     event.throttles = totals->throttles;
     return event;
 }
@@ -338,12 +342,12 @@ struct profile_event sampler_read(const struct sampler *sampler, size_t index)
     return event;
 }
 
-uint64_t sampler_lost_samples(const struct sampler *sampler, enum side side)
+uint64_t sampler_lost_samples(const struct sampler *sampler, unsigned participant)
 {
     uint64_t lost = 0;
 
     for (size_t i = 0; i < sampler->streams.events.count; i++)
-        lost += sampler->skeleton->bss->totals[i].lost[side];
+        lost += sampler->skeleton->bss->totals[i].lost[participant];
     return lost;
 }
 

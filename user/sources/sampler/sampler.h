@@ -19,13 +19,15 @@ struct sample_consumer {
     void *context;
 };
 
+#define SAMPLER_PARTICIPANTS 4
+
 struct sampler;
 
 int sampler_open(const struct sampler_options *options, struct sampler **sampler);
 void sampler_close(struct sampler *sampler);
 
 /* Targets start disabled. A thread's changes of mapping are not followed. */
-int sampler_add_thread(struct sampler *sampler, pid_t tid, enum side side);
+int sampler_add_thread(struct sampler *sampler, pid_t tid, unsigned participant);
 /* Every present and future thread and child. With `on_exec` it starts by itself at its exec. */
 int sampler_add_process(struct sampler *sampler, pid_t pid, bool on_exec);
 int sampler_add_cpus(struct sampler *sampler, const struct cpu_mask *cpus);
@@ -45,5 +47,5 @@ const struct pmu_event *sampler_event(const struct sampler *sampler, size_t inde
 struct profile_event sampler_describe(const struct sampler *sampler, size_t index);
 /* With the counter's readings. */
 struct profile_event sampler_read(const struct sampler *sampler, size_t index);
-uint64_t sampler_lost_samples(const struct sampler *sampler, enum side side);
+uint64_t sampler_lost_samples(const struct sampler *sampler, unsigned participant);
 uint64_t sampler_lost_changes(const struct sampler *sampler);

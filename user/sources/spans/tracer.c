@@ -35,7 +35,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
     };
     bpf_map__set_max_entries(skeleton->maps.rings, possible_cpus + 1);
     bpf_map__set_max_entries(skeleton->maps.threads, threads);
-    bpf_map__set_max_entries(skeleton->maps.target_sides, threads + possible_cpus);
+    bpf_map__set_max_entries(skeleton->maps.participant_of, threads + possible_cpus);
     bpf_map__set_max_entries(skeleton->maps.stacks, options->stacks ? STACK_TABLE_SIZE : 1);
 }
 
@@ -191,16 +191,16 @@ int tracer_refresh_cpus(struct tracer *tracer)
     return 0;
 }
 
-static int add_target(struct tracer *tracer, struct target_key key, uint32_t side)
+static int add_target(struct tracer *tracer, struct target_key key, uint32_t participant)
 {
     struct span_targets *targets = &tracer->skeleton->bss->targets;
-    int error =
-        bpf_map_update_elem(bpf_map__fd(tracer->skeleton->maps.target_sides), &key, &side, BPF_ANY);
+    int error = bpf_map_update_elem(bpf_map__fd(tracer->skeleton->maps.participant_of), &key,
+                                    &participant, BPF_ANY);
 
     if (error)
         return log_failure(error, "cannot trace one more target: %s",
                            error == -E2BIG ? "the table is full; name fewer" : strerror(-error));
-    tracer->has_side[side] = true;
+    tracer->has_participant[participant] = true;
     targets->has_threads |= key.type == TARGET_THREAD;
     targets->has_processes |= key.type == TARGET_PROCESS;
     targets->has_cgroups |= key.type == TARGET_CGROUP;
@@ -213,22 +213,24 @@ static int add_target(struct tracer *tracer, struct target_key key, uint32_t sid
     return 0;
 }
 
-int tracer_add_thread(struct tracer *tracer, pid_t tid, enum side side)
+int tracer_add_thread(struct tracer *tracer, pid_t tid, unsigned participant)
 {
-    return add_target(tracer, (struct target_key){(uint32_t)tid, TARGET_THREAD}, side);
+    return add_target(tracer, (struct target_key){(uint32_t)tid, TARGET_THREAD}, participant);
 }
 
 int tracer_add_process(struct tracer *tracer, pid_t pid)
 {
-    return add_target(tracer, (struct target_key){(uint32_t)pid, TARGET_PROCESS}, SIDE_LOCAL);
+    return add_target(tracer, (struct target_key){(uint32_t)pid, TARGET_PROCESS},
+                      PARTICIPANT_LOCAL);
 }
 
 int tracer_replace_cgroup(struct tracer *tracer, uint64_t old_id, uint64_t id)
 {
     if (old_id)
-        bpf_map_delete_elem(bpf_map__fd(tracer->skeleton->maps.target_sides),
+        bpf_map_delete_elem(bpf_map__fd(tracer->skeleton->maps.participant_of),
                             &(struct target_key){(uint32_t)old_id, TARGET_CGROUP});
-    return id ? add_target(tracer, (struct target_key){(uint32_t)id, TARGET_CGROUP}, SIDE_LOCAL)
+    return id ? add_target(tracer, (struct target_key){(uint32_t)id, TARGET_CGROUP},
+                           PARTICIPANT_LOCAL)
               : 0;
 }
 
@@ -238,7 +240,8 @@ int tracer_add_cpus(struct tracer *tracer)
 
     cpu_mask_for_each (cpu, &tracer->options.cpus)
         if (!error)
-            error = add_target(tracer, (struct target_key){(uint32_t)cpu, TARGET_CPU}, SIDE_LOCAL);
+            error = add_target(tracer, (struct target_key){(uint32_t)cpu, TARGET_CPU},
+                               PARTICIPANT_LOCAL);
     return error;
 }
 

@@ -52,8 +52,8 @@ void tracer_close(struct tracer *tracer);
 /* The kernel follows an attachment with interrupts on every CPU for some tens of milliseconds. */
 uint64_t tracer_attached_ns(const struct tracer *tracer);
 
-/* Ids are those of the caller's pid namespace. Spans carry the side given here. */
-int tracer_add_thread(struct tracer *tracer, pid_t tid, enum side side);
+/* Ids are those of the caller's pid namespace. Spans carry the participant given here. */
+int tracer_add_thread(struct tracer *tracer, pid_t tid, unsigned participant);
 /* Every present and future thread. These two see faults on options.cpus only. */
 int tracer_add_process(struct tracer *tracer, pid_t pid);
 /* By loader_cgroup_id. It takes the place of `old_id`; either can be 0 for none. */
@@ -65,8 +65,8 @@ int tracer_refresh_cpus(struct tracer *tracer);
 /* Spans that this process causes are marked SPAN_SELF, as those of the caller are. */
 int tracer_add_own_process(struct tracer *tracer, pid_t pid);
 
-/* Sends FACT_TRACED, FACT_SOURCES and FACT_MISSING for `side`. */
-int tracer_describe(const struct tracer *tracer, const struct feed *feed, enum side side);
+/* Sends FACT_TRACED, FACT_SOURCES and FACT_MISSING for `participant`. */
+int tracer_describe(const struct tracer *tracer, const struct feed *feed, unsigned participant);
 /*
  * Sends the spans and losses up to now, and no EVENT_SYNC. Returns the number of spans, or a
  * negative errno. Every call must bring the same names table, until tracer_forget_names.

@@ -10,28 +10,32 @@
 #define SETTLE_NS (2 * NS_PER_MS)
 #define SETTLE_ATTEMPTS 50
 
-static enum side main_side(const struct tracer *tracer)
+static unsigned first_participant(const struct tracer *tracer)
 {
-    return tracer->has_side[SIDE_LOCAL] || !tracer->has_side[SIDE_REMOTE] ? SIDE_LOCAL
-                                                                          : SIDE_REMOTE;
+    for (unsigned participant = 0; participant < SPAN_PARTICIPANTS; participant++)
+        if (tracer->has_participant[participant])
+            return participant;
+    return PARTICIPANT_LOCAL;
 }
 
-static int describe_sources(const struct tracer *tracer, const struct feed *feed, enum side side)
+static int describe_sources(const struct tracer *tracer, const struct feed *feed,
+                            unsigned participant)
 {
     unsigned sources = tracer->options.sources & ~(tracer->fault_error ? SOURCE_FAULT : 0U);
 
-    return feed_fact(feed, side, FACT_SOURCES, "%ssched%s%s", sources & SOURCE_IRQ ? "irq," : "",
-                     sources & SOURCE_FAULT ? ",fault" : "",
+    return feed_fact(feed, participant, FACT_SOURCES, "%ssched%s%s",
+                     sources & SOURCE_IRQ ? "irq," : "", sources & SOURCE_FAULT ? ",fault" : "",
                      sources & SOURCE_SYSCALL ? ",syscall" : "");
 }
 
-int tracer_describe(const struct tracer *tracer, const struct feed *feed, enum side side)
+int tracer_describe(const struct tracer *tracer, const struct feed *feed, unsigned participant)
 {
-    int error = feed_fact(feed, side, FACT_TRACED, "yes");
+    int error = feed_fact(feed, participant, FACT_TRACED, "yes");
 
     if (!error)
-        error = describe_sources(tracer, feed, side);
-    return error ? error : feed_fact(feed, side, FACT_MISSING, "%s", tracer->programs.lacking.text);
+        error = describe_sources(tracer, feed, participant);
+    return error ? error
+                 : feed_fact(feed, participant, FACT_MISSING, "%s", tracer->programs.lacking.text);
 }
 
 static int deliver(void *context, const void *bytes, size_t size)
@@ -45,82 +49,86 @@ static int deliver(void *context, const void *bytes, size_t size)
     tracer->delivered++;
     event.span.start_ns += (uint64_t)tracer->clock_offset_ns;
     event.span.end_ns += (uint64_t)tracer->clock_offset_ns;
-    for (uint8_t side = 0; side < SIDE_COUNT && !error; side++) {
-        event.side = side;
-        event.span.tid = head->side == side ? head->tid : 0;
-        if (event.span.tid || head->queued_sides & 1 << side)
+    for (uint8_t participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
+        event.participant = participant;
+        event.span.tid = head->participant == participant ? head->tid : 0;
+        if (event.span.tid || head->queued_participants & 1 << participant)
             error = sink_send(&tracer->feed->sink, &event);
     }
     return error;
 }
 
-static int send_loss(struct tracer *tracer, enum side side, struct loss loss)
+static int report_reason(struct tracer *tracer, unsigned participant, struct loss loss)
 {
-    return sink_send(&tracer->feed->sink,
-                     &(struct event){.type = EVENT_LOSS, .side = side, .loss = loss});
+    static const char *const remedies[LOSS_REASON_COUNT] = {
+        [LOSS_TABLE_FULL] = "more threads than the tracer's table holds: trace fewer",
+        [LOSS_RING_FULL] = "a ring buffer overflowed: give a larger --ring-size",
+    };
+    const char *remedy = loss.count ? remedies[loss.reason] : NULL;
+
+    if (remedy && tracer->loss_reason != remedy) {
+        tracer->loss_reason = remedy;
+        feed_note(tracer->feed, participant, "%s", remedy);
+    }
+    return feed_loss(tracer->feed, participant, loss);
 }
 
-static const char *reason_for(const struct span_loss *loss)
+static int report_ring_loss(struct tracer *tracer, unsigned participant)
 {
-    if (loss->untraced_threads)
-        return "more threads than the tracer's table holds: trace fewer";
-    if (loss->missed_switches >= loss->count)
-        return "the kernel did not report a context switch; each counts as a lost event";
-    return "a ring buffer overflowed: give a larger --ring-size";
-}
+    struct span_loss *shared = &tracer->skeleton->bss->losses[participant];
+    struct span_loss *reported = &tracer->reported_losses[participant];
+    uint64_t count = __atomic_load_n(&shared->count, __ATOMIC_ACQUIRE) - reported->count;
 
-static int report_ring_loss(struct tracer *tracer, enum side side)
-{
-    struct span_loss *shared = &tracer->skeleton->bss->losses[side];
-    uint64_t count = __atomic_load_n(&shared->count, __ATOMIC_ACQUIRE);
-
-    if (count == tracer->reported_losses[side] && !shared->first_ns)
+    if (!count && !shared->first_ns)
         return 0;
     uint64_t first_ns = __atomic_exchange_n(&shared->first_ns, 0, __ATOMIC_ACQ_REL);
     uint64_t offset = (uint64_t)tracer->clock_offset_ns;
-    struct loss loss = {
-        .start_ns = first_ns ? first_ns + offset : tracer->last_drain_ns,
-        .end_ns = __atomic_load_n(&shared->last_ns, __ATOMIC_ACQUIRE) + offset,
-        .count = count - tracer->reported_losses[side],
-    };
-    loss.end_ns = MAX(loss.end_ns, loss.start_ns);
-    tracer->reported_losses[side] = count;
-    if (tracer->loss_reason != reason_for(shared)) {
-        tracer->loss_reason = reason_for(shared);
-        feed_note(tracer->feed, side, "%s", tracer->loss_reason);
-    }
-    return send_loss(tracer, side, loss);
+    uint64_t start_ns = first_ns ? first_ns + offset : tracer->last_drain_ns;
+    uint64_t last_ns = __atomic_load_n(&shared->last_ns, __ATOMIC_ACQUIRE) + offset;
+    uint64_t end_ns = MAX(last_ns, start_ns);
+    uint64_t threads = MIN(shared->untraced_threads - reported->untraced_threads, count);
+    uint64_t switches = MIN(shared->missed_switches - reported->missed_switches, count - threads);
+    const struct loss losses[] = {{start_ns, end_ns, count - threads - switches, LOSS_RING_FULL},
+                                  {start_ns, end_ns, threads, LOSS_TABLE_FULL},
+                                  {start_ns, end_ns, switches, LOSS_SWITCH_MISSED}};
+    int error = 0;
+
+    reported->count += count;
+    reported->untraced_threads += threads;
+    reported->missed_switches += switches;
+    /* Without a count, the record was counted for another participant. */
+    for (size_t i = 0; i < ARRAY_SIZE(losses) && !error; i++)
+        if (losses[i].count || (!i && !count))
+            error = report_reason(tracer, participant, losses[i]);
+    return error;
 }
 
 /* The kernel says that it skipped a program, but not when or where. */
 static int report_skipped_programs(struct tracer *tracer, uint64_t now_ns)
 {
     uint64_t misses = span_programs_skipped(tracer->skeleton);
-    struct loss loss = {tracer->last_drain_ns, now_ns, misses - tracer->reported_misses};
+    struct loss loss = {tracer->last_drain_ns, now_ns, misses - tracer->reported_misses,
+                        LOSS_PROGRAM_SKIPPED};
     int error = 0;
 
     if (!loss.count)
         return 0;
-    if (!tracer->reported_misses)
-        error = feed_note(tracer->feed, main_side(tracer),
-                          "the kernel skipped a BPF program that was already running on its CPU; "
-                          "each skip counts as a lost event");
     tracer->reported_misses = misses;
-    for (int side = 0; side < SIDE_COUNT && !error; side++) {
-        if (tracer->has_side[side]) {
-            error = send_loss(tracer, side, loss);
+    for (unsigned participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
+        if (tracer->has_participant[participant]) {
+            error = feed_loss(tracer->feed, participant, loss);
             loss.count = 0;
         }
     }
     return error;
 }
 
-static int report_fault_error(struct tracer *tracer, enum side side)
+static int report_fault_error(struct tracer *tracer, unsigned participant)
 {
-    int error = describe_sources(tracer, tracer->feed, side);
+    int error = describe_sources(tracer, tracer->feed, participant);
 
     return error ? error
-                 : feed_note(tracer->feed, side,
+                 : feed_note(tracer->feed, participant,
                              "page faults are not traced: perf_event_open failed (%s); it needs "
                              "kernel.perf_event_paranoid at 2 or below, or CAP_SYS_ADMIN",
                              strerror(-tracer->fault_error));
@@ -135,10 +143,10 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed)
     tracer->decoder.names = feed->names;
     long records = rings_drain(tracer->rings, deliver, tracer);
     int error = records < 0 ? (int)records : report_skipped_programs(tracer, clock_now_ns());
-    for (int side = 0; side < SIDE_COUNT && !error; side++) {
-        error = report_ring_loss(tracer, side);
-        if (!error && new_fault_error && tracer->has_side[side])
-            error = report_fault_error(tracer, side);
+    for (unsigned participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
+        error = report_ring_loss(tracer, participant);
+        if (!error && new_fault_error && tracer->has_participant[participant])
+            error = report_fault_error(tracer, participant);
     }
     tracer->reported_fault_error |= new_fault_error;
     tracer->last_drain_ns = now_ns;
@@ -196,20 +204,23 @@ static int count_generated(const struct tracer *tracer, uint64_t *generated)
     int error = sum_over_cpus(tracer, TOTAL_GENERATED, generated);
 
     *generated += tracer->reported_misses;
-    for (int side = 0; side < SIDE_COUNT; side++)
-        *generated += tracer->skeleton->bss->losses[side].untraced_threads;
+    for (unsigned participant = 0; participant < SPAN_PARTICIPANTS; participant++)
+        *generated += tracer->skeleton->bss->losses[participant].untraced_threads;
     return error;
 }
 
 static uint64_t accounted_for(const struct tracer *tracer)
 {
-    return tracer->delivered + tracer->reported_misses + tracer->reported_losses[SIDE_LOCAL] +
-           tracer->reported_losses[SIDE_REMOTE];
+    uint64_t count = tracer->delivered + tracer->reported_misses;
+
+    for (unsigned participant = 0; participant < SPAN_PARTICIPANTS; participant++)
+        count += tracer->reported_losses[participant].count;
+    return count;
 }
 
 int tracer_finish(struct tracer *tracer, const struct feed *feed)
 {
-    enum side side = main_side(tracer);
+    unsigned participant = first_participant(tracer);
     uint64_t generated = 0;
 
     __atomic_store_n(&tracer->skeleton->bss->targets.stopped, true, __ATOMIC_SEQ_CST);
@@ -223,6 +234,7 @@ int tracer_finish(struct tracer *tracer, const struct feed *feed)
             break;
         clock_sleep_ns(SETTLE_NS);
     }
-    int error = feed_fact(feed, side, FACT_GENERATED, "%" PRIu64, generated);
-    return error ? error : feed_fact(feed, side, FACT_DELIVERED, "%" PRIu64, tracer->delivered);
+    int error = feed_fact(feed, participant, FACT_GENERATED, "%" PRIu64, generated);
+    return error ? error
+                 : feed_fact(feed, participant, FACT_DELIVERED, "%" PRIu64, tracer->delivered);
 }

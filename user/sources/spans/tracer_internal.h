@@ -21,13 +21,13 @@ struct tracer {
     struct fault_events cpu_faults;
     int fault_error;
     int64_t clock_offset_ns; /* our time namespace's */
-    bool has_side[SIDE_COUNT];
+    bool has_participant[SPAN_PARTICIPANTS];
 
     const struct feed *feed; /* of the drain in progress */
     uint64_t last_drain_ns;
     uint64_t delivered;
     uint64_t shed;
-    uint64_t reported_losses[SIDE_COUNT];
+    struct span_loss reported_losses[SPAN_PARTICIPANTS];
     uint64_t reported_misses;
     bool reported_fault_error;
     const char *loss_reason; /* the last that was given */

@@ -7,8 +7,11 @@ const FIXED_FIELDS = 6;
 const END_NAMES = new Map([["local", "the local end"], ["peer", "the peer"]]);
 
 function sideNames(sides) {
-    const [local, remote] = sides.map(facts => facts.hostname);
-    return local && remote && local !== remote ? [local, remote] : [...END_NAMES.keys()];
+    const hosts = sides.map(facts => facts.hostname);
+    const ends = [...END_NAMES.keys()];
+    if (hosts.every(Boolean) && new Set(hosts).size === hosts.length)
+        return hosts;
+    return hosts.map((_, side) => ends[side] ?? `${ends[1]} ${side}`);
 }
 
 export function readHosts() {

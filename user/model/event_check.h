@@ -5,5 +5,7 @@
 
 #include "model/event.h"
 
-/* Whether the analysis can take this event without overflow or an index out of range. */
+#define MAX_SERIES 4096
+
+/* Whether the event is safe to use, after `series_count` series have been opened. */
 bool event_is_sound(const struct event *event, size_t series_count);
