@@ -23,7 +23,7 @@ def sleeper(host):
 def test_a_stop_reaches_the_line_the_metrics_the_recordings_and_the_command(host, sleeper):
     watcher = Watcher(host, "-p", sleeper.pid, "--threshold", "40ms", "--flight-dir", "flight",
                       "--flight-after", "100ms", "--record", "all.wlr", "--exec", "/usr/bin/env",
-                      "--exec-arg", "WORD=$HOME; x", env={"WHYLAT_TOKEN": "secret"})
+                      "--exec-arg", "WORD=$HOME; x", env={"WHYLAT_TOKEN": "hush-hush"})
     stop_for(sleeper, host, 0.1)
     incident = watcher.wait_for_incident(kind="stopped")
     assert (incident["comm"], incident["tid"]) == ("sleep", sleeper.pid)
@@ -38,7 +38,7 @@ def test_a_stop_reaches_the_line_the_metrics_the_recordings_and_the_command(host
     assert watcher.metric("whylat_latency_seconds_bucket", le="0.032768") == 0
     assert watcher.metric("whylat_latency_seconds_count") == watcher.stop()["incidents"]
     told = watcher.process.stderr
-    assert "WHYLAT_KIND=stopped\n" in told and "WORD=$HOME; x\n" in told and "secret" not in told
+    assert "WHYLAT_KIND=stopped\n" in told and "WORD=$HOME; x\n" in told and "hush-hush" not in told
 
     assert os.stat(path).st_mode & 0o777 == 0o600
     for recording in (path, "all.wlr"):

@@ -1,7 +1,6 @@
 #include "flags/output_options.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "flags/commands.h"
@@ -20,7 +19,7 @@ enum {
 static void set_path(struct argp_state *state, enum output_format format, const char *path)
 {
     struct outputs_options *options = state->input;
-    bool to_stdout = strcmp(path, "-") == 0;
+    bool to_stdout = output_path_is_stdout(path);
 
     /* "--json --record FILE" would otherwise make a file named "--record". */
     if (!path[0] || (path[0] == '-' && !to_stdout))

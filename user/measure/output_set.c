@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/text.h"
 
 const char *output_flag(enum output_format format)
 {
@@ -18,15 +17,27 @@ const char *output_flag(enum output_format format)
 bool output_paths_take_stdout(const char *const paths[OUTPUT_FORMAT_COUNT])
 {
     for (int format = 0; format < OUTPUT_FORMAT_COUNT; format++)
-        if (text_equal(paths[format], "-"))
+        if (output_path_is_stdout(paths[format]))
             return true;
     return false;
+}
+
+int output_paths_spare_input(const char *const paths[OUTPUT_FORMAT_COUNT], const char *input)
+{
+    for (int format = 0; format < OUTPUT_FORMAT_COUNT; format++)
+        if (paths[format] && output_path_is_input(paths[format], input))
+            return log_failure(
+                -EINVAL,
+                "%s %s is a recording, and the input of this command; give the output another name",
+                output_flag(format), paths[format]);
+    return 0;
 }
 
 static int open_one(struct output_set *set, enum output_format format, const char *path,
                     bool overwrite)
 {
-    const struct output_file_options options = {path, format == OUTPUT_RECORDING, overwrite};
+    const struct output_file_options options = {
+        .pattern = path, .is_recording = format == OUTPUT_RECORDING, .overwrite = overwrite};
     int error = output_file_open(&set->files[format], &options);
 
     for (enum output_format other = 0; other < format && !error; other++)
@@ -50,6 +61,29 @@ int output_set_open(struct output_set *set, const char *const paths[OUTPUT_FORMA
     return error;
 }
 
+static struct draft_file *volatile draft_in_progress;
+
+static void remove_draft_and_die(int number)
+{
+    if (draft_in_progress)
+        draft_file_remove(draft_in_progress);
+    raise(number);
+}
+
+/* `report` and `diff` catch no signals, and a large page takes a while to write. */
+static void remove_drafts_on_signals(void)
+{
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP};
+    const struct sigaction action = {.sa_handler = remove_draft_and_die, .sa_flags = SA_RESETHAND};
+
+    for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
+        struct sigaction earlier;
+
+        if (!sigaction(fatal[i], NULL, &earlier) && earlier.sa_handler == SIG_DFL)
+            sigaction(fatal[i], &action, NULL);
+    }
+}
+
 int output_set_write(struct output_set *set,
                      int (*write)(void *context, enum output_format format, FILE *out),
                      void *context)
@@ -58,20 +92,22 @@ int output_set_write(struct output_set *set,
 
     /* A file size limit is then one more failed write, and the text still comes. */
     signal(SIGXFSZ, SIG_IGN);
+    remove_drafts_on_signals();
     for (int to_stdout = 0; to_stdout < 2; to_stdout++) {
         for (int format = OUTPUT_RECORDING + 1; format < OUTPUT_FORMAT_COUNT; format++) {
             struct output_file *file = &set->files[format];
 
-            if (!file->stream || (file->stream == stdout) != to_stdout)
+            if (!file->path || (file->stream == stdout) != to_stdout)
                 continue;
             int error = output_file_begin(file);
-            if (!error)
-                error = write(context, format, file->stream);
-            if (error && !ferror(file->stream))
+
+            draft_in_progress = &file->draft;
+            if (!error && (error = write(context, format, file->stream)) && !ferror(file->stream))
                 log_error("cannot write %s: %s", file->path, strerror(-error));
-            int close_error = output_file_close(file);
-            if (!first_error)
-                first_error = error ? error : close_error;
+            file->is_whole = !error;
+            error = output_file_close(file) ?: error;
+            draft_in_progress = NULL;
+            first_error = first_error ?: error;
         }
     }
     return first_error;

@@ -20,6 +20,8 @@ struct output_set {
 /* "--json" */
 const char *output_flag(enum output_format format);
 bool output_paths_take_stdout(const char *const paths[OUTPUT_FORMAT_COUNT]);
+/* Fails, and logs why, if an output is the file that `input` names. --overwrite allows none. */
+int output_paths_spare_input(const char *const paths[OUTPUT_FORMAT_COUNT], const char *input);
 
 /* A NULL path is not wanted. These log their failures. */
 int output_set_open(struct output_set *set, const char *const paths[OUTPUT_FORMAT_COUNT],

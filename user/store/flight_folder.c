@@ -6,14 +6,13 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/format.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "store/output_file.h"
 
 /* The names sort by age. One that a crash left unfinished counts too. */
@@ -38,7 +37,8 @@ static int is_recording(const struct dirent *entry)
     return !fnmatch(PATTERN, entry->d_name, 0) || !fnmatch(PATTERN UNFINISHED, entry->d_name, 0);
 }
 
-static int make_room(int folder, uint64_t room_bytes)
+/* `newest` is the file that the room is for. */
+static int make_room(int folder, uint64_t room_bytes, const char *newest)
 {
     struct dirent **entries = NULL;
     int count = scandirat(folder, ".", &entries, is_recording, alphasort);
@@ -49,7 +49,8 @@ static int make_room(int folder, uint64_t room_bytes)
         const char *name = entries[i]->d_name;
         struct stat status;
 
-        if (!fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode)) {
+        if (!text_equal(name, newest) && !fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) &&
+            S_ISREG(status.st_mode)) {
             used += (uint64_t)status.st_size;
             if (used > room_bytes && unlinkat(folder, name, 0) && errno != ENOENT)
                 error = -errno;
@@ -60,28 +61,18 @@ static int make_room(int folder, uint64_t room_bytes)
     return error;
 }
 
-static int copy_in(int folder, const char *name, int source, off_t size)
+/* Returns its size, or a negative errno. */
+static off_t write_clip(int folder, const char *name, const struct flight_clip *clip)
 {
-    char unfinished[NAME_MAX];
-    int error = 0;
+    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
-    snprintf(unfinished, sizeof(unfinished), "%s" UNFINISHED, name);
-    int fd = openat(folder, unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return -errno;
     output_give_to_sudo_user(fd);
-    for (off_t done = 0; done < size && !error;) {
-        ssize_t copied = sendfile(fd, source, &done, (size_t)(size - done));
+    off_t outcome = flight_clip_write(clip, fd) ?: fsync(fd) ? -errno : lseek(fd, 0, SEEK_CUR);
 
-        if (copied <= 0)
-            error = copied ? -errno : -EIO;
-    }
-    if (!error && (fsync(fd) || renameat(folder, unfinished, folder, name)))
-        error = -errno;
-    if (error)
-        unlinkat(folder, unfinished, 0);
     close(fd);
-    return error;
+    return outcome;
 }
 
 static void name_by_time(char *name, size_t size)
@@ -93,39 +84,47 @@ static void name_by_time(char *name, size_t size)
     snprintf(name + used, size - used, ".%06ldZ.wlr", now.tv_nsec / 1000);
 }
 
-static int store(const struct flight_folder *folder, const char *name, int source, off_t size)
+static int cannot_save(const struct flight_folder *folder, int error)
 {
-    int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return log_failure(error, "cannot save a flight recording in %s: %s", folder->path,
+                       strerror(-error));
+}
 
-    if (fd < 0)
-        return -errno;
-    int error =
-        make_room(fd, folder->quota_bytes - (uint64_t)size) ?: copy_in(fd, name, source, size);
-    close(fd);
-    return error;
+/* Older recordings go only once the new one is whole, so a full disk costs none of them. */
+static int store(const struct flight_folder *folder, int fd, const char *unfinished,
+                 const char *name, const struct flight_clip *clip)
+{
+    off_t bytes = write_clip(fd, unfinished, clip);
+
+    if (bytes < 0)
+        return cannot_save(folder, (int)bytes);
+    if ((uint64_t)bytes > folder->quota_bytes)
+        return log_failure(-EDQUOT, "a flight recording of %s does not fit; raise --flight-quota",
+                           format_bytes((uint64_t)bytes).text);
+    int error = make_room(fd, folder->quota_bytes - (uint64_t)bytes, unfinished);
+
+    if (!error && renameat(fd, unfinished, fd, name))
+        error = -errno;
+    return error ? cannot_save(folder, error) : 0;
 }
 
 int flight_folder_save(const struct flight_folder *folder, const struct flight_clip *clip,
                        char *saved_path, size_t size)
 {
-    /* In memory first: only then is its size known. */
-    int draft = memfd_create("flight recording", MFD_CLOEXEC);
-    int error = draft < 0 ? -errno : flight_clip_write(clip, draft);
-    off_t bytes = error ? 0 : lseek(draft, 0, SEEK_CUR);
-    bool fits = (uint64_t)bytes <= folder->quota_bytes;
+    int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     char name[64];
+    char unfinished[sizeof(name) + sizeof(UNFINISHED)];
 
+    if (fd < 0)
+        return cannot_save(folder, -errno);
     name_by_time(name, sizeof(name));
-    if (!error && fits)
-        error = store(folder, name, draft, bytes);
-    if (draft >= 0)
-        close(draft);
-    if (!fits)
-        return log_failure(-EDQUOT, "a flight recording of %s does not fit; raise --flight-quota",
-                           format_bytes((uint64_t)bytes).text);
+    snprintf(unfinished, sizeof(unfinished), "%s" UNFINISHED, name);
+    int error = store(folder, fd, unfinished, name, clip);
+
     if (error)
-        return log_failure(error, "cannot save a flight recording in %s: %s", folder->path,
-                           strerror(-error));
-    snprintf(saved_path, size, "%s/%s", folder->path, name);
-    return 0;
+        unlinkat(fd, unfinished, 0);
+    else
+        snprintf(saved_path, size, "%s/%s", folder->path, name);
+    close(fd);
+    return error;
 }

@@ -126,6 +126,8 @@ static int accept_event(void *context, const struct event *event)
         record_what_was_left_out(recorder);
     }
     encode(recorder, event);
+    if (event->type == EVENT_LATENCY || event->type == EVENT_ITERATION)
+        recorder->file->has_results = true;
     if (frequent) {
         recorder->has_measurements = true;
         return 0;

@@ -26,5 +26,5 @@ int recorder_start(struct output_file *file, const struct recorder_options *opti
 struct sink recorder_sink(struct recorder *recorder);
 /* Writes the rest and frees the recorder. Fails, having logged why, unless the file is whole. */
 int recorder_finish(struct recorder *recorder);
-/* Frees the recorder. The file reads as cut short, or stays untouched if nothing was measured. */
+/* Frees the recorder. The recording reads as cut short, and replaces no file. */
 void recorder_abandon(struct recorder *recorder);

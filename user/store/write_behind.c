@@ -45,6 +45,7 @@ static void write_block(struct write_behind *behind, const struct event_block *b
         return;
     behind->error =
         block ? chunk_writer_add(behind->writer, block) : chunk_writer_end(behind->writer);
+    behind->file->is_whole = !block && !behind->error;
     if (behind->error)
         log_error("cannot write to %s: %s. The recording ends here, and what it holds so far can "
                   "be read; the measurement goes on",

@@ -55,12 +55,24 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &output_argp_diff}, {0}},
 };
 
+static int spare_inputs(const struct diff_options *options)
+{
+    int error = 0;
+
+    for (int run = 0; run < RUN_COUNT; run++) {
+        error = error ?: output_paths_spare_input(options->outputs.paths, options->files[run]);
+        vector_for_each (path, &options->repeats[run])
+            error = error ?: output_paths_spare_input(options->outputs.paths, *path);
+    }
+    return error;
+}
+
 int command_diff(int argc, char **argv)
 {
     struct diff_options options = {0};
     int status = argp_parse(&parser, argc, argv, 0, NULL, &options)
                      ? EXIT_USAGE
-                     : output_exit_status(diff_recordings(&options));
+                     : output_exit_status(spare_inputs(&options) ?: diff_recordings(&options));
 
     for (int run = 0; run < RUN_COUNT; run++)
         vector_free(&options.repeats[run]);

@@ -189,6 +189,9 @@ int command_report(int argc, char **argv)
 
     if (argp_parse(&parser, argc, argv, 0, NULL, &arguments))
         return EXIT_USAGE;
+    for (size_t i = 0; i < arguments.file_count; i++)
+        if (output_paths_spare_input(arguments.replay.outputs.paths, arguments.files[i]))
+            return EXIT_FAILED;
     if (arguments.worst)
         arguments.replay.outputs.analysis.top = arguments.worst;
     if (arguments.info)

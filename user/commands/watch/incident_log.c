@@ -1,7 +1,6 @@
 #include "commands/watch/incident_log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
@@ -9,28 +8,24 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "host/small_file.h"
 
 int incident_log_open(struct incident_log *log, const char *json_path, uint64_t lines_per_second,
                       struct metrics *metrics)
 {
-    *log =
-        (struct incident_log){.metrics = metrics,
-                              .limit = {.period_ns = NS_PER_SECOND, .allowance = lines_per_second},
-                              .text_lines.fd = text_equal(json_path, "-") ? -1 : STDOUT_FILENO,
-                              .json_lines.fd = -1};
+    *log = (struct incident_log){
+        .metrics = metrics,
+        .limit = {.period_ns = NS_PER_SECOND, .allowance = lines_per_second},
+        .text_lines.fd = output_path_is_stdout(json_path) ? -1 : STDOUT_FILENO,
+        .json_lines.fd = -1};
     metrics_add(metrics, METRIC_LINES_SUPPRESSED, NO_LABELS, 0);
     metrics_add(metrics, METRIC_FAILURES, LABELS("line"), 0);
-    int error = json_path ? output_file_open(&log->json,
-                                             &(struct output_file_options){.pattern = json_path})
-                          : 0;
-    if (error || !json_path)
-        return error;
-    log->json_lines.fd = fileno(log->json.stream);
-    if (log->json.stream != stdout)
-        fcntl(log->json_lines.fd, F_SETFL, O_APPEND);
-    return 0;
+    const struct output_file_options file = {.pattern = json_path, .appends = true};
+    int error = json_path ? output_file_open(&log->json, &file) : 0;
+
+    if (log->json.stream)
+        log->json_lines.fd = fileno(log->json.stream);
+    return error;
 }
 
 /* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */

@@ -25,7 +25,7 @@ static int run_stream(const struct watch_options *options, struct watch_targets 
         error =
             options->target == WATCH_PROBE ? watch_probe(&stream) : watch_host(&stream, targets);
     metrics_server_stop(server);
-    return watch_stream_close(&stream) ?: error;
+    return watch_stream_close(&stream, error) ?: error;
 }
 
 int watch_run(const struct watch_options *options)

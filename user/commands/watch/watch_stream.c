@@ -22,8 +22,9 @@ static void request_recording(UNUSED int signal_number)
 
 static int open_recording(struct watch_stream *stream)
 {
-    const struct output_file_options file = {stream->options->record_path, true,
-                                             stream->options->overwrite};
+    const struct output_file_options file = {.pattern = stream->options->record_path,
+                                             .is_recording = true,
+                                             .overwrite = stream->options->overwrite};
 
     return output_file_open(&stream->recording, &file)
                ?: recorder_start(&stream->recording, &(struct recorder_options){0},
@@ -48,20 +49,19 @@ int watch_stream_open(struct watch_stream *stream, const struct watch_options *o
         error = open_recording(stream);
     if (!error && output_file_same(&stream->recording, &stream->log.json))
         error = log_failure(-EINVAL, "--record and --json name the same file; give each its own");
-    if (text_equal(options->record_path, "-"))
+    if (output_path_is_stdout(options->record_path))
         stream->log.text_lines.fd = fileno(stderr);
     return error;
 }
 
-int watch_stream_close(struct watch_stream *stream)
+int watch_stream_close(struct watch_stream *stream, bool failed)
 {
-    bool has_run = stream->end_ns;
-    int error = stream->recorder && has_run ? recorder_finish(stream->recorder) : 0;
+    int error = stream->recorder && !failed ? recorder_finish(stream->recorder) : 0;
 
-    if (has_run)
-        incident_log_summarise(&stream->log);
-    else
+    if (failed)
         recorder_abandon(stream->recorder);
+    if (stream->end_ns)
+        incident_log_summarise(&stream->log);
     error = output_file_close(&stream->recording) ?: error;
     flight_recorder_close(stream->flight);
     incident_log_close(&stream->log);

@@ -34,7 +34,7 @@ struct watch_stream {
 /* Functions log their failures. Call watch_stream_close even after one. */
 int watch_stream_open(struct watch_stream *stream, const struct watch_options *options,
                       struct metrics *metrics);
-int watch_stream_close(struct watch_stream *stream);
+int watch_stream_close(struct watch_stream *stream, bool failed);
 
 int watch_stream_begin_session(struct watch_stream *stream);
 void watch_stream_end_session(struct watch_stream *stream);
