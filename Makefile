@@ -1,23 +1,36 @@
 # Builds build/whylat. Tests, benchmarks and packaging are in mk/.
 VERSION := 0.1.0
 BUILD ?= build
-CLANG ?= clang
-BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ifndef CLANG
+CLANG := $(shell scripts/toolchain clang)
+endif
+ifndef BPFTOOL
+BPFTOOL := $(shell scripts/toolchain bpftool)
+endif
+# Where "make deps" had to build a newer libbpf, this finds it.
+LIBBPF_PATH := $(wildcard $(shell scripts/toolchain prefix)/lib/pkgconfig)
+ifneq ($(LIBBPF_PATH),)
+PKG_CONFIG := env PKG_CONFIG_PATH=$(PKG_CONFIG_PATH):$(LIBBPF_PATH) $(PKG_CONFIG)
+endif
+LIBBPF_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf 2>/dev/null))
+
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 PACKAGES := libbpf libibverbs librdmacm libdw libelf capstone json-c libzstd libmicrohttpd \
 	libprotobuf-c libseccomp
 
-WARNINGS := -Wall -Wextra -Werror
+# A newer compiler has new warnings, so only "make check" and WERROR=1 make them errors.
+WARNINGS := -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror)
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DWHYLAT_VERSION='"$(VERSION)"' -Iuser -Iinclude \
-	-isystem $(BUILD)/generated
+	-isystem $(BUILD)/generated $(LIBBPF_CFLAGS)
 PROJECT_CFLAGS := -std=gnu11 -pthread $(WARNINGS)
-PROJECT_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -lstdc++ -lm
+PROJECT_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -lstdc++ -lm -ldl
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter \
-	-D__TARGET_ARCH_$(BPF_ARCH) -Ibpf -Iinclude -Ivmlinux -fdebug-prefix-map=$(CURDIR)=.
+	-D__TARGET_ARCH_$(BPF_ARCH) -Ibpf -Iinclude -Ivmlinux $(LIBBPF_CFLAGS) \
+	-fdebug-prefix-map=$(CURDIR)=.
 
 COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MD -MP
 LINK = $(CC) $(PROJECT_CFLAGS) $(CFLAGS) $(LDFLAGS)
@@ -41,10 +54,7 @@ SKELETONS := $(BPF_NAMES:%=$(BUILD)/generated/%.skel.h)
 all: $(BUILD)/whylat
 
 toolchain:
-	@$(PKG_CONFIG) --print-errors --exists $(PACKAGES) && command -v $(CLANG) >/dev/null && \
-		command -v $(BPFTOOL) >/dev/null || { \
-		echo "The build needs clang, bpftool and the libraries: $(PACKAGES)."; \
-		echo "On Debian 12, 'sudo make deps' installs them."; exit 1; } >&2
+	@scripts/toolchain check $(PACKAGES)
 
 $(BUILD)/whylat: $(BUILD)/$(MAIN:.c=.o) $(LIBRARY)
 	$(call announce,LINK) $(LINK) -o $@ $^ $(PROJECT_LIBS)

@@ -52,5 +52,5 @@ $(BUILD)/lint/user/%.c.tidy: user/%.c .clang-tidy $(BUILD)/user/%.o
 $(BUILD)/lint/%.tidy: % .clang-tidy
 	$(tidy)
 
-tidy = $(call announce,TIDY) clang-tidy --quiet $< -- $(TIDY_FLAGS) $(ANALYZER_BUDGET) \
+tidy = $(call announce,TIDY) clang-tidy --quiet $< -- $(TIDY_FLAGS) -Werror $(ANALYZER_BUDGET) \
 	-fno-caret-diagnostics -Wp,-dependency-file,$@.d,-MP,-MT,$@ && touch $@

@@ -102,6 +102,7 @@ def main() -> int:
     if os.geteuid() != 0:
         sys.exit("The live tests load BPF programs: run 'sudo make check'.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ["WERROR"] = "1"
     passed = failed = 0
     summary = []
     for stage in STAGES:
