@@ -22,12 +22,19 @@ BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 PACKAGES := libbpf libibverbs librdmacm libdw libelf capstone json-c libzstd libmicrohttpd \
 	libprotobuf-c libseccomp
 
+# compat/ fills in what glibc gained from 2.28 to 2.36, the first that has <sys/pidfd.h>.
+COMPAT_CPPFLAGS := $(shell $(CC) -E -include sys/pidfd.h - </dev/null >/dev/null 2>&1 || \
+	echo -isystem compat)
+# Before rdma-core 36, no device could promise the order.
+COMPAT_CPPFLAGS += $(shell $(PKG_CONFIG) --exists 'libibverbs < 1.14' 2>/dev/null && \
+	echo "'-Dibv_query_qp_data_in_order(...)=0'")
+
 # A newer compiler has new warnings, so only "make check" and WERROR=1 make them errors.
 WARNINGS := -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror)
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DWHYLAT_VERSION='"$(VERSION)"' -Iuser -Iinclude \
-	-isystem $(BUILD)/generated $(LIBBPF_CFLAGS)
+	-isystem $(BUILD)/generated $(LIBBPF_CFLAGS) $(COMPAT_CPPFLAGS)
 PROJECT_CFLAGS := -std=gnu11 -pthread $(WARNINGS)
-PROJECT_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -lstdc++ -lm -ldl
+PROJECT_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -lstdc++ -lm -ldl -lrt
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(BPF_ARCH) -Ibpf -Iinclude -Ivmlinux $(LIBBPF_CFLAGS) \
 	-fdebug-prefix-map=$(CURDIR)=.

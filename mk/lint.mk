@@ -13,7 +13,9 @@ PYTHON_FILES := $(sort $(filter %.py,$(LINTED)) $(call scripts_for,python))
 # Test cases and their fixtures need no annotations; the rigs and tools under them do.
 TYPED_FILES := $(filter-out tests/conftest.py tests/live/% tests/guest/% tests/release/%, \
 	$(PYTHON_FILES))
-TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/%.tidy,$(filter %.c %.cc,$(C_FILES)))
+# What is in packaging/ compiles only against the sysroot of "make dist".
+TIDY_STAMPS := $(patsubst %,$(BUILD)/lint/%.tidy, \
+	$(filter %.c %.cc,$(filter-out packaging/%,$(C_FILES))))
 -include $(wildcard $(TIDY_STAMPS:=.d))
 endif
 

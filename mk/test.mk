@@ -63,8 +63,8 @@ sanitized-build:
 PROGRAM_NAMES := $(basename $(notdir $(wildcard tests/programs/*.c tests/programs/*.cc)))
 PROGRAMS := $(addprefix $(BUILD)/programs/,$(filter-out lib%,$(PROGRAM_NAMES)) \
 	$(addsuffix .so,$(filter lib%,$(PROGRAM_NAMES))))
-PROGRAM_OPTIONS = -D_GNU_SOURCE -Iinclude -O2 -g -pthread $(WARNINGS) -MD -MP -MF $@.d -o $@ $< \
-	$(PROGRAM_FLAGS)
+PROGRAM_OPTIONS = -D_GNU_SOURCE -Iinclude $(COMPAT_CPPFLAGS) -O2 -g -pthread $(WARNINGS) -MD -MP \
+	-MF $@.d -o $@ $< $(PROGRAM_FLAGS)
 
 $(BUILD)/programs/lib%.so: tests/programs/lib%.c
 	$(call announce,CC) $(CC) -std=gnu11 -shared -fPIC $(PROGRAM_OPTIONS)

@@ -10,7 +10,6 @@ import stat
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 from typing import Iterable
 
 from .debian import tool

@@ -62,7 +62,7 @@ class Root:
                       f'mount -t overlay -o lowerdir={top},upperdir=layer/upper,workdir=layer/work '
                       'none "$0"']
         for inside, source in {"/mnt": host.directory, **(shared or {})}.items():
-            lines += [f'mkdir -p "$0"{inside}; mount --bind {shlex.quote(str(source))} "$0"{inside}']
+            lines += [f'mount -o bind,X-mount.mkdir {shlex.quote(str(source))} "$0"{inside}']
         lines += [_ENTER, 'exec chroot "$0" env -i HOME=/root '
                   'PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin sh -ec "$1"']
         return host.run("unshare", "--mount", "sh", "-ec", "\n".join(lines), self.folder, script,

@@ -1,10 +1,9 @@
 #include "bpfload/split_load.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 
 #include "base/cpu_mask.h"
+#include "base/thread.h"
 
 /* The tp_btf programs are few, but libbpf parses the kernel's BTF for them: about half the work. */
 static int share_of(const struct bpf_program *program)
@@ -66,15 +65,12 @@ static bool start_thread(pthread_t *thread, struct errand *errand, int cpu)
 {
     struct cpu_mask cpus = {0};
     pthread_attr_t attributes;
-    sigset_t signals;
 
     cpu_mask_add(&cpus, cpu);
-    sigfillset(&signals);
     if (pthread_attr_init(&attributes))
         return false;
     bool started = !pthread_attr_setaffinity_np(&attributes, sizeof(cpus), (cpu_set_t *)&cpus) &&
-                   !pthread_attr_setsigmask_np(&attributes, &signals) &&
-                   !pthread_create(thread, &attributes, run_errand, errand);
+                   !thread_start(thread, &attributes, run_errand, errand);
 
     pthread_attr_destroy(&attributes);
     return started;

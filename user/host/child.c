@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "host/child_environment.h"
 #include "host/process_ids.h"
 #include "host/stop_signal.h"
 
@@ -84,9 +85,10 @@ __attribute__((noreturn)) static void hold_then_exec(const struct child_options 
     inheritance_restore(&options->inheritance);
     if (options->stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
+    int word = child_become_user(options->user);
+    child_environment_restore(); /* after the user's look-up, which may load libraries */
     if (options->variable)
         putenv(options->variable);
-    int word = child_become_user(options->user);
     send_word(gate, word);
     if (word || !receive_word(gate, &word))
         _exit(STATUS_CANNOT_RUN);

@@ -9,6 +9,7 @@
 #include "base/format.h"
 #include "base/log.h"
 #include "base/rate_limit.h"
+#include "base/thread.h"
 #include "commands/watch/flight_hook.h"
 #include "output/json/incident.h"
 #include "store/flight_folder.h"
@@ -147,15 +148,8 @@ static void *run_save(void *context)
 
 static int start_thread(struct flight_recorder *recorder)
 {
-    pthread_attr_t attributes;
-    sigset_t all;
-
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
     recorder->is_busy = true;
-    int error = -pthread_create(&recorder->thread, &attributes, run_save, recorder);
-    pthread_attr_destroy(&attributes);
+    int error = thread_start(&recorder->thread, NULL, run_save, recorder);
     recorder->has_thread = !error;
     return error;
 }
