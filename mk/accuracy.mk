@@ -2,12 +2,16 @@
 INJECT := tests/accuracy/inject
 INJECT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %.bpf.c,$(wildcard $(INJECT)/*.c)))
 
-.PHONY: accuracy
+.PHONY: accuracy diff-accuracy
 
 accuracy:
 	@scripts/install-packages test
 	@$(MAKE) --no-print-directory -j$$(nproc) rig
 	@$(RIG) -m accuracy $(SCENARIOS)
+
+# Both error rates of `whylat diff`; docs/diff.md describes it.
+diff-accuracy: rig
+	@$(RIG) -m accuracy.diffs $(FLAGS)
 
 programs: $(BUILD)/programs/inject
 

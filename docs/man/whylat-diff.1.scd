@@ -14,10 +14,9 @@ Sets two recordings side by side: percentiles and causes for *run*, *trace* and
 *watch*, events by source for *count*, and each function's share for *profile*.
 It also lists the settings and the tuning that differ between them.
 
-Each figure has a range, from how much it varied within its run. A difference is
-marked better or worse only if the two ranges do not overlap, and otherwise as
-noise. Two runs of one set-up can also differ in ways that neither shows alone;
-repeats bring those into the ranges.
+The first line names the cause that changed most. Each figure has a range. A
+difference is better or worse only if the two ranges do not overlap. Otherwise
+it is noise, or unsure if it is large and rests on too few events.
 
 # OPTIONS
 
@@ -26,8 +25,8 @@ repeats bring those into the ranges.
 	given many times.
 
 *--threshold* _TIME_
-	Compare the causes of the iterations above this. It is never below the
-	higher threshold of the two runs, which is the default.
+	Compare the causes of the iterations above this. The default, and the
+	least, is the lowest threshold that held throughout every run.
 
 *--salvage*
 	Read a damaged recording up to the damage, instead of refusing it.

@@ -1,9 +1,10 @@
 """`whylat diff` on made-up runs, where it is known whether anything changed."""
 
 import random
+import re
 
 import pytest
-from made_up_runs import MS, US, Run, Spike, periodic
+from made_up_runs import MS, SECOND, US, Run, Spike, periodic
 
 TICKS = periodic(4 * MS, 10 * US, kind="timer", name="scheduler tick")
 BACKUP = periodic(40 * MS, 300 * US, phase=2 * MS, kind="softirq", name="BLOCK")
@@ -46,10 +47,99 @@ def test_a_longer_run_of_the_same_is_no_change(host):
     assert changes_of(diff(host, Run(TICKS), Run(longer, seconds=6))) == {}
 
 
-@pytest.mark.parametrize("burst", [1, 60])
-def test_one_spike_or_one_burst_proves_nothing(host, burst):
-    spikes = [Spike(501 * MS + i * MS + 100 * US, 800 * US) for i in range(burst)]
-    assert changes_of(diff(host, Run(TICKS + spikes), Run(TICKS))) == {}
+def burst(count, ns=800 * US, apart=MS, **details):
+    return [Spike(501 * MS + i * apart + 100 * US, ns, **details) for i in range(count)]
+
+
+def headline(host):
+    return host.whylat("diff", "before", "after").stdout.splitlines()[0].partition(": ")[2]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_few_spikes_prove_nothing_and_are_not_called_noise(host, count):
+    spikes = burst(count, 18 * MS, 20 * MS)
+    document = diff(host, Run([tick for tick in TICKS if not 500 * MS < tick.at < 570 * MS]
+                              + spikes), Run(TICKS))
+    assert changes_of(document) == {}
+    assert headline(host) == document["headline"]
+    assert re.fullmatch(r"lost time -\d\d% \(irq eth0 is gone\), but too few events show it: .*",
+                        document["headline"])
+
+
+@pytest.mark.parametrize("apart", [MS, 33 * MS])
+def test_a_burst_is_found_and_a_trifle_beside_it_is_not(host, apart):
+    ticks = periodic(4 * MS, 10 * US, seconds=8, kind="timer", name="scheduler tick")
+    trifle = periodic(250 * MS, 5 * US, seconds=8, phase=MS + 50 * US, name="trifle")
+    spikes = burst(60, 850 * US, apart, kind="softirq", name="BLOCK")
+    document = diff(host, Run(ticks, seconds=8), Run(ticks + trifle + spikes, seconds=8))
+    changes = changes_of(document)
+    assert changes.pop("BLOCK") == "higher" and set(changes) == {"lost", "max"}
+    assert headline(host).startswith("softirq BLOCK is new; lost time x 3.")
+
+
+def test_a_cured_burst_opens_the_report(host):
+    document = diff(host, Run(TICKS + burst(60)), Run(TICKS))
+    assert changes_of(document) == {"eth0": "lower", "lost": "lower", "max": "lower"}
+    assert headline(host) == "irq eth0 is gone; lost time -91%; 2 figures better, 0 worse"
+
+
+def test_a_run_too_short_to_meet_a_cause_has_not_cured_it(host):
+    rare = periodic(1100 * MS, 800 * US, seconds=16, phase=1502 * MS)
+    assert changes_of(diff(host, Run(rare, seconds=16), Run([], seconds=1))) == {}
+
+
+def test_pids_are_no_settings(host):
+    before, after = (Run(TICKS, facts={"process.pid": pid, "headline": f"{name} (pid {pid})"})
+                     for name, pid in (("db", "7"), ("db", "4411")))
+    assert diff(host, before, after)["setup"] == []
+    after.facts["headline"] = "web (pid 4411)"
+    assert [setting["key"] for setting in diff(host, before, after)["setup"]] == ["headline"]
+
+
+class Moved(Run):
+    """In its first second the threshold is 500 us, and shorter iterations may go unrecorded."""
+
+    keeps_all = False
+
+    def opening(self):
+        *facts, series = super().opening()
+        return [*facts, series | {"threshold": 500 * US}]
+
+    def iteration(self, at, spike):
+        unrecorded = spike and at < SECOND and spike.ns < 500 * US and not self.keeps_all
+        return [] if unrecorded else super().iteration(at, spike)
+
+    def second(self, number):
+        return [*list(super().opening())[-1:] * number, *super().second(number)]
+
+
+def test_both_runs_are_compared_at_a_threshold_that_held(host):
+    spikes = BACKUP + periodic(100 * MS, 700 * US, phase=3 * MS)
+    moved = Moved(spikes)
+    for keeps_all, threshold, names in [(False, 500 * US, {"eth0"}),
+                                        (True, 5 * US, {"eth0", "BLOCK"})]:
+        moved.keeps_all = keeps_all
+        document = diff(host, Run(spikes), moved)
+        (result,) = document["results"]
+        assert result["threshold_ns"] == threshold and len(document["notes"]) == (not keeps_all)
+        assert {cause["name"] for cause in result["causes"]} == names
+        assert all(row["before"]["value"] == row["after"]["value"] for row in result["causes"])
+
+
+def test_a_repeat_shares_the_threshold_too(host):
+    Run(TICKS + BACKUP, threshold=50 * US).write(host.directory / "again")
+    document = diff(host, Run(TICKS + BACKUP), Run(TICKS), "--also-before", "again")
+    assert document["results"][0]["threshold_ns"] == 50 * US
+
+
+def test_lost_records_do_not_pass_for_a_cure(host):
+    class Forgetful(Run):
+        def iteration(self, at, spike):
+            return [] if spike in BACKUP else super().iteration(at, spike)
+
+    document = diff(host, Run(TICKS + BACKUP), Forgetful(TICKS + BACKUP))
+    assert not {"BLOCK", "lost"} & set(changes_of(document))
+    assert "after has no evidence for 15.0 ms" in document["notes"][0]
 
 
 def random_run(seed):

@@ -6,11 +6,50 @@
 
 #include "base/text.h"
 
+/* Causes explain a figure if they make this part of its change, and it moved by this factor. */
+#define EXPLAINED_PART 0.75
+#define LOST_FACTOR 1.25
+#define MAX_FACTOR 2
+
+static double difference(const struct compared_row *row)
+{
+    return row->runs[RUN_AFTER].value - row->runs[RUN_BEFORE].value;
+}
+
 enum change change_of(const struct compared_row *row)
 {
+    if (row->explained)
+        return difference(row) < 0 ? CHANGE_LOWER : CHANGE_HIGHER;
     if (row->runs[RUN_AFTER].high < row->runs[RUN_BEFORE].low)
         return CHANGE_LOWER;
     return row->runs[RUN_AFTER].low > row->runs[RUN_BEFORE].high ? CHANGE_HIGHER : CHANGE_NOISE;
+}
+
+static bool is_explained(const struct compared_result *result, const struct compared_row *figure)
+{
+    enum run higher = difference(figure) < 0 ? RUN_BEFORE : RUN_AFTER;
+    double high = figure->runs[higher].value;
+    double low = figure->runs[!higher].value;
+    double by_causes = 0;
+    bool made_worst = false;
+
+    vector_for_each (cause, &result->causes) {
+        if (change_of(cause) == CHANGE_NOISE)
+            continue;
+        by_causes += cause->runs[higher].value - cause->runs[!higher].value;
+        made_worst |= cause->made_worst[higher] && cause->runs[!higher].value == 0;
+    }
+    if (text_equal(figure->name, FIGURE_MAX))
+        return made_worst && high > MAX_FACTOR * low;
+    return text_equal(figure->name, FIGURE_LOST) && high > LOST_FACTOR * low &&
+           by_causes >= EXPLAINED_PART * (high - low);
+}
+
+void comparison_explain(struct comparison *comparison)
+{
+    vector_for_each (result, &comparison->results)
+        vector_for_each (figure, &result->figures)
+            figure->explained = is_explained(result, figure);
 }
 
 static int by_change(const void *first, const void *second)
@@ -18,8 +57,7 @@ static int by_change(const void *first, const void *second)
     const struct compared_row *a = first;
     const struct compared_row *b = second;
     const int orders[] = {
-        COMPARE(fabs(b->runs[RUN_AFTER].value - b->runs[RUN_BEFORE].value),
-                fabs(a->runs[RUN_AFTER].value - a->runs[RUN_BEFORE].value)),
+        COMPARE(fabs(difference(b)), fabs(difference(a))),
         COMPARE(b->runs[RUN_AFTER].value, a->runs[RUN_AFTER].value),
         text_compare(a->kind, b->kind),
         text_compare(a->label, b->label),
@@ -64,5 +102,4 @@ void comparison_free(struct comparison *comparison)
     vector_free(&comparison->results);
     vector_free(&comparison->changes);
     vector_free(&comparison->notes);
-    names_free(comparison->names);
 }

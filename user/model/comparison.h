@@ -17,7 +17,7 @@ struct estimate {
 };
 
 enum change {
-    CHANGE_NOISE, /* the two ranges overlap */
+    CHANGE_NOISE, /* the two ranges overlap, and no cause explains the change */
     CHANGE_LOWER,
     CHANGE_HIGHER,
 };
@@ -30,6 +30,9 @@ enum compared_unit {
     UNIT_PERCENT,
 };
 
+#define FIGURE_LOST "lost"
+#define FIGURE_MAX "max"
+
 /* All text but `label` and `name` may be NULL. */
 struct compared_row {
     const char *label; /* for people */
@@ -40,6 +43,8 @@ struct compared_row {
     const char *side;
     enum compared_unit unit;
     struct estimate runs[RUN_COUNT];
+    bool made_worst[RUN_COUNT]; /* a cause that has most of the run's worst outlier */
+    bool explained;             /* a figure whose change is that of causes beyond noise */
 };
 
 /* A latency result, the totals of `count`, or an event of `profile`. */
@@ -61,7 +66,7 @@ struct changed_fact {
 };
 
 struct comparison {
-    struct names *names;
+    struct names *names; /* not its own */
     const char *files[RUN_COUNT];
     const char *command; /* that measured */
     struct losses losses;
@@ -72,6 +77,8 @@ struct comparison {
 };
 
 enum change change_of(const struct compared_row *row);
+/* Once the ranges are final: marks the figures that are `explained`. */
+void comparison_explain(struct comparison *comparison);
 /* Takes over the result's rows, even on failure. These return 0 or -ENOMEM. */
 int comparison_add(struct comparison *comparison, struct compared_result *result);
 int comparison_note(struct comparison *comparison, const char *format, ...) PRINTF_LIKE(2);

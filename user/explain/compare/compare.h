@@ -4,14 +4,11 @@
 #include "explain/compare/spread.h"
 #include "model/comparison.h"
 
-/*
- * Before the runs are analysed: has each pair of results sum its causes above one threshold, the
- * higher of theirs or `at_least_ns`.
- */
-void compare_agree_on_thresholds(struct spread spreads[RUN_COUNT], uint64_t at_least_ns);
+/* Before the runs are analysed: raises each threshold of `own` to that of its like in `other`. */
+void compare_raise_thresholds(struct spread *own, const struct spread *other, uint64_t at_least_ns);
 
 int compare_latency(struct comparison *comparison, const struct report *const reports[RUN_COUNT],
-                    const struct spread spreads[RUN_COUNT]);
+                    const struct spread *const spreads[RUN_COUNT]);
 int compare_counts(struct comparison *comparison, const struct report *const reports[RUN_COUNT]);
 int compare_profiles(struct comparison *comparison, const struct report *const reports[RUN_COUNT]);
 /* The settings and the tuning that differ. */

@@ -23,16 +23,18 @@ struct counts {
     struct names *names;
 };
 
-static struct compared_row row_of(const struct counts *counts, const uint64_t events[RUN_COUNT])
+static struct compared_row row_of(const struct counts *counts, const uint64_t events[RUN_COUNT],
+                                  unsigned classes)
 {
+    bool is_work = classes & (TALLY_ONLY(TALLY_SYSCALL) | TALLY_ONLY(TALLY_FAULT));
     struct compared_row row = {.unit = counts->per_second ? UNIT_EVENTS_PER_SECOND : UNIT_EVENTS};
 
     for (int run = 0; run < RUN_COUNT; run++) {
         const struct task_counts *task_counts = &counts->results[run].whole;
         uint64_t ns = MAX(SATURATING_SUB(task_counts->end_ns, task_counts->start_ns), 1U);
 
-        row.runs[run] =
-            noise_of_count(events[run], counts->per_second ? NS_PER_SECOND / (double)ns : 1);
+        row.runs[run] = noise_of_count(
+            events[run], counts->per_second ? NS_PER_SECOND / (double)ns : 1, is_work);
     }
     return row;
 }
@@ -44,7 +46,7 @@ static int add_totals(const struct counts *counts, struct compared_result *compa
 
         for (int run = 0; run < RUN_COUNT; run++)
             events[run] = tally_sum(&counts->results[run].whole.total, totals[i].classes).count;
-        struct compared_row row = row_of(counts, events);
+        struct compared_row row = row_of(counts, events, totals[i].classes);
         row.name = totals[i].key;
         row.label = names_format(counts->names, "%s%s", totals[i].label,
                                  counts->per_second ? " a second" : "");
@@ -81,7 +83,7 @@ static int add_sources(const struct counts *counts, struct compared_result *comp
 
     for (size_t cursor = 0; !error && (events = map_next(&sources, &cursor, &key));) {
         const struct culprit_key *source = key;
-        struct compared_row row = row_of(counts, events);
+        struct compared_row row = row_of(counts, events, TALLY_ONLY(source->kind));
 
         row.kind = tally_class_name(source->kind);
         row.label = row.name = source->name;

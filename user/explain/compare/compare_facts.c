@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/text.h"
 #include "explain/compare/compare.h"
 #include "model/host_keys.h"
@@ -8,11 +10,36 @@ static bool is_setting(const char *key)
         FACT_HOSTNAME, FACT_KERNEL,     FACT_TRANSPORT,  FACT_HEADLINE, FACT_CPU,
         FACT_SOURCES,  "service_level", "traffic_class", "qp_timeout",  "events"};
 
+    /* These tell one process or boot from the next, and nobody chose them. */
+    static const char *const incidental[] = {HOST_BOOT_ID, HOST_PID, HOST_LOCKED_KB,
+                                             HOST_QUOTA_FILE, HOST_IRQS_PARTIAL};
+
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (text_equal(key, keys[i]))
             return true;
-    return key && (text_starts_with(key, "host.") || text_starts_with(key, "process.")) &&
-           !text_equal(key, HOST_BOOT_ID) && !text_equal(key, HOST_LOCKED_KB);
+    for (size_t i = 0; i < ARRAY_SIZE(incidental); i++)
+        if (text_equal(key, incidental[i]))
+            return false;
+    return key && (text_starts_with(key, "host.") || text_starts_with(key, "process."));
+}
+
+static const char *past_pids(const char *text)
+{
+    if (!text_starts_with(text, "pid ") && !text_starts_with(text, "pids ") &&
+        !text_starts_with(text, "tid "))
+        return text;
+    text = strchr(text, ' ');
+    return text + strspn(text, " ,0123456789");
+}
+
+static bool equal_but_for_pids(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a = past_pids(a);
+        b = past_pids(b);
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
 }
 
 static int compare_side(struct comparison *comparison, const struct facts *before,
@@ -24,7 +51,7 @@ static int compare_side(struct comparison *comparison, const struct facts *befor
     vector_for_each (fact, &after->list) {
         const char *earlier = is_setting(fact->key) ? facts_get(before, fact->key) : NULL;
 
-        if (!error && earlier && fact->value && !text_equal(earlier, fact->value))
+        if (!error && earlier && fact->value && !equal_but_for_pids(earlier, fact->value))
             error =
                 vector_push(&comparison->changes,
                             (struct changed_fact){fact->key, {earlier, fact->value}, participant});

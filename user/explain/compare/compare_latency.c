@@ -1,30 +1,36 @@
 #include <errno.h>
+#include <math.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "explain/compare/compare.h"
 #include "explain/compare/noise.h"
+#include "model/host_keys.h"
 
 static const struct {
     const char *label;
     const char *key;
 } percentile_names[SPREAD_PERCENTILES] = {
-    {"p50", "p50"}, {"p99", "p99"}, {"p99.9", "p99_9"}, {"p99.99", "p99_99"}, {"max", "max"},
+    {"p50", "p50"}, {"p99", "p99"}, {"p99.9", "p99_9"}, {"p99.99", "p99_99"}, {"max", FIGURE_MAX},
 };
 
 struct pair {
     const struct result *results[RUN_COUNT];
     const struct result_spread *spreads[RUN_COUNT];
+    struct noise_input noise[RUN_COUNT];
+    /* In a second: how much more than it shows any cause may have lost, for all that is known. */
+    double hidden_ns[RUN_COUNT];
 };
 
 /* Two runs of one result each are compared whatever their sizes and names. */
-static struct result_spread *partner_of(const struct spread spreads[RUN_COUNT], enum run run,
-                                        const struct result_spread *own)
+static const struct result_spread *
+partner_of(const struct spread *all, const struct result_spread *own, const struct spread *other)
 {
-    const struct spread *other = &spreads[!run];
     const struct series *series = &own->extent.series;
 
-    if (spreads[run].results.count == 1 && other->results.count == 1)
+    if (all->results.count == 1 && other->results.count == 1)
         return other->results.items;
     vector_for_each (result, &other->results)
         if (text_equal(result->extent.series.name, series->name) &&
@@ -33,16 +39,13 @@ static struct result_spread *partner_of(const struct spread spreads[RUN_COUNT], 
     return NULL;
 }
 
-void compare_agree_on_thresholds(struct spread spreads[RUN_COUNT], uint64_t at_least_ns)
+void compare_raise_thresholds(struct spread *own, const struct spread *other, uint64_t at_least_ns)
 {
-    vector_for_each (before, &spreads[RUN_BEFORE].results) {
-        struct result_spread *after = partner_of(spreads, RUN_BEFORE, before);
+    vector_for_each (result, &own->results) {
+        const struct result_spread *partner = partner_of(own, result, other);
+        uint64_t least_ns = MAX(partner ? partner->threshold_ns : 0, at_least_ns);
 
-        if (after) {
-            uint64_t higher_ns = MAX(before->threshold_ns, after->threshold_ns);
-
-            before->threshold_ns = after->threshold_ns = MAX(higher_ns, at_least_ns);
-        }
+        result->threshold_ns = MAX(result->threshold_ns, least_ns);
     }
 }
 
@@ -52,13 +55,12 @@ static int add_figures(struct compared_result *compared, const struct pair *pair
     int error = 0;
 
     for (int run = 0; run < RUN_COUNT; run++)
-        mean.runs[run] = noise_of_mean(pair->results[run]->histogram, pair->spreads[run]);
+        mean.runs[run] = noise_of_mean(&pair->noise[run]);
     for (int i = 0; i < SPREAD_PERCENTILES && !error; i++) {
         struct compared_row row = {percentile_names[i].label, .name = percentile_names[i].key};
 
         for (int run = 0; run < RUN_COUNT; run++)
-            row.runs[run] = noise_of_percentile(pair->results[run]->histogram, pair->spreads[run],
-                                                i, &pair->spreads[!run]->extent);
+            row.runs[run] = noise_of_percentile(&pair->noise[run], i);
         error = vector_push(&compared->figures, row);
         if (!error && i == 0)
             error = vector_push(&compared->figures, mean);
@@ -66,17 +68,54 @@ static int add_figures(struct compared_result *compared, const struct pair *pair
     return error;
 }
 
-static struct compared_row loss_row(const struct pair *pair, const char *label, const char *name,
-                                    const struct time_slices *before,
-                                    const struct time_slices *after)
+/* Slow iterations that left no record count in all that was lost, and may be any cause's. */
+static int add_all_lost(struct comparison *comparison, struct compared_result *compared,
+                        struct pair *pair)
 {
-    return (struct compared_row){
-        .label = label,
-        .name = name,
+    struct compared_row row = {
+        .label = names_format(comparison->names, "lost in a second, above %s",
+                              format_duration(compared->threshold_ns).text),
+        .name = FIGURE_LOST,
         .unit = UNIT_NS_PER_SECOND,
-        .runs = {noise_of_loss(before, &pair->spreads[RUN_BEFORE]->extent),
-                 noise_of_loss(after, &pair->spreads[RUN_AFTER]->extent)},
     };
+
+    for (int run = 0; run < RUN_COUNT; run++) {
+        const struct result_spread *spread = pair->spreads[run];
+        double per_second =
+            NS_PER_SECOND / fmax((double)(spread->extent.last_ns - spread->extent.first_ns), 1);
+        double unrecorded_ns = spread_unrecorded_ns(spread, pair->results[run]->histogram);
+        double unknown_ns = unrecorded_ns + spread->incomplete_ns;
+
+        row.runs[run] = noise_of_all_lost(&pair->noise[run]);
+        row.runs[run].value += unrecorded_ns * per_second;
+        row.runs[run].high += unrecorded_ns * per_second;
+        pair->hidden_ns[run] = unknown_ns * per_second;
+        if (unknown_ns > 0 &&
+            comparison_note(comparison, "%s has no evidence for %s of its lost time",
+                            comparison->files[run], format_duration((uint64_t)unknown_ns).text))
+            return -ENOMEM;
+    }
+    double floor_ns = noise_floor(row.runs);
+    for (int run = 0; run < RUN_COUNT; run++)
+        pair->hidden_ns[run] += floor_ns;
+    return vector_push(&compared->figures, row);
+}
+
+/* A NULL key stands for the unexplained time. */
+static struct compared_row cause_row(const struct pair *pair, const struct culprit_key *key)
+{
+    struct compared_row row = {.label = "", .kind = "unexplained", .unit = UNIT_NS_PER_SECOND};
+
+    for (int run = 0; run < RUN_COUNT; run++) {
+        const struct result_spread *spread = pair->spreads[run];
+
+        row.runs[run] = noise_of_cause(&pair->noise[run],
+                                       key ? map_find(&spread->causes, key) : &spread->unexplained,
+                                       key && cause_key_has_culprit(key));
+        row.runs[run].high += pair->hidden_ns[run];
+        row.made_worst[run] = key && !memcmp(key, &spread->worst_cause, sizeof(*key));
+    }
+    return row;
 }
 
 static int add_cause(struct compared_result *compared, const struct pair *pair,
@@ -84,11 +123,10 @@ static int add_cause(struct compared_result *compared, const struct pair *pair,
 {
     struct culprit culprit = cause_key_culprit(key);
     char label[512];
-    struct compared_row row =
-        loss_row(pair, names_intern(names, culprit_describe(&culprit, label, sizeof(label))),
-                 key->name, map_find(&pair->spreads[RUN_BEFORE]->causes, key),
-                 map_find(&pair->spreads[RUN_AFTER]->causes, key));
+    struct compared_row row = cause_row(pair, key);
 
+    row.label = names_intern(names, culprit_describe(&culprit, label, sizeof(label)));
+    row.name = key->name;
     row.kind = kind_name(key->kind);
     row.detail = key->detail;
     row.source = key->source;
@@ -100,8 +138,7 @@ static int add_causes(struct compared_result *compared, const struct pair *pair,
                       struct names *names)
 {
     const struct result_spread *before = pair->spreads[RUN_BEFORE];
-    struct compared_row rest =
-        loss_row(pair, "", NULL, &before->unexplained, &pair->spreads[RUN_AFTER]->unexplained);
+    struct compared_row rest = cause_row(pair, NULL);
     const void *key = NULL;
 
     for (int run = 0; run < RUN_COUNT; run++)
@@ -109,13 +146,37 @@ static int add_causes(struct compared_result *compared, const struct pair *pair,
             if ((run == RUN_BEFORE || !map_find(&before->causes, key)) &&
                 add_cause(compared, pair, key, names))
                 return -ENOMEM;
-    rest.kind = "unexplained";
     if (rest.runs[RUN_BEFORE].value > 0 || rest.runs[RUN_AFTER].value > 0)
         return vector_push(&compared->causes, rest);
     return 0;
 }
 
-static int add_pair(struct comparison *comparison, const struct pair *pair, bool with_causes)
+static int note_moved_thresholds(struct comparison *comparison, const struct pair *pair)
+{
+    for (int run = 0; run < RUN_COUNT; run++) {
+        const struct extent *extent = &pair->spreads[run]->extent;
+        uint64_t held_ns = extent_threshold_ns(extent);
+
+        if (held_ns > extent->series.threshold_ns && held_ns == pair->spreads[run]->threshold_ns)
+            return comparison_note(
+                comparison,
+                "the threshold of %s%s%s moved, and only %s held throughout; record with "
+                "--threshold to compare shorter outliers",
+                extent->series.name ?: "", extent->series.name ? " in " : "",
+                comparison->files[run], format_duration(held_ns).text);
+    }
+    return 0;
+}
+
+static bool is_vm(const struct report *report)
+{
+    const char *hypervisor = facts_get(report_facts(report, PARTICIPANT_LOCAL), HOST_HYPERVISOR);
+
+    return hypervisor && !text_equal(hypervisor, HOST_NONE);
+}
+
+static int add_pair(struct comparison *comparison, struct pair *pair,
+                    const struct report *const reports[RUN_COUNT], bool with_causes)
 {
     const struct result_spread *after = pair->spreads[RUN_AFTER];
     struct compared_result compared = {
@@ -127,12 +188,14 @@ static int add_pair(struct comparison *comparison, const struct pair *pair, bool
                    pair->results[RUN_AFTER]->latency.count},
         .causes_title = "time lost in a second",
     };
-    const char *lost = names_format(comparison->names, "lost in a second, above %s",
-                                    format_duration(after->threshold_ns).text);
 
-    if (add_figures(&compared, pair) ||
-        vector_push(&compared.figures,
-                    loss_row(pair, lost, "lost", &pair->spreads[RUN_BEFORE]->lost, &after->lost)) ||
+    for (int run = 0; run < RUN_COUNT; run++)
+        pair->noise[run] = (struct noise_input){
+            pair->results[run]->histogram, pair->spreads[run], &pair->spreads[!run]->extent,
+            is_vm(reports[run]),
+            report_participant(reports[run], PARTICIPANT_PEER).clock == PARTICIPANT_LOCAL};
+    if (add_figures(&compared, pair) || add_all_lost(comparison, &compared, pair) ||
+        note_moved_thresholds(comparison, pair) ||
         (with_causes && add_causes(&compared, pair, comparison->names))) {
         compared_result_free(&compared);
         return -ENOMEM;
@@ -170,7 +233,7 @@ static bool saw_alike(const struct report *const reports[RUN_COUNT])
 }
 
 int compare_latency(struct comparison *comparison, const struct report *const reports[RUN_COUNT],
-                    const struct spread spreads[RUN_COUNT])
+                    const struct spread *const spreads[RUN_COUNT])
 {
     bool with_causes = saw_alike(reports);
     int error = with_causes ? 0
@@ -178,11 +241,11 @@ int compare_latency(struct comparison *comparison, const struct report *const re
                                                           "was traced in only one of the runs");
 
     for (int run = 0; run < RUN_COUNT; run++) {
-        vector_for_each (own, &spreads[run].results) {
+        vector_for_each (own, &spreads[run]->results) {
             struct pair pair = {0};
 
             pair.spreads[run] = own;
-            pair.spreads[!run] = partner_of(spreads, run, own);
+            pair.spreads[!run] = partner_of(spreads[run], own, spreads[!run]);
             for (int each = 0; each < RUN_COUNT; each++)
                 pair.results[each] = result_of(reports[each], pair.spreads[each]);
             if (error || !pair.results[run])
@@ -190,7 +253,7 @@ int compare_latency(struct comparison *comparison, const struct report *const re
             if (!pair.results[!run])
                 error = note_unpaired(comparison, run, &own->extent.series);
             else if (run == RUN_BEFORE)
-                error = add_pair(comparison, &pair, with_causes);
+                error = add_pair(comparison, &pair, reports, with_causes);
         }
     }
     return error;

@@ -44,7 +44,8 @@ static struct estimate share_of(const struct shares *shares, const struct profil
     uint64_t samples = shares->samples[run];
     double percent = 100 * (double)shares->weights[run] / (double)MAX(event->hits.weight, 1U);
     struct estimate share = noise_of_count(
-        samples, samples ? percent / (double)samples : 100.0 / (double)MAX(event->hits.count, 1U));
+        samples, samples ? percent / (double)samples : 100.0 / (double)MAX(event->hits.count, 1U),
+        true);
 
     share.high = MAX(MIN(share.high, 100), share.value);
     return share;
@@ -94,8 +95,8 @@ static int add_event(struct comparison *comparison, const struct common_event *c
     for (int run = 0; run < RUN_COUNT; run++) {
         uint64_t samples = compared.counts[run] = common->events[run]->hits.count;
 
-        total.runs[run] = noise_of_count(samples, (double)common->events[run]->hits.weight /
-                                                      (double)MAX(samples, 1U));
+        total.runs[run] = noise_of_count(
+            samples, (double)common->events[run]->hits.weight / (double)MAX(samples, 1U), true);
     }
     if (vector_push(&compared.figures, total) || add_functions(common, &compared)) {
         compared_result_free(&compared);

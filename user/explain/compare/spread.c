@@ -24,11 +24,27 @@ static int open_series(struct extents *extents, const struct series *series)
         if (vector_push(&extents->list, (struct extent){0}))
             return -ENOMEM;
 
-    struct series *known = &extents->list.items[series->id].series;
-    uint64_t highest_ns = MAX(known->threshold_ns, series->threshold_ns);
-    *known = *series;
-    known->threshold_ns = highest_ns;
+    struct extent *extent = &extents->list.items[series->id];
+    extent->series = *series;
+    extent->highest_threshold_ns = MAX(extent->highest_threshold_ns, series->threshold_ns);
     return 0;
+}
+
+static unsigned band_of(uint64_t ns)
+{
+    return histogram_bucket_of(ns) / SPREAD_BAND_BUCKETS;
+}
+
+static void take_snapshot(struct extent *extent, const struct histogram *histogram)
+{
+    unsigned first = (band_of(extent->series.threshold_ns) + 1) * SPREAD_BAND_BUCKETS;
+
+    extent->count = histogram->count;
+    for (int i = 0; i < SPREAD_PERCENTILES; i++)
+        extent->percentiles[i] = histogram_percentile(histogram, spread_percents[i]);
+    extent->above_threshold = 0;
+    for (unsigned bucket = first; bucket < HISTOGRAM_BUCKETS; bucket++)
+        extent->above_threshold += histogram->buckets[bucket];
 }
 
 int extents_add(struct extents *extents, const struct event *event)
@@ -44,15 +60,21 @@ int extents_add(struct extents *extents, const struct event *event)
         if (!extent->last_ns || iteration->start_ns < extent->first_ns)
             extent->first_ns = iteration->start_ns;
         extent->last_ns = MAX(extent->last_ns, iteration->end_ns);
+        extent->recorded[band_of(iteration->end_ns - iteration->start_ns)]++;
     } else if (event->type == EVENT_LATENCY && event->latency.series < extents->list.count) {
-        struct extent *extent = &extents->list.items[event->latency.series];
-
-        extent->count = event->latency.histogram->count;
-        for (int i = 0; i < SPREAD_PERCENTILES; i++)
-            extent->percentiles[i] =
-                histogram_percentile(event->latency.histogram, spread_percents[i]);
+        take_snapshot(&extents->list.items[event->latency.series], event->latency.histogram);
     }
     return 0;
+}
+
+uint64_t extent_threshold_ns(const struct extent *extent)
+{
+    uint64_t recorded = 0;
+
+    for (unsigned band = band_of(extent->series.threshold_ns) + 1; band < SPREAD_BANDS; band++)
+        recorded += extent->recorded[band];
+    return recorded >= extent->above_threshold ? extent->series.threshold_ns
+                                               : extent->highest_threshold_ns;
 }
 
 int spread_start(struct spread *spread, const struct extents *extents, struct names *names)
@@ -61,8 +83,8 @@ int spread_start(struct spread *spread, const struct extents *extents, struct na
     vector_for_each (extent, &extents->list) {
         const struct result_spread result = {
             .extent = *extent,
-            .threshold_ns = extent->series.threshold_ns,
-            .causes = MAP_OF(struct culprit_key, struct time_slices),
+            .threshold_ns = extent_threshold_ns(extent),
+            .causes = MAP_OF(struct culprit_key, struct lost_time),
         };
 
         if (vector_push(&spread->results, result))
@@ -71,11 +93,12 @@ int spread_start(struct spread *spread, const struct extents *extents, struct na
     return 0;
 }
 
-static size_t slice_of(const struct extent *extent, uint64_t instant_ns)
+static unsigned slice_of(const struct extent *extent, uint64_t instant_ns)
 {
     uint64_t width_ns = (extent->last_ns - extent->first_ns) / SPREAD_SLICES + 1;
 
-    return MIN(SATURATING_SUB(instant_ns, extent->first_ns) / width_ns, SPREAD_SLICES - 1U);
+    return (unsigned)MIN(SATURATING_SUB(instant_ns, extent->first_ns) / width_ns,
+                         SPREAD_SLICES - 1U);
 }
 
 void spread_add_event(struct spread *spread, const struct event *event)
@@ -85,7 +108,7 @@ void spread_add_event(struct spread *spread, const struct event *event)
     if (!is_measured(event) || iteration->series >= spread->results.count)
         return;
     struct result_spread *result = &spread->results.items[iteration->series];
-    size_t slice = slice_of(&result->extent, iteration->start_ns);
+    unsigned slice = slice_of(&result->extent, iteration->start_ns);
     uint64_t ns = iteration->end_ns - iteration->start_ns;
 
     result->worst_ns.values[slice] = fmax(result->worst_ns.values[slice], (double)ns);
@@ -99,11 +122,11 @@ void spread_add_event(struct spread *spread, const struct event *event)
         result->above[i].values[slice] += ns > result->extent.percentiles[i];
 }
 
-static struct time_slices *slices_of(struct spread *spread, struct map *causes,
-                                     const struct culprit *culprit)
+static struct lost_time *lost_to(struct spread *spread, struct map *causes,
+                                 const struct culprit *culprit)
 {
     struct culprit_key key = cause_key_of(culprit, spread->names);
-    struct time_slices *known = map_find(causes, &key);
+    struct lost_time *known = map_find(causes, &key);
 
     if (known)
         return known;
@@ -119,20 +142,51 @@ void spread_add_outlier(void *spread, const struct series *series, const struct 
     if (series->id >= all->results.count)
         return;
     struct result_spread *result = &all->results.items[series->id];
-    size_t slice = slice_of(&result->extent, outlier->start_ns);
+    unsigned slice = slice_of(&result->extent, outlier->start_ns);
 
     if (outlier->duration_ns <= result->threshold_ns)
         return;
     result->lost.values[slice] += (double)outlier->excess_ns;
-    result->unexplained.values[slice] += (double)outlier->unexplained_ns;
-    vector_for_each (cause, &outlier->causes) {
-        struct time_slices *slices = slices_of(all, &result->causes, &cause->culprit);
+    lost_time_add(&result->unexplained, slice, outlier->start_ns, outlier->unexplained_ns);
+    if (outlier->duration_ns > result->worst_outlier_ns) {
+        const struct cause *top = outlier->causes.items;
 
-        if (slices)
-            slices->values[slice] += (double)cause->ns;
+        result->worst_outlier_ns = outlier->duration_ns;
+        result->worst_cause = outlier->causes.count && top->ns > outlier->excess_ns / 2
+                                  ? cause_key_of(&top->culprit, all->names)
+                                  : (struct culprit_key){0};
+    }
+    if (outlier->incomplete)
+        result->incomplete_ns += (double)outlier->unexplained_ns;
+    unsigned bucket = histogram_bucket_of(outlier->duration_ns);
+    if (outlier->state == OUTLIER_ENDED && bucket > histogram_bucket_of(result->threshold_ns)) {
+        result->judged_count++;
+        result->judged_bucket_ns += (double)histogram_bucket_middle(bucket);
+    }
+    vector_for_each (cause, &outlier->causes) {
+        struct lost_time *lost = lost_to(all, &result->causes, &cause->culprit);
+
+        if (lost)
+            lost_time_add(lost, slice, cause->start_ns, cause->ns);
         else
             all->error = -ENOMEM;
     }
+}
+
+double spread_unrecorded_ns(const struct result_spread *result, const struct histogram *histogram)
+{
+    bool all_excess = result->extent.series.flags & SERIES_INTERRUPTIONS;
+    double median_ns = all_excess ? 0 : (double)histogram_percentile(histogram, 50);
+    double count = -result->judged_count;
+    double ns = -result->judged_bucket_ns;
+
+    if (result->extent.series.flags & SERIES_EXCERPT)
+        return 0;
+    for (unsigned i = histogram_bucket_of(result->threshold_ns) + 1; i < HISTOGRAM_BUCKETS; i++) {
+        count += (double)histogram->buckets[i];
+        ns += (double)histogram->buckets[i] * (double)histogram_bucket_middle(i);
+    }
+    return count > 0 ? fmax(ns - count * median_ns, 0) : 0;
 }
 
 void spread_free(struct spread *spread)

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "output/comparison_report.h"
+#include "output/comparison_words.h"
 #include "output/csv/csv.h"
 #include "output/json/json_build.h"
 
@@ -75,6 +76,8 @@ int comparison_json_write(FILE *out, const struct comparison *comparison)
 
     for (int run = 0; run < RUN_COUNT; run++)
         json_set_text(files, run_keys[run], comparison->files[run]);
+    json_set_text(document, "headline",
+                  names_intern(comparison->names, comparison_headline(comparison).text));
     json_set_text(document, "measured_by", comparison->command);
     json_set_number(document, "repeats", comparison->repeats);
 

@@ -1,8 +1,7 @@
-#include <math.h>
-
 #include "base/format.h"
 #include "base/text.h"
 #include "output/comparison_report.h"
+#include "output/comparison_words.h"
 
 /* Beyond these, only a cause that changed for real gets a line. */
 #define CAUSES_ALWAYS 6
@@ -12,49 +11,6 @@
 #define RED "\033[31m"
 #define PLAIN "\033[0m"
 
-static struct formatted format_value(double value, enum compared_unit unit)
-{
-    uint64_t whole = (uint64_t)llround(fmin(value, 9e18));
-    struct formatted out = {"-"};
-
-    if (value <= 0)
-        return out;
-    if (unit == UNIT_NS || unit == UNIT_NS_PER_SECOND)
-        return format_duration(whole);
-    if (unit == UNIT_EVENTS || (unit == UNIT_EVENTS_PER_SECOND && value >= 100))
-        return format_count(whole);
-    snprintf(out.text, sizeof(out.text), "%.1f%s", value, unit == UNIT_PERCENT ? "%" : "");
-    return out;
-}
-
-static struct formatted format_change(double before, double after)
-{
-    struct formatted out;
-
-    if (before == after)
-        return (struct formatted){"same"};
-    if (before <= 0 || after <= 0)
-        return before <= 0 ? (struct formatted){"new"} : (struct formatted){"gone"};
-    double ratio = after / before;
-    if (ratio >= 3)
-        snprintf(out.text, sizeof(out.text), "x %.*f", ratio < 10 ? 1 : 0, ratio);
-    else if (ratio < 0.005)
-        snprintf(out.text, sizeof(out.text), "-99%%");
-    else
-        snprintf(out.text, sizeof(out.text), "%+.*f%%", fabs(ratio - 1) < 0.1 ? 1 : 0,
-                 100 * (ratio - 1));
-    return out;
-}
-
-/* A share falls because another rises, so it is neither better nor worse. */
-static const char *verdict_of(const struct compared_row *row)
-{
-    static const char *const amounts[] = {"noise", "better", "worse"};
-    static const char *const shares[] = {"noise", "lower", "higher"};
-
-    return (row->unit == UNIT_PERCENT ? shares : amounts)[change_of(row)];
-}
-
 static void write_row(FILE *out, const struct compared_row *row, bool colour)
 {
     double before = row->runs[RUN_BEFORE].value;
@@ -63,9 +19,9 @@ static void write_row(FILE *out, const struct compared_row *row, bool colour)
     const char *tint = change == CHANGE_LOWER ? GREEN : RED;
     bool tinted = colour && change != CHANGE_NOISE && row->unit != UNIT_PERCENT;
 
-    fprintf(out, "  %11s  %11s  %7s  %s%-7s%s  ", format_value(before, row->unit).text,
-            format_value(after, row->unit).text, format_change(before, after).text,
-            tinted ? tint : "", verdict_of(row), tinted ? PLAIN : "");
+    fprintf(out, "  %11s  %11s  %7s  %s%-7s%s  ", comparison_value(before, row->unit).text,
+            comparison_value(after, row->unit).text, comparison_change(row).text,
+            tinted ? tint : "", comparison_verdict(row), tinted ? PLAIN : "");
     if (row->side)
         fprintf(out, "%-7s", row->side);
     if (row->kind)
@@ -113,27 +69,14 @@ static void write_result(FILE *out, const struct compared_result *result, bool n
     write_causes(out, result, options);
 }
 
-static void write_summary(FILE *out, const struct comparison *comparison)
-{
-    size_t changes[CHANGE_HIGHER + 1] = {0};
-
-    vector_for_each (result, &comparison->results)
-        vector_for_each (row, &result->figures)
-            changes[change_of(row)]++;
-    fprintf(out, "%s -> %s: ", PRINTABLE(comparison->files[RUN_BEFORE]),
-            PRINTABLE(comparison->files[RUN_AFTER]));
-    if (changes[CHANGE_LOWER] || changes[CHANGE_HIGHER])
-        fprintf(out, "%zu figure%s better, %zu worse, %zu within noise\n", changes[CHANGE_LOWER],
-                changes[CHANGE_LOWER] == 1 ? "" : "s", changes[CHANGE_HIGHER],
-                changes[CHANGE_NOISE]);
-    else
-        fputs("every overall figure is within noise\n", out);
-}
-
 void comparison_text_write(FILE *out, const struct comparison *comparison,
                            const struct text_options *options)
 {
-    write_summary(out, comparison);
+    char headline[2048];
+
+    fprintf(out, "%s -> %s: %s\n", PRINTABLE(comparison->files[RUN_BEFORE]),
+            PRINTABLE(comparison->files[RUN_AFTER]),
+            text_printable(comparison_headline(comparison).text, headline, sizeof(headline)));
     vector_for_each (result, &comparison->results)
         write_result(out, result, comparison->results.count > 1, options);
     if (comparison->changes.count)
