@@ -29,9 +29,10 @@ def test_a_wrong_status_and_a_hang_are_errors(machine):
     assert sleeper.stop().returncode == -signal.SIGINT
 
 
-@pytest.mark.on("6.1", "6.12", "6.12-rt", "nohz_full")
+@pytest.mark.on("5.10", "6.1", "6.12", "6.12-rt", "nohz_full")
 def test_a_guest_runs_the_kernel_of_its_name(guest):
-    expected = {"6.1": r"version 6\.1\.", "6.12-rt": r"version 6\.12\..*PREEMPT_RT"}
+    expected = {"5.10": r"version 5\.10\.", "6.1": r"version 6\.1\.",
+                "6.12-rt": r"version 6\.12\..*PREEMPT_RT"}
     assert re.search(expected.get(guest.name, r"version 6\.12\."), guest.read("/proc/version"))
     assert guest.read("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc\n"
     assert guest.read("/sys/devices/system/cpu/online") == "0-1\n"

@@ -81,14 +81,14 @@ class _Apt:
     def get(self, *arguments: str) -> None:
         self._run("apt-get", "-qq", *arguments)
 
-    def switch_to_backports(self) -> None:
-        """From here on, packages come from the backports suite of the host's own mirror."""
+    def switch_to(self, suite: str) -> None:
+        """From here on, packages come from another suite of the host's own mirror."""
         mirrors = self._run("apt-get", "indextargets", "--format", "$(REPO_URI)",
                             f"Codename: {RELEASE}", "Origin: Debian").split()
         if not mirrors:
             raise RigError(f"this host has no package source for Debian {RELEASE}")
-        sources = self._state / "backports.list"
-        sources.write_text(f"deb [signed-by={KEYRING}] {mirrors[0]} {RELEASE}-backports main\n")
+        sources = self._state / "suite.list"
+        sources.write_text(f"deb [signed-by={KEYRING}] {mirrors[0]} {suite} main\n")
         self._options += [f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=/dev/null"]
         self.get("update")
 
@@ -112,10 +112,12 @@ def _apt(architecture: str) -> Iterator[_Apt]:
         yield _Apt(architecture, Path(state))
 
 
-def kernel(metapackage: str, architecture: str) -> Path:
+def kernel(metapackage: str, architecture: str, suite: str) -> Path:
     """A folder with vmlinuz and lib/modules of the kernel that a metapackage stands for."""
     def fill(root: Path) -> None:
         with _apt(architecture) as apt:
+            if suite != RELEASE:
+                apt.switch_to(suite)
             apt.get("download", apt.first_dependency(metapackage))
             apt.unpack(root)
         (image,) = root.glob("boot/vmlinuz-*")
@@ -130,14 +132,15 @@ def kernel(metapackage: str, architecture: str) -> Path:
             shutil.rmtree(modules / "kernel" / unused, ignore_errors=True)
         tool("depmod", "-b", root, modules.name)
 
-    return cached(metapackage, architecture, fill)
+    name = metapackage if suite == RELEASE else f"{metapackage}-{suite}"
+    return cached(name, architecture, fill)
 
 
 def backported_qemu() -> Path:
     """A root with a newer QEMU for x86, which runs on the libraries of the host's own."""
     def fill(root: Path) -> None:
         with _apt("amd64") as apt:
-            apt.switch_to_backports()
+            apt.switch_to(f"{RELEASE}-backports")
             apt.get("download", *QEMU_PACKAGES)
             apt.unpack(root)
         tool(root / "usr/bin/qemu-system-x86_64", "--version")

@@ -15,6 +15,7 @@ class GuestSpec:
     cpus: int = 2
     kernel_arguments: str = ""
     qemu_arguments: str = ""
+    suite: str = debian.RELEASE
 
     @property
     def is_arm64(self) -> bool:
@@ -25,7 +26,7 @@ class GuestSpec:
         return BUILD / "arm64" if self.is_arm64 else BUILD
 
     def kernel(self) -> Path:
-        return debian.kernel(self.kernel_package, self.architecture)
+        return debian.kernel(self.kernel_package, self.architecture, self.suite)
 
     def userland(self) -> Path:
         """The root whose /usr the guest runs."""
@@ -35,6 +36,7 @@ class GuestSpec:
 _LINUX_6_12 = "linux-image-6.12-amd64"
 
 SPECS = {spec.name: spec for spec in (
+    GuestSpec("5.10", "linux-image-amd64", suite="bullseye"),
     GuestSpec("6.1", "linux-image-amd64"),
     GuestSpec("6.12", _LINUX_6_12),
     GuestSpec("6.12-rt", "linux-image-6.12-rt-amd64"),
