@@ -20,7 +20,7 @@ LIBBPF_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 PACKAGES := libbpf libibverbs librdmacm libdw libelf capstone json-c libzstd libmicrohttpd \
-	libprotobuf-c libseccomp
+	libprotobuf-c libseccomp gnutls
 
 # compat/ fills in what glibc gained from 2.28 to 2.36, the first that has <sys/pidfd.h>.
 COMPAT_CPPFLAGS := $(shell $(CC) -E -include sys/pidfd.h - </dev/null >/dev/null 2>&1 || \

@@ -16,8 +16,8 @@ Between clients the server uses no CPU and holds no BPF program.
 
 A client with the token gets this host's kernel events, task names and settings.
 Any other gets latency alone, with messages of at most 8 MiB. The connection is
-not encrypted, and any client can keep one CPU polling: use *--listen* or a
-firewall to keep it on a network that you trust.
+encrypted, with the token as its key. Any client can keep one CPU polling, so
+limit who can connect with *--listen* or a firewall.
 
 # OPTIONS
 

@@ -12,6 +12,7 @@ from rig.machine import wait_until
 from rig.verdicts import causes
 from running import (MS, TOKEN, check_hog_is_blamed, notes_of, only_result, start_run, start_server,
                      take_cpu)
+from tracing import AS_NOBODY, share_with_everyone
 
 WITH_TOKEN = {"WHYLAT_TOKEN": TOKEN}
 QUICK = ("-n", 1000, "--no-trace")
@@ -19,6 +20,11 @@ QUICK = ("-n", 1000, "--no-trace")
 
 def serve(host, *flags, env=WITH_TOKEN):
     return start_server(host, "--listen", "127.0.0.1", *flags, env=env)
+
+
+def spawn_client(host, listener, *flags):
+    return host.spawn_whylat("run", "127.0.0.1", "-p", listener.getsockname()[1], "--transport",
+                             "shm", *flags, env=WITH_TOKEN)
 
 
 def check_still_serves(host, server):
@@ -65,10 +71,20 @@ def test_other_clients_get_latency_alone_and_are_told(host, flags, server_flags,
     server = serve(host, *server_flags)
     run = host.whylat("run", *server.loopback, "-D", "100ms", "--json", "-", *flags)
     document = run.json()
-    assert words in run.stderr
+    assert words in run.stderr and "not traced (127.0.0.1)" in run.stderr
+    assert ("the peer's events are missing" in run.stderr) == ("wrong" in words)
     assert document["traced"] == {"local": True, "remote": False}
     assert set(document["facts"]["remote"]) == {"hostname", "cpu", "untraced"}
     assert not causes(only_result(document), side="remote")
+
+
+def test_a_server_that_cannot_trace_counts_as_a_loss(host):
+    share_with_everyone(host, host.binary)
+    server = host.spawn(*AS_NOBODY, "./whylat", "serve", "--listen", "127.0.0.1", "-p", 0,
+                        env=WITH_TOKEN)
+    run = host.whylat("run", "127.0.0.1", "-p", server.wait_for(r"port (\d+);")[1], "--transport",
+                      "shm", "-n", 1000, env=WITH_TOKEN, status=None)
+    assert "the peer's events are missing" in run.stdout, run
 
 
 def test_without_a_device_a_server_on_this_host_means_shm_and_says_so(host):
@@ -163,11 +179,19 @@ def test_connections_that_never_greet_hold_up_nobody(host):
     assert wire.read_to_the_end(silent[0]) == b""
 
 
-@pytest.mark.parametrize("sent", [b"", wire.GREETING, wire.GREETING + wire.open_request()[:20]])
+@pytest.mark.parametrize("sent", [b"", wire.GREETING, wire.GREETING + b"\x16\x03\x01\x01"])
 def test_a_client_that_stalls_in_the_handshake_times_out(host, sent):
     server = serve(host, "--timeout", "200ms")
     with wire.connect(server.port) as connection:
         connection.sendall(sent)
+        wire.read_to_the_end(connection)
+    server.process.wait_for("dropped")
+
+
+def test_a_client_that_stalls_in_its_first_request_times_out(host):
+    server = serve(host, "--timeout", "500ms")
+    with wire.Tls(wire.connect(server.port)) as connection:
+        connection.sendall(wire.open_request()[:20])
         wire.read_to_the_end(connection)
     server.process.wait_for("dropped")
 
@@ -180,15 +204,16 @@ def test_malformed_requests_are_dropped_and_the_server_goes_on(host):
                 wire.open_request(transport=2), wire.open_request(operation=4),
                 wire.open_request(size=0), wire.open_request(size=2**40),
                 wire.open_request(timeout_ns=0), wire.open_request(cpu_plus_one=2**31),
-                wire.open_request(token=b"x" * 128), wire.open_request() * 2]
+                wire.open_request() * 2]
     for count, request in enumerate(requests, start=1):
-        with wire.connect(server.port) as connection:
-            connection.sendall(wire.GREETING + request)
+        with wire.Tls(wire.connect(server.port)) as connection:
+            connection.sendall(request)
             wire.read_to_the_end(connection)
         wait_until(lambda: server.process.stderr.count("malformed or untimely") == count)
     for greeting, words in [(b"GET / HTTP/1.1\r\n\r\n", "no whylat client"),
                             (b"6.06".ljust(16, b"\0"), "serve --perftest"),
-                            (wire.GREETING[:-1] + b"\x7f", "another version")]:
+                            (wire.GREETING[:-1] + b"\x7f", "another version"),
+                            (wire.GREETING + wire.open_request(), "TLS handshake")]:
         with wire.connect(server.port) as connection:
             connection.sendall(greeting)
             server.process.wait_for(words)
@@ -196,8 +221,8 @@ def test_malformed_requests_are_dropped_and_the_server_goes_on(host):
 
 
 def test_a_large_buffer_needs_the_token(host):
-    with wire.connect(serve(host).port) as connection:
-        connection.sendall(wire.GREETING + wire.open_request(size=2**30))
+    with wire.Tls(wire.connect(serve(host).port)) as connection:
+        connection.sendall(wire.open_request(size=2**30))
         assert b"need the token" in wire.read_to_the_end(connection)
 
 
@@ -206,16 +231,29 @@ def test_a_large_buffer_needs_the_token(host):
     (b"SSH-2.0-\x1b[2Jsshd\r\n", 'it said "SSH-2.0-\\x1b[2J'),
     (b"6.06".ljust(16, b"\0"), "--perftest"),
     (wire.GREETING[:-1] + b"\x7f", "another version"),
-    (wire.GREETING + struct.pack(">II", wire.EVENTS, 2**31), "malformed"),
-    (wire.GREETING + wire.frame(wire.EVENTS, b"\xff" * 64), "malformed"),
-    (wire.GREETING + wire.frame(wire.PONG, 1, 1), "malformed"),
-    (wire.GREETING + wire.reply(error=5, text=b"\x1b]0;title\x07"), "\\x1b]0;title\\x07"),
-], ids=["silent", "foreign", "perftest", "version", "huge", "events", "pong", "escape"])
+    (wire.GREETING_OF_0_1_0, "does not encrypt the connection; upgrade it"),
+    (wire.GREETING + wire.reply(), "malformed"),
+], ids=["silent", "foreign", "perftest", "newer", "older", "clear"])
 def test_a_wrong_server_is_explained_and_its_text_stays_text(host, answer, words):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        client = host.spawn_whylat("run", "127.0.0.1", "-p", listener.getsockname()[1],
-                                   "--transport", "shm", "--timeout", 10 if answer else "300ms")
+        client = spawn_client(host, listener, "--timeout", 10 if answer else "300ms")
         with listener.accept()[0] as connection:
+            connection.sendall(answer)
+            stderr = client.wait(status=1).stderr
+            assert TOKEN.encode() not in wire.read_to_the_end(connection)
+    assert words in stderr and "\x1b" not in stderr
+
+
+@pytest.mark.parametrize("answer, words", [
+    (struct.pack(">II", wire.EVENTS, 2**31), "malformed"),
+    (wire.frame(wire.EVENTS, b"\xff" * 64), "malformed"),
+    (wire.frame(wire.PONG, 1, 1), "malformed"),
+    (wire.reply(error=5, text=b"\x1b]0;title\x07"), "\\x1b]0;title\\x07"),
+], ids=["huge", "events", "pong", "escape"])
+def test_a_server_with_the_token_is_checked_all_the_same(host, answer, words):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        client = spawn_client(host, listener, "--timeout", 10)
+        with wire.Tls(listener.accept()[0], TOKEN, is_server=True) as connection:
             connection.sendall(answer)
             stderr = client.wait(status=1).stderr
     assert words in stderr and "\x1b" not in stderr

@@ -9,7 +9,7 @@
 
 static const struct message open_message = {
     .type = MESSAGE_OPEN,
-    .open = {TRANSPORT_VERBS, OPERATION_SEND, 2, 4096, NS_PER_SECOND, 4, 0, "secret", {3, "qpn"}},
+    .open = {TRANSPORT_VERBS, OPERATION_SEND, 2, 4096, NS_PER_SECOND, 4, 0, {3, "qpn"}},
 };
 
 START_TEST(a_message_that_is_cut_or_padded_is_refused)
@@ -24,16 +24,31 @@ START_TEST(a_message_that_is_cut_or_padded_is_refused)
 }
 END_TEST
 
+static void connect_pair(struct channel *client, struct channel *server)
+{
+    const struct tls_key key = {{1}};
+    int fds[2];
+
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds), 0);
+    *client = (struct channel){.fd = fds[0]};
+    *server = (struct channel){.fd = fds[1]};
+    ck_assert_int_eq(tls_open_client(client->fd, &key, &client->tls), 0);
+    ck_assert_int_eq(tls_open_server(server->fd, &key, &server->tls), 0);
+    ck_assert_int_eq(tls_handshake(client->tls, 0), -ETIMEDOUT);
+    ck_assert_int_eq(tls_handshake(server->tls, 0), -ETIMEDOUT);
+    ck_assert_int_eq(tls_handshake(client->tls, 0), 0);
+    ck_assert_int_eq(tls_handshake(server->tls, 0), 0);
+    ck_assert(tls_is_trusted(client->tls) && tls_is_trusted(server->tls));
+}
+
 START_TEST(a_message_may_arrive_a_byte_at_a_time)
 {
     uint8_t frame[2 * MESSAGE_MAX_BYTES];
     struct message received;
-    int fds[2];
+    struct channel sender;
+    struct channel receiver;
 
-    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, fds), 0);
-    struct channel sender = {.fd = fds[0]};
-    struct channel receiver = {.fd = fds[1]};
-
+    connect_pair(&sender, &receiver);
     ck_assert_int_eq(channel_send(&sender, &open_message, 0), 0);
     ssize_t size = read(receiver.fd, frame, sizeof(frame));
 
@@ -43,7 +58,6 @@ START_TEST(a_message_may_arrive_a_byte_at_a_time)
     }
     ck_assert_int_eq(channel_receive(&receiver, &received), 0);
     ck_assert_uint_eq(received.open.last_bytes, 4096);
-    ck_assert_str_eq(received.open.token, "secret");
     ck_assert_mem_eq(&received.open.address, &open_message.open.address,
                      sizeof(struct engine_address));
     channel_close(&sender);

@@ -15,7 +15,7 @@ struct loop_flags {
     struct run_options run;
     struct outputs_options outputs;
     struct verbs_options verbs;
-    char token[MESSAGE_TOKEN_BYTES];
+    char token[128];
     const char *client_flag; /* the last flag that only a measuring end has a use for */
     bool operation_given;
     bool size_given;

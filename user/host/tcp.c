@@ -16,7 +16,7 @@
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 #define BACKLOG 16
 
-static int wait_for(int fd, short events, uint64_t deadline_ns)
+int tcp_wait(int fd, short events, uint64_t deadline_ns)
 {
     struct pollfd wanted = {.fd = fd, .events = events};
     uint64_t now = clock_now_ns();
@@ -65,7 +65,7 @@ static int connect_to(const struct addrinfo *address, uint64_t deadline_ns)
     if (error == -EINPROGRESS) {
         int outcome = 0;
 
-        error = wait_for(fd, POLLOUT, deadline_ns);
+        error = tcp_wait(fd, POLLOUT, deadline_ns);
         if (!error)
             getsockopt(fd, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){sizeof(outcome)});
         if (outcome)
@@ -176,7 +176,7 @@ int tcp_listen(const char *address, uint16_t port, struct tcp_failure *failure)
 int tcp_accept(int listener, uint64_t deadline_ns)
 {
     for (;;) {
-        int error = wait_for(listener, POLLIN, deadline_ns);
+        int error = tcp_wait(listener, POLLIN, deadline_ns);
 
         if (error)
             return error;
@@ -197,7 +197,7 @@ static int recover(int fd, short events, uint64_t deadline_ns)
         return -ECONNRESET;
     if (errno != EAGAIN && errno != EINTR)
         return -errno;
-    int error = wait_for(fd, events, deadline_ns);
+    int error = tcp_wait(fd, events, deadline_ns);
     return error == -EINTR ? 0 : error;
 }
 

@@ -29,6 +29,8 @@ int tcp_connect(const char *host, uint16_t port, uint64_t deadline_ns, const cha
 int tcp_listen(const char *address, uint16_t port, struct tcp_failure *failure);
 int tcp_accept(int listener, uint64_t deadline_ns);
 
+/* Waits for POLLIN or POLLOUT. Returns 0, -ETIMEDOUT or -EINTR. */
+int tcp_wait(int fd, short events, uint64_t deadline_ns);
 /* All of it, or -ETIMEDOUT, or -ECONNRESET if the peer has closed. Any stream socket will do. */
 int tcp_send(int fd, const void *bytes, size_t length, uint64_t deadline_ns);
 int tcp_receive(int fd, void *bytes, size_t length, uint64_t deadline_ns);

@@ -82,7 +82,6 @@ static void wire_open(struct wire *wire, struct open_request *open)
     wire_number(wire, &open->timeout_ns, 1, MESSAGE_MAX_WAIT_NS);
     wire_number(wire, &open->cpu_plus_one, 0, CPU_MASK_LIMIT);
     wire_number(wire, &open->client_cpu_plus_one, 0, CPU_MASK_LIMIT);
-    wire_text(wire, open->token, sizeof(open->token));
     wire_address(wire, &open->address);
 }
 

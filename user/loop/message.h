@@ -8,7 +8,6 @@
 
 #include "loop/loop.h"
 
-#define MESSAGE_TOKEN_BYTES 128
 #define MESSAGE_MAX_BYTES 4096 /* of an encoded body, events aside */
 #define MESSAGE_MAX_WAIT_NS (3600 * NS_PER_SECOND)
 
@@ -40,7 +39,6 @@ struct open_request {
     uint64_t timeout_ns;
     uint64_t cpu_plus_one;        /* 0: any */
     uint64_t client_cpu_plus_one; /* 0 unless the client is on the server's host */
-    char token[MESSAGE_TOKEN_BYTES];
     struct engine_address address;
 };
 

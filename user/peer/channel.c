@@ -40,19 +40,22 @@ static bool is_version_number(const char *text)
 int channel_await_greeting(struct channel *channel, uint64_t deadline_ns, enum greeting *greeting,
                            char heard[CHANNEL_GREETING_BYTES + 1])
 {
-    struct wire_greeting own = own_greeting();
+    const struct wire_greeting own = own_greeting();
+    struct wire_greeting theirs;
 
     memset(heard, 0, CHANNEL_GREETING_BYTES + 1);
     int error = tcp_receive(channel->fd, heard, CHANNEL_GREETING_BYTES, deadline_ns);
 
     if (error && !heard[0])
         return error;
-    if (!error && memcmp(heard, &own, sizeof(own)) == 0)
-        *greeting = GREETING_WHYLAT;
-    else if (!error && memcmp(heard, own.name, sizeof(own.name)) == 0)
-        *greeting = GREETING_OTHER_VERSION;
-    else
+    memcpy(&theirs, heard, sizeof(theirs));
+    if (error || memcmp(theirs.name, own.name, sizeof(own.name)) != 0)
         *greeting = is_version_number(heard) ? GREETING_PERFTEST : GREETING_FOREIGN;
+    else if (theirs.version == own.version)
+        *greeting = GREETING_WHYLAT;
+    else
+        *greeting = be32toh(theirs.version) < CHANNEL_VERSION ? GREETING_OLDER_VERSION
+                                                              : GREETING_NEWER_VERSION;
     return 0;
 }
 
@@ -72,7 +75,7 @@ int channel_send(struct channel *channel, const struct message *message, uint64_
     struct wire_header header = {htobe32(message->type), htobe32((uint32_t)size)};
 
     memcpy(channel->frame.items, &header, sizeof(header));
-    return tcp_send(channel->fd, channel->frame.items, sizeof(header) + size, deadline_ns);
+    return tls_send(channel->tls, channel->frame.items, sizeof(header) + size, deadline_ns);
 }
 
 static int receive_up_to(struct channel *channel, size_t total)
@@ -80,11 +83,12 @@ static int receive_up_to(struct channel *channel, size_t total)
     if (vector_reserve(&channel->received, total))
         return -ENOMEM;
     while (channel->received.count < total) {
-        ssize_t received = recv(channel->fd, channel->received.items + channel->received.count,
-                                total - channel->received.count, MSG_DONTWAIT);
+        ssize_t received =
+            tls_receive(channel->tls, channel->received.items + channel->received.count,
+                        total - channel->received.count);
 
-        if (received <= 0)
-            return received ? -errno : -ECONNRESET;
+        if (received < 0)
+            return (int)received;
         channel->received.count += (size_t)received;
     }
     return 0;
@@ -108,11 +112,16 @@ int channel_receive(struct channel *channel, struct message *message)
     if (error)
         return error;
     channel->received.count = 0;
+    /* A second message in the same record would wait there, unseen by any poll. */
+    if (tls_is_mid_record(channel->tls))
+        return -EPROTO;
     return message_decode(type, channel->received.items + sizeof(header), size, message);
 }
 
 void channel_close(struct channel *channel)
 {
+    tls_close(channel->tls);
+    channel->tls = NULL;
     if (channel->fd >= 0)
         close(channel->fd);
     channel->fd = -1;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "model/event_check.h"
 
 #define MAX_TEXTS 1024
@@ -33,7 +34,17 @@ static int accept_event(void *context, const struct event *event)
     if (event->participant != PARTICIPANT_PEER || !is_the_peers_to_send(events, event) ||
         !event_is_sound(event, events->series_count))
         return -EBADMSG;
-    return sink_send(&events->feed->sink, event);
+    int error = sink_send(&events->feed->sink, event);
+
+    /* The server was asked for its events and may give them, but its tracer failed. */
+    if (!error && event->type == EVENT_FACT && text_equal(event->fact.key, FACT_UNTRACED))
+        error = peer_events_are_missing(events);
+    return error;
+}
+
+int peer_events_are_missing(const struct peer_events *events)
+{
+    return feed_loss(events->feed, PARTICIPANT_PEER, (struct loss){0, 0, 1, LOSS_PEER_UNTRACED});
 }
 
 struct feed peer_events_feed(struct peer_events *events)

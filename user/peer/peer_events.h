@@ -12,3 +12,5 @@ struct peer_events {
 
 /* A feed for event_decoder_run. Its sink returns -EBADMSG for an event that is out of bounds. */
 struct feed peer_events_feed(struct peer_events *events);
+/* Counts a loss: the user gave a token, and the peer is not traced all the same. */
+int peer_events_are_missing(const struct peer_events *events);

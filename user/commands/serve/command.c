@@ -1,6 +1,7 @@
 #include "commands/serve/serve.h"
 
 #include <signal.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "commands/serve/client_command.h"
@@ -113,15 +114,19 @@ static int listen_and_serve(struct serve_flags *flags)
 
     if (check_cpu(&run->settings) || client_command_make_token(&flags->loop))
         return EXIT_FAILED;
+    struct serve_options server = {
+        .settings = run->settings, .trace = run->trace, .tracer = run->tracer, .once = flags->once};
+    int error = tls_key_of_token(run->settings.token, &server.key);
+
+    if (error)
+        return log_failure(EXIT_FAILED, "cannot make a key from the token: %s", strerror(-error));
     int listener = tcp_listen(run->settings.host, run->settings.port, &failure);
 
     if (listener < 0)
         return log_failure(EXIT_FAILED, "%s", failure.text);
     stop_signal_install();
-    signal(SIGPIPE, SIG_IGN); /* whoever read the invitation may be gone */
+    signal(SIGPIPE, SIG_IGN); /* whoever read the client's command may be gone */
     client_command_print(&flags->loop, token_is_new, listener);
-    const struct serve_options server = {run->settings, run->trace, run->tracer, flags->once};
-
     return serve(&server, listener) ? EXIT_FAILED : EXIT_FINE;
 }
 

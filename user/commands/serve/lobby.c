@@ -1,33 +1,33 @@
 #include "commands/serve/lobby.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "host/tcp.h"
 
 /* A listener that cannot accept, for want of descriptors, stays readable. */
 #define ACCEPT_RETRY_NS (100 * NS_PER_MS)
 
-void lobby_open(struct lobby *lobby, int listener, uint64_t timeout_ns)
+static const struct lobby_place free_place = {.channel.fd = -1};
+
+void lobby_open(struct lobby *lobby, int listener, const struct tls_key *key, uint64_t timeout_ns)
 {
-    *lobby = (struct lobby){.listener = listener, .timeout_ns = timeout_ns};
+    *lobby = (struct lobby){.listener = listener, .timeout_ns = timeout_ns, .key = key};
     for (int i = 0; i < LOBBY_PLACES; i++)
-        lobby->places[i].fd = -1;
+        lobby->places[i] = free_place;
 }
 
-static void vacate(struct lobby *lobby, int place)
+static void vacate(struct lobby_place *place)
 {
-    if (lobby->places[place].fd >= 0)
-        close(lobby->places[place].fd);
-    lobby->places[place].fd = -1;
-    lobby->places[place].deadline_ns = 0;
+    channel_close(&place->channel);
+    *place = free_place;
 }
 
 void lobby_close(struct lobby *lobby)
 {
     for (int i = 0; i < LOBBY_PLACES; i++)
-        vacate(lobby, i);
+        vacate(&lobby->places[i]);
     close(lobby->listener);
 }
 
@@ -36,7 +36,7 @@ uint64_t lobby_prepare_poll(const struct lobby *lobby, struct pollfd fds[LOBBY_P
     uint64_t until_ns = UINT64_MAX;
 
     for (int i = 0; i < LOBBY_PLACES; i++) {
-        fds[i] = (struct pollfd){.fd = lobby->places[i].fd, .events = POLLIN};
+        fds[i] = (struct pollfd){.fd = lobby->places[i].channel.fd, .events = POLLIN};
         if (fds[i].fd >= 0)
             until_ns = MIN(until_ns, lobby->places[i].deadline_ns);
     }
@@ -53,7 +53,7 @@ static void wake_after_bytes(int fd, int count)
 static void admit(struct lobby *lobby)
 {
     int fd = tcp_accept(lobby->listener, 0);
-    int oldest = 0;
+    struct lobby_place *oldest = lobby->places;
 
     if (fd < 0) {
         if (fd != -ETIMEDOUT)
@@ -61,55 +61,79 @@ static void admit(struct lobby *lobby)
         return;
     }
     for (int i = 1; i < LOBBY_PLACES; i++)
-        if (lobby->places[i].deadline_ns < lobby->places[oldest].deadline_ns)
-            oldest = i;
-    vacate(lobby, oldest);
+        if (lobby->places[i].deadline_ns < oldest->deadline_ns)
+            oldest = &lobby->places[i];
+    vacate(oldest);
     wake_after_bytes(fd, CHANNEL_GREETING_BYTES);
-    lobby->places[oldest].fd = fd;
-    lobby->places[oldest].deadline_ns = clock_now_ns() + lobby->timeout_ns;
+    *oldest = (struct lobby_place){.channel.fd = fd,
+                                   .name = tcp_peer_name(fd),
+                                   .deadline_ns = clock_now_ns() + lobby->timeout_ns};
 }
 
-static bool exchange_greetings(int fd)
+static void drop(struct lobby_place *place, const char *reason)
 {
-    struct channel channel = {.fd = fd};
-    struct tcp_name name = tcp_peer_name(fd);
+    log_info("%s: dropped: %s", place->name.text, reason);
+    vacate(place);
+}
+
+static void exchange_greetings(const struct lobby *lobby, struct lobby_place *place)
+{
+    static const char *const refusals[] = {
+        [GREETING_OLDER_VERSION] = "its whylat is older, and does not encrypt; upgrade it",
+        [GREETING_NEWER_VERSION] = "it speaks another version of the protocol; upgrade this whylat",
+        [GREETING_PERFTEST] = "it is a perftest client; 'whylat serve --perftest' serves one",
+        [GREETING_FOREIGN] = "it is no whylat client",
+    };
+    struct channel *channel = &place->channel;
     char heard[CHANNEL_GREETING_BYTES + 1];
     enum greeting greeting = GREETING_FOREIGN;
 
-    if (channel_await_greeting(&channel, 0, &greeting, heard)) {
-        log_info("%s: dropped, for it sent no greeting", name.text);
-        return false;
+    if (channel_await_greeting(channel, 0, &greeting, heard)) {
+        drop(place, "it sent no greeting");
+        return;
     }
-    if (greeting == GREETING_PERFTEST)
-        log_info("%s: dropped a perftest client; 'whylat serve --perftest' serves one", name.text);
-    else if (greeting == GREETING_FOREIGN)
-        log_info("%s: dropped, for it is no whylat client", name.text);
-    else if (greeting == GREETING_OTHER_VERSION)
-        log_info("%s: dropped, for it speaks another version of the protocol", name.text);
-    wake_after_bytes(fd, 1);
-    bool answers = greeting == GREETING_WHYLAT || greeting == GREETING_OTHER_VERSION;
+    wake_after_bytes(channel->fd, 1);
+    /* Another version is answered too, so that it can tell its user why. */
+    bool is_whylat = greeting != GREETING_PERFTEST && greeting != GREETING_FOREIGN;
+    int error = is_whylat ? channel_greet(channel, 0) : 0;
 
-    return answers && !channel_greet(&channel, 0) && greeting == GREETING_WHYLAT;
+    if (!error && greeting == GREETING_WHYLAT)
+        error = tls_open_server(channel->fd, lobby->key, &channel->tls);
+    if (!channel->tls)
+        drop(place, refusals[greeting] ?: strerror(-error));
 }
 
-int lobby_next_client(struct lobby *lobby, const struct pollfd fds[LOBBY_POLL_FDS])
+/* The server's part is a few hundred bytes, so it never has to wait for room to send. */
+static bool shake_hands(struct lobby_place *place)
+{
+    int error = tls_handshake(place->channel.tls, 0);
+
+    if (error == -EKEYREJECTED)
+        drop(place, "its token is wrong");
+    else if (error && (error != -ETIMEDOUT || clock_now_ns() >= place->deadline_ns))
+        drop(place, "it did not finish the TLS handshake");
+    return !error;
+}
+
+bool lobby_next_client(struct lobby *lobby, const struct pollfd fds[LOBBY_POLL_FDS],
+                       struct channel *client)
 {
     uint64_t now_ns = clock_now_ns();
 
     for (int i = 0; i < LOBBY_PLACES; i++) {
-        int fd = lobby->places[i].fd;
+        struct lobby_place *place = &lobby->places[i];
 
-        if (fd < 0 || (!fds[i].revents && now_ns < lobby->places[i].deadline_ns))
+        if (place->channel.fd < 0 || (!fds[i].revents && now_ns < place->deadline_ns))
             continue;
-        bool is_client = exchange_greetings(fd);
-
-        if (is_client)
-            lobby->places[i].fd = -1;
-        vacate(lobby, i);
-        if (is_client)
-            return fd;
+        if (!place->channel.tls) {
+            exchange_greetings(lobby, place);
+        } else if (shake_hands(place)) {
+            *client = place->channel;
+            *place = free_place;
+            return true;
+        }
     }
     if (fds[LOBBY_PLACES].revents)
         admit(lobby);
-    return -1;
+    return false;
 }

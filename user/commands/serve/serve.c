@@ -26,7 +26,7 @@ int serve(const struct serve_options *options, int listener)
     struct lobby lobby;
     int outcome = 0;
 
-    lobby_open(&lobby, listener, options->settings.timeout_ns);
+    lobby_open(&lobby, listener, &options->key, options->settings.timeout_ns);
     while (!stop_signal_received()) {
         struct pollfd fds[LOBBY_POLL_FDS + SESSION_POLL_FDS];
 
@@ -40,12 +40,14 @@ int serve(const struct serve_options *options, int listener)
                 break;
             }
         }
-        int client = lobby_next_client(&lobby, fds);
+        struct channel client;
 
-        if (client >= 0 && session)
-            session_refuse(client);
-        else if (client >= 0)
-            session = session_open(options, client);
+        if (!lobby_next_client(&lobby, fds, &client))
+            continue;
+        if (session)
+            session_refuse(&client);
+        else
+            session = session_open(options, &client);
     }
     if (session)
         session_close(session);

@@ -2,14 +2,16 @@
 #pragma once
 
 #include "loop/settings.h"
+#include "peer/tls.h"
 #include "sources/spans/tracer.h"
 
 struct serve_options {
-    /* Its token, CPU, timeout and verbs settings; a transport other than AUTO refuses the rest. */
+    /* Its CPU, timeout and verbs settings; a transport other than AUTO refuses the rest. */
     struct run_settings settings;
     bool trace;
     struct tracer_options tracer; /* the most that a client gets */
     bool once;
+    struct tls_key key; /* of the token */
 };
 
 /*

@@ -32,7 +32,6 @@ struct session {
     struct event_shipper shipper;
     struct run_failure failure;
     bool client_failed; /* the connection is of no more use */
-    bool offered_token;
     bool trusted;
     uint64_t heard_ns;
 };
@@ -44,6 +43,8 @@ static int fail_connection(struct session *session, int error)
     session->client_failed = true;
     if (error == -EPROTO)
         return run_fail(&session->failure, error, "dropped for a malformed or untimely message");
+    if (error == -EILSEQ)
+        return run_fail(&session->failure, error, "dropped: a message was changed on its way");
     if (error == -ETIMEDOUT)
         return run_fail(&session->failure, error, "dropped: the client has fallen silent");
     if (error == -ECONNRESET)
@@ -78,25 +79,11 @@ static void answer_with_failure(struct session *session)
     session->client_failed = true;
 }
 
-/* Takes as long wherever the first difference lies. */
-static bool token_matches(const char offered[MESSAGE_TOKEN_BYTES], const char *token)
-{
-    char expected[MESSAGE_TOKEN_BYTES] = "";
-    volatile unsigned difference = 0;
-
-    text_copy(expected, sizeof(expected), token);
-    for (size_t i = 0; i < MESSAGE_TOKEN_BYTES; i++)
-        difference |= (unsigned char)(offered[i] ^ expected[i]);
-    return !difference;
-}
-
 static int adopt_settings(struct session *session, const struct open_request *open)
 {
     struct run_settings *settings = &session->settings;
     int asked_cpu = (int)open->cpu_plus_one - 1;
 
-    session->offered_token = open->token[0];
-    session->trusted = token_matches(open->token, settings->token);
     if (settings->transport != TRANSPORT_AUTO && settings->transport != open->transport)
         return run_fail(&session->failure, -EINVAL, "this server takes only --transport %s",
                         transport_names[settings->transport]);
@@ -149,13 +136,10 @@ static const char *why_no_events(const struct session *session, const struct tra
         return "--no-trace was given";
     if (!session->options->trace)
         return "the server was started with --no-trace";
-    if (session->trusted)
-        return "";
-    return session->offered_token
-               ? "the token is wrong, so the server gave latency alone; use the one that 'whylat "
-                 "serve' printed"
-               : "no token was given, so the server gave latency alone; add the --token that "
-                 "'whylat serve' printed, or set WHYLAT_TOKEN on both hosts";
+    return session->trusted ? ""
+                            : "no token was given, so the server gave latency alone; add the "
+                              "--token that 'whylat serve' printed, or set WHYLAT_TOKEN on both "
+                              "hosts";
 }
 
 static int start_collector(struct session *session, const struct trace_request *trace)
@@ -301,18 +285,19 @@ bool session_work(struct session *session, const struct pollfd fds[SESSION_POLL_
     return !session->client_failed;
 }
 
-struct session *session_open(const struct serve_options *options, int fd)
+struct session *session_open(const struct serve_options *options, struct channel *channel)
 {
     struct session *session = calloc(1, sizeof(*session));
 
     if (!session) {
-        channel_close(&(struct channel){.fd = fd});
+        channel_close(channel);
         return NULL;
     }
     session->options = options;
     session->settings = options->settings;
-    session->channel.fd = fd;
-    session->client = tcp_peer_name(fd);
+    session->channel = *channel;
+    session->client = tcp_peer_name(channel->fd);
+    session->trusted = tls_is_trusted(channel->tls);
     answer(session, &(struct reply){.value = (uint64_t)(options->settings.cpu + 1)});
     return session;
 }
@@ -333,7 +318,7 @@ int session_close(struct session *session)
     return error;
 }
 
-void session_refuse(int fd)
+void session_refuse(struct channel *channel)
 {
     static const struct message busy = {
         .type = MESSAGE_REPLY,
@@ -341,8 +326,7 @@ void session_refuse(int fd)
         .reply.text = "the server is busy with another client; try again when that has finished, "
                       "or start a second server with -p",
     };
-    struct channel channel = {.fd = fd};
 
-    channel_send(&channel, &busy, 0);
-    channel_close(&channel);
+    channel_send(channel, &busy, 0);
+    channel_close(channel);
 }

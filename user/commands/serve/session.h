@@ -1,21 +1,22 @@
-/* One client of a server, from its greeting to its last request. */
+/* One client of a server, from its handshake to its last request. */
 #pragma once
 
 #include <poll.h>
 
 #include "commands/serve/serve.h"
 #include "measure/run_failure.h"
+#include "peer/channel.h"
 
 #define SESSION_POLL_FDS 2
 
 struct session;
 
-/* Takes over a connection that has greeted. NULL when out of memory. */
-struct session *session_open(const struct serve_options *options, int fd);
+/* Takes over a connection from the lobby. NULL when out of memory. */
+struct session *session_open(const struct serve_options *options, struct channel *channel);
 /* Logs how it went, and returns 0 or its failure. */
 int session_close(struct session *session);
-/* Tells a client that has greeted to come back later, and closes its connection. */
-void session_refuse(int fd);
+/* Tells a client to come back later, and closes its connection. */
+void session_refuse(struct channel *channel);
 
 /* Fills `fds` for a poll, and returns when that should end at the latest. */
 uint64_t session_prepare_poll(const struct session *session, struct pollfd fds[SESSION_POLL_FDS]);

@@ -6,6 +6,7 @@
 
 #include "base/cpu_mask.h"
 #include "base/format.h"
+#include "base/log.h"
 #include "host/tcp.h"
 #include "store/event_codec.h"
 
@@ -39,6 +40,14 @@ static int explain(struct peer_link *link, int error)
         return run_fail(link->failure, error,
                         "%s sent a malformed message; run the same version of whylat on both hosts",
                         host);
+    case -EILSEQ:
+        return run_fail(link->failure, error,
+                        "a message from %s was changed on its way; check the network between the "
+                        "hosts",
+                        host);
+    case -ENOMEM:
+    case -EPROTONOSUPPORT:
+        return run_check(link->failure, error, "use TLS 1.3 with a pre-shared key");
     default:
         return run_fail(link->failure, error, "lost the connection to %s: %s; check the network",
                         host, strerror(-error));
@@ -56,10 +65,15 @@ static int greet(struct peer_link *link, uint64_t deadline_ns)
         error = channel_await_greeting(&link->channel, deadline_ns, &greeting, heard);
     if (error || greeting == GREETING_WHYLAT)
         return explain(link, error);
-    if (greeting == GREETING_OTHER_VERSION)
+    if (greeting == GREETING_OLDER_VERSION)
         return run_fail(link->failure, -EPROTO,
-                        "the whylat on %s speaks another version of the protocol; run the same "
-                        "version on both hosts",
+                        "the whylat on %s is an older version, which does not encrypt the "
+                        "connection; upgrade it",
+                        settings->host);
+    if (greeting == GREETING_NEWER_VERSION)
+        return run_fail(link->failure, -EPROTO,
+                        "the whylat on %s is newer, with another version of the protocol; upgrade "
+                        "this one",
                         settings->host);
     if (greeting == GREETING_PERFTEST)
         return run_fail(link->failure, -EPROTO,
@@ -90,29 +104,63 @@ static int await_welcome(struct peer_link *link, uint64_t deadline_ns)
     return 0;
 }
 
+/* A NULL token makes a guest. Returns -EKEYREJECTED without noting it as a failure. */
+static int connect_with(struct peer_link *link, const char *token)
+{
+    const struct run_settings *settings = link->settings;
+    struct channel *channel = &link->channel;
+    struct tcp_failure why;
+    struct tls_key key;
+
+    if (token && explain(link, tls_key_of_token(token, &key)))
+        return link->failure->error;
+    uint64_t deadline_ns = clock_now_ns() + settings->timeout_ns;
+
+    channel->fd = tcp_connect(settings->host, settings->port, deadline_ns, "whylat serve", &why);
+    if (channel->fd < 0)
+        return run_fail(link->failure, channel->fd, "%s", why.text);
+    /* A guest cannot tell who answers, so it takes no events. */
+    channel->events_limit = token ? EVENT_BLOCK_MAX_BYTES : 0;
+    link->on_this_host = tcp_peer_is_local(channel->fd);
+    if (greet(link, deadline_ns))
+        return link->failure->error;
+    int error = tls_open_client(channel->fd, token ? &key : NULL, &channel->tls)
+                    ?: tls_handshake(channel->tls, deadline_ns);
+
+    return error == -EKEYREJECTED ? error : explain(link, error) ?: await_welcome(link, deadline_ns);
+}
+
 int peer_link_open(struct peer_link *link, const struct run_settings *settings,
                    const struct feed *feed, struct run_failure *failure)
 {
-    uint64_t deadline_ns = clock_now_ns() + settings->timeout_ns;
-    struct tcp_failure why;
-
     *link = (struct peer_link){
-        .channel.fd =
-            tcp_connect(settings->host, settings->port, deadline_ns, "whylat serve", &why),
-        .channel.events_limit = EVENT_BLOCK_MAX_BYTES,
+        .channel.fd = -1,
         .settings = settings,
         .failure = failure,
         .decoder = event_decoder_new(),
         .events.feed = feed,
     };
-    if (link->channel.fd < 0)
-        return run_fail(failure, link->channel.fd, "%s", why.text);
     if (!link->decoder)
         return run_check(failure, -ENOMEM, "read the server's events");
-    link->on_this_host = tcp_peer_is_local(link->channel.fd);
-    int error = greet(link, deadline_ns);
+    int error = connect_with(link, settings->token);
 
-    return error ? error : await_welcome(link, deadline_ns);
+    if (error != -EKEYREJECTED || failure->error)
+        return error;
+    log_warning("%s has another token; the run goes on without one, and gets latency alone",
+                settings->host);
+    link->token_is_wrong = true;
+    channel_close(&link->channel);
+    return connect_with(link, NULL);
+}
+
+const char *peer_link_why_untraced(const struct peer_link *link, const struct reply *reply)
+{
+    if (link->token_is_wrong)
+        return "the token is wrong, so the server gave latency alone; use the one that 'whylat "
+               "serve' printed";
+    if (reply->text[0])
+        return reply->text;
+    return tls_is_trusted(link->channel.tls) ? NULL : "no token was given";
 }
 
 void peer_link_close(struct peer_link *link)

@@ -12,7 +12,8 @@ struct peer_link {
     struct event_decoder *decoder;
     struct peer_events events;
     bool on_this_host;
-    int server_cpu; /* the one that it insists on, or RUN_ANY_CPU */
+    bool token_is_wrong; /* the server refused it, and this connection is a guest's */
+    int server_cpu;      /* the one that it insists on, or RUN_ANY_CPU */
 
     uint64_t heard_ns;
     uint64_t pinged_ns;
@@ -22,7 +23,7 @@ struct peer_link {
     uint64_t offset_time_ns;
 };
 
-/* Connects and greets. These return 0, or an error that `failure` explains. */
+/* Connects, as a guest if need be. These return 0, or an error that `failure` explains. */
 int peer_link_open(struct peer_link *link, const struct run_settings *settings,
                    const struct feed *feed, struct run_failure *failure);
 void peer_link_close(struct peer_link *link);
@@ -32,5 +33,7 @@ int peer_link_send(struct peer_link *link, const struct message *request);
 int peer_link_ping(struct peer_link *link);
 /* Takes one message, if a whole one is there. Returns 1 if it was a reply. */
 int peer_link_receive(struct peer_link *link, struct reply *reply);
+/* Why the server sends no events, given its reply to MESSAGE_TRACE. NULL if it sends them. */
+const char *peer_link_why_untraced(const struct peer_link *link, const struct reply *reply);
 /* The failure of a server that has said nothing for `silence_ns`. */
 int peer_link_fail_silent(struct peer_link *link, uint64_t silence_ns);

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "host/tcp.h"
 #include "measure/run/run_series.h"
 
@@ -121,8 +120,6 @@ static int open_ends(struct run *run)
     if (!error && settings->listens)
         log_info("listening on port %u for one perftest client", settings->port);
     request.open.address = local->reply.address;
-    text_copy(request.open.token, sizeof(request.open.token),
-              settings->token ? settings->token : "");
     if (!error)
         error = run_ends_ask(ends, ROLE_RESPONDER, &request);
     if (error)
@@ -205,12 +202,17 @@ static int await_server_tracer(struct run *run)
     const struct reply *reply = &ends->end[ROLE_RESPONDER].reply;
     int error = run_ends_await(ends, ROLE_RESPONDER, 0,
                                run->options.settings.timeout_ns + TRACE_PATIENCE_NS);
+    const char *why_untraced = error ? NULL : peer_link_why_untraced(&run->link, reply);
 
-    if (!error && reply->text[0])
-        error = run_check(ends->failure,
-                          feed_fact(ends->feed, PARTICIPANT_PEER, FACT_UNTRACED, "%s", reply->text),
+    if (why_untraced)
+        error =
+            run_check(ends->failure,
+                      feed_fact(ends->feed, PARTICIPANT_PEER, FACT_UNTRACED, "%s", why_untraced),
+                      "process the events");
+    if (!error && run->link.token_is_wrong && run->options.trace)
+        error = run_check(ends->failure, peer_events_are_missing(&run->link.events),
                           "process the events");
-    if (error || !reply->value)
+    if (error || why_untraced || !reply->value)
         return error;
     ends->series_flags |= SERIES_PEER_REPORTS;
     return ends->end[ROLE_INITIATOR].worker->info->shape == SHAPE_ONE_SIDED

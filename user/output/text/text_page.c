@@ -14,6 +14,11 @@ bool text_wants_colour(FILE *out)
     return isatty(fileno(out)) && !(refusal && *refusal) && !text_equal(getenv("TERM"), "dumb");
 }
 
+static bool is_address(const char *host)
+{
+    return strchr(host, ':') || !host[strspn(host, "0123456789.")];
+}
+
 struct place text_place(const struct report *report, unsigned participant)
 {
     const char *host = facts_get(report_facts(report, participant), FACT_HOSTNAME);
@@ -24,7 +29,8 @@ struct place text_place(const struct report *report, unsigned participant)
     if (host &&
         !text_equal(host, facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_HOSTNAME))) {
         text_printable(host, place.text, sizeof(place.text));
-        place.text[strcspn(place.text, ".")] = '\0';
+        if (!is_address(place.text))
+            place.text[strcspn(place.text, ".")] = '\0';
     }
     if (*place.text && !text_equal(place.text, "local") && !text_equal(place.text, "both"))
         return place;

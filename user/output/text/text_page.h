@@ -28,7 +28,7 @@ struct description {
 };
 
 struct place {
-    char text[32];
+    char text[64];
 };
 
 /* These three are printable. A place is "local", or a peer's name. */
