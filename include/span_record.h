@@ -16,7 +16,7 @@ enum record_type {
     RECORD_WAIT,      /* runnable, and queued on `cpu` */
     RECORD_BLOCKED,   /* number: the syscall, or -1; task: the waker */
     RECORD_STOPPED,   /* number: the signal, or enum stop_reason; task: who did it */
-    RECORD_THROTTLED, /* name: the cgroup; empty for real-time throttling */
+    RECORD_THROTTLED, /* number: enum throttle; name and address: the cgroup and its id */
     RECORD_FAULT,     /* number: enum mapping; name: the file */
     RECORD_RECLAIM,   /* number: enum reclaim */
 };
@@ -29,6 +29,12 @@ enum record_flag {
     RECORD_KERNEL_THREAD = 1 << 4,
     RECORD_MAJOR = 1 << 5,
     RECORD_IN_FAULT = 1 << 6,
+    RECORD_TRACED = 1 << 7,  /* an occupant that is traced itself */
+    RECORD_PINNED = 1 << 8,  /* an occupant that may run on one CPU only */
+    RECORD_MOVABLE = 1 << 9, /* an occupant whose affinity can be set */
+    RECORD_FIRST_TOUCH = 1 << 10,
+    RECORD_COPY_AFTER_FORK = 1 << 11,
+    RECORD_NUMA_HINT = 1 << 12,
 };
 
 enum vector {
@@ -50,6 +56,12 @@ enum vector {
 enum stop_reason {
     STOP_PTRACE = -1,
     STOP_FREEZER = -2,
+};
+
+enum throttle {
+    THROTTLE_RT_LIMIT,
+    THROTTLE_QUOTA,
+    THROTTLE_FAIR_SERVER, /* the time that newer kernels reserve for normal tasks */
 };
 
 enum mapping {

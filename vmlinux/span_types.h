@@ -54,7 +54,12 @@ struct maple_tree {
     void *ma_root;
 } KERNEL_TYPE;
 
+struct seqcount {
+    unsigned int sequence;
+} KERNEL_TYPE;
+
 struct mm_struct {
+    struct seqcount write_protect_seq;
     struct maple_tree mm_mt;
     unsigned long start_brk;
     unsigned long brk;

@@ -10,7 +10,9 @@
 #define TASK_FROZEN 0x8000
 #define PF_EXITING 0x4
 #define PF_WQ_WORKER 0x20
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x00200000
+#define PF_NO_SETAFFINITY 0x04000000
 
 struct ns_common {
     unsigned int inum;
@@ -58,9 +60,11 @@ struct task_group {
 
 struct cfs_rq {
     int throttle_count;
+    struct task_group *tg;
 } KERNEL_TYPE;
 
 struct sched_entity {
+    struct sched_entity *parent;
     struct cfs_rq *cfs_rq;
 } KERNEL_TYPE;
 
@@ -71,6 +75,7 @@ struct thread_info {
 } KERNEL_TYPE;
 
 struct mm_struct;
+struct sched_dl_entity;
 
 struct task_struct {
     struct thread_info thread_info;
@@ -80,6 +85,9 @@ struct task_struct {
     struct sched_entity se;
     struct task_group *sched_task_group;
     bool throttled;
+    struct sched_dl_entity *dl_server;
+    int nr_cpus_allowed;
+    unsigned long numa_faults_locality[3];
     struct mm_struct *mm;
     unsigned long jobctl;
     int pid;

@@ -21,6 +21,16 @@ static __always_inline __u64 work_function_of(struct task_struct *task)
     return (__u64)BPF_CORE_READ(worker, current_func);
 }
 
+static __always_inline __u16 placement_of(struct task_struct *task, const struct cpu_state *there)
+{
+    /* Arithmetic alone, as each branch would double the verifier's work. */
+    __u64 traced = (0ULL - there->running.tid) >> 63;
+    __u64 pinned = ((__u64)BPF_CORE_READ(task, nr_cpus_allowed) - 2) >> 63;
+    __u64 movable = (~BPF_CORE_READ(task, flags) & PF_NO_SETAFFINITY) / PF_NO_SETAFFINITY;
+
+    return traced * RECORD_TRACED | pinned * RECORD_PINNED | movable * RECORD_MOVABLE;
+}
+
 /* Records who has held a CPU since the last call, while traced threads were queued there. */
 __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
 {
@@ -51,6 +61,7 @@ __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
         bpf_probe_read_kernel_str(record.name, sizeof(record.name),
                                   BPF_CORE_READ(kthread, full_name));
     }
+    record.head.flags |= placement_of(task, there);
     emit_record(here, &record);
     return 0;
 }
@@ -62,6 +73,32 @@ static __always_inline bool cgroup_throttles(struct task_struct *task)
     if (!bpf_core_field_exists(task->se.cfs_rq->throttle_count))
         return false;
     return task->prio >= MAX_RT_PRIO && BPF_CORE_READ(task, se.cfs_rq, throttle_count) > 0;
+}
+
+/* A quota throttles all groups below its own, so it is the topmost throttled group that has it. */
+__noinline __u64 topmost_throttled(__u64 own_queue, __u64 own_group)
+{
+    struct cfs_rq *queue = (struct cfs_rq *)own_queue;
+    struct sched_entity *group = (struct sched_entity *)own_group;
+
+    if (!bpf_core_field_exists(queue->throttle_count))
+        return 0;
+    for (int depth = 0; depth < SPAN_MAX_CGROUP_DEPTH; depth++) {
+        struct cfs_rq *above = BPF_CORE_READ(group, cfs_rq);
+
+        if (BPF_CORE_READ(above, throttle_count) <= 0)
+            break;
+        queue = above;
+        group = BPF_CORE_READ(group, parent);
+    }
+    return (__u64)BPF_CORE_READ(queue, tg);
+}
+
+static __always_inline enum throttle real_time_throttle(struct task_struct *next)
+{
+    return bpf_core_field_exists(next->dl_server) && BPF_CORE_READ(next, dl_server)
+               ? THROTTLE_FAIR_SERVER
+               : THROTTLE_RT_LIMIT;
 }
 
 static __always_inline void begin_queued(struct thread *thread, __u32 cpu, __u16 flags,
@@ -83,11 +120,16 @@ static __always_inline void begin_queued(struct thread *thread, __u32 cpu, __u16
     __sync_fetch_and_add(&there->queued, one_queued(thread));
 }
 
-static __always_inline void begin_throttled(struct thread *thread, bool by_cgroup, __u64 now_ns)
+static __always_inline void begin_throttled(struct thread *thread, struct task_struct *task,
+                                            enum throttle throttle, __u64 now_ns)
 {
     thread->phase = THREAD_THROTTLED;
     thread->type = RECORD_THROTTLED;
-    thread->number = by_cgroup;
+    thread->number = throttle;
+    thread->throttler = 0;
+    if (throttle == THROTTLE_QUOTA && bpf_core_field_exists(task->se.parent))
+        thread->throttler = topmost_throttled((__u64)BPF_CORE_READ(task, se.cfs_rq),
+                                              (__u64)BPF_CORE_READ(task, se.parent));
     thread->flags = 0;
     thread->since_ns = now_ns;
 }
@@ -116,10 +158,13 @@ static __always_inline void begin_asleep(struct thread *thread, struct task_stru
 static __always_inline void name_cause(struct record *record, const struct thread *thread,
                                        struct task_struct *task)
 {
-    if (thread->type == RECORD_THROTTLED && thread->number &&
+    if (thread->type == RECORD_THROTTLED && thread->throttler &&
         bpf_core_field_exists(task->sched_task_group)) {
-        bpf_probe_read_kernel_str(record->name, sizeof(record->name),
-                                  BPF_CORE_READ(task, sched_task_group, css.cgroup, kn, name));
+        struct task_group *group = (struct task_group *)thread->throttler;
+        struct kernfs_node *folder = BPF_CORE_READ(group, css.cgroup, kn);
+
+        bpf_probe_read_kernel_str(record->name, sizeof(record->name), BPF_CORE_READ(folder, name));
+        record->address = BPF_CORE_READ(folder, id);
     } else if (thread->type == RECORD_STOPPED && thread->number > 0) {
         struct record_task *stopper = bpf_map_lookup_elem(&stoppers, &(int){task->tgid});
 
@@ -184,9 +229,9 @@ static __always_inline void switch_out(void *context, struct cpu_state *here, bo
     if (!preempted && task->__state)
         begin_asleep(thread, task, now_ns);
     else if (cgroup_throttles(task))
-        begin_throttled(thread, true, now_ns);
+        begin_throttled(thread, task, THROTTLE_QUOTA, now_ns);
     else if (task->prio < MAX_RT_PRIO && next->prio >= MAX_RT_PRIO)
-        begin_throttled(thread, false, now_ns);
+        begin_throttled(thread, task, real_time_throttle(next), now_ns);
     else
         begin_queued(thread, thread->cpu, 0, now_ns);
 }
@@ -291,7 +336,7 @@ int BPF_PROG(task_woken, struct task_struct *task)
     __u64 now_ns = bpf_ktime_get_ns();
     end_phase(here, thread, task, now_ns);
     if (cgroup_throttles(task))
-        begin_throttled(thread, true, now_ns);
+        begin_throttled(thread, task, THROTTLE_QUOTA, now_ns);
     else
         begin_queued(thread, task->thread_info.cpu, RECORD_WOKEN, now_ns);
     return 0;

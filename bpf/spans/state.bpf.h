@@ -12,9 +12,12 @@ struct activity {
     __u64 fault_start_ns;
     __u64 fault_address;
     __u64 reclaim_start_ns;
+    __u32 numa_faults; /* the thread's count of them when this fault began */
+    __u32 zero_pages;  /* fresh pages that it has read, and not yet written */
     __s32 syscall;
     __u32 tid; /* 0: not traced */
     __u16 syscall_flags;
+    __u8 fault_code; /* the processor's error code; 0 if unknown */
     __u8 participant;
 };
 
@@ -29,8 +32,9 @@ struct thread {
     struct activity activity;
     struct record_task waker;
     struct record_stack stack;
-    __u64 since_ns; /* when the phase began */
-    __s32 number;   /* these three describe the phase's record */
+    __u64 throttler; /* the task_group whose quota ran out */
+    __u64 since_ns;  /* when the phase began */
+    __s32 number;    /* these three describe the phase's record */
     __u16 flags;
     __u8 type;
     __u8 phase;

@@ -22,6 +22,8 @@ static void set_place(json_object *object, enum kind kind, uint64_t address, con
 {
     if (kind == KIND_IRQ)
         json_set_number(object, "irq", address);
+    else if (kind == KIND_THROTTLED && address)
+        json_set_number(object, "cgroup_id", address);
     else if (address)
         json_set_address(object, "address", address);
     if (stack)

@@ -109,9 +109,11 @@ static void decode_timer(struct span_decoder *decoder, const struct record *reco
     if (text_starts_with(callback, "tick_")) {
         span->name = text(decoder, NAME_SCHEDULER_TICK);
         span->detail = callback;
+        span->mechanism = MECHANISM_TICK;
         return;
     }
     span->name = callback ? callback : text(decoder, "local_timer");
+    span->mechanism = mechanism_of_timer(callback);
     set_source(decoder, record, span);
 }
 
@@ -128,6 +130,8 @@ static void decode_vector(struct span_decoder *decoder, const struct record *rec
     const char *function =
         record->function == FUNCTION_TLB_FLUSH ? "flush_tlb" : function_in(decoder, record, span);
     if (function && strstr(function, "flush_tlb"))
+        span->mechanism = MECHANISM_TLB_SHOOTDOWN;
+    if (span->mechanism == MECHANISM_TLB_SHOOTDOWN)
         span->name = text(decoder, NAME_TLB_SHOOTDOWN);
     else if (function)
         span->name = function;
@@ -142,6 +146,7 @@ static void decode_vector(struct span_decoder *decoder, const struct record *rec
 static void set_line(struct span_decoder *decoder, unsigned long line, struct span *span)
 {
     span->kind = KIND_IRQ;
+    span->mechanism = MECHANISM_DEVICE_IRQ;
     span->address = line;
     span->detail = names_format(decoder->names, "IRQ %lu", line);
 }
@@ -157,6 +162,18 @@ static void decode_device(struct span_decoder *decoder, const struct record *rec
         set_line(decoder, (unsigned long)record->head.number, span);
 }
 
+static enum mechanism mechanism_of_occupant(unsigned flags, const struct span *span)
+{
+    if (flags & RECORD_IDLE)
+        return MECHANISM_NONE;
+    if (flags & RECORD_KERNEL_THREAD)
+        return flags & RECORD_MOVABLE ? MECHANISM_MOVABLE_TASK
+                                      : mechanism_of_work(span->name, span->detail);
+    if (flags & RECORD_TRACED)
+        return MECHANISM_TRACED_TASK;
+    return flags & RECORD_PINNED ? MECHANISM_PINNED_TASK : MECHANISM_TASK;
+}
+
 static void decode_occupant(struct span_decoder *decoder, const struct record *record,
                             struct span *span)
 {
@@ -167,6 +184,7 @@ static void decode_occupant(struct span_decoder *decoder, const struct record *r
     span->name = name;
     span->flags |= SPAN_OCCUPANT | (record->head.flags & RECORD_IDLE ? SPAN_IDLE : 0);
     span->detail = function_in(decoder, record, span);
+    span->mechanism = mechanism_of_occupant(record->head.flags, span);
     set_pid(decoder, record->task.pid, span);
     if (in_kernel && text_starts_with(name, "siw_tx/"))
         span->flags |= SPAN_TRANSPORT;
@@ -222,9 +240,11 @@ static void decode_stopped(struct span_decoder *decoder, const struct record *re
 static void decode_throttled(struct span_decoder *decoder, const struct record *record,
                              struct span *span)
 {
-    bool by_cgroup = record->head.number;
+    bool by_cgroup = record->head.number == THROTTLE_QUOTA;
 
     span->kind = KIND_THROTTLED;
+    if (record->head.number != THROTTLE_FAIR_SERVER)
+        span->mechanism = by_cgroup ? MECHANISM_CPU_QUOTA : MECHANISM_RT_LIMIT;
     span->name = by_cgroup ? name_in(decoder, record) : text(decoder, NAME_RT_THROTTLING);
     span->detail = by_cgroup ? text(decoder, "cgroup CPU quota") : NULL;
 }
@@ -237,8 +257,18 @@ static void decode_fault(struct span_decoder *decoder, const struct record *reco
     span->kind = KIND_FAULT;
     span->name = record->name[0] ? name_in(decoder, record)
                                  : text(decoder, LOOK_UP(mappings, record->head.number));
-    span->detail = text(decoder, major ? "major fault" : "minor fault");
     span->flags |= major ? SPAN_MAJOR : 0;
+    if (record->head.flags & RECORD_COPY_AFTER_FORK) {
+        span->mechanism = MECHANISM_COPY_AFTER_FORK;
+        span->detail = text(decoder, "copy-on-write after fork");
+    } else if (record->head.flags & RECORD_NUMA_HINT) {
+        span->mechanism = MECHANISM_NUMA_HINT;
+        span->detail = text(decoder, "NUMA balancing");
+    } else {
+        span->mechanism =
+            record->head.flags & RECORD_FIRST_TOUCH ? MECHANISM_FIRST_TOUCH : MECHANISM_NONE;
+        span->detail = text(decoder, major ? "major fault" : "minor fault");
+    }
 }
 
 static void decode_reclaim(struct span_decoder *decoder, const struct record *record,
@@ -254,6 +284,7 @@ static void decode_softirq(struct span_decoder *decoder, const struct record *re
     span->kind = KIND_SOFTIRQ;
     span->name = text(decoder, LOOK_UP(softirqs, record->head.number));
     span->detail = function_in(decoder, record, span);
+    span->mechanism = mechanism_of_timer(span->detail);
 }
 
 static void decode_nmi(struct span_decoder *decoder, const struct record *record, struct span *span)

@@ -20,6 +20,7 @@ static const struct purpose {
 } purposes[] = {
     {"sys_e", SOURCE_SYSCALL, false, "syscalls"},
     {"mm_", SOURCE_FAULT, false, NULL},
+    {"page_fault_", SOURCE_FAULT, true, NULL},
     {"sched_exit_tp", SOURCE_SCHED, true, NULL},
     {"sched_waking", SOURCE_SCHED, true, "wakers"},
     {"sched_", SOURCE_SCHED, false, "scheduling"},
