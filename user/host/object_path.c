@@ -12,6 +12,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "host/live_thread.h"
 
 #define DELETED " (deleted)"
 
@@ -114,6 +115,7 @@ int object_path_in_process(pid_t pid, const char *name, char path[PATH_MAX])
 
     if (!strchr(name, '/') || !realpath(name, resolved))
         text_copy(resolved, sizeof(resolved), name);
+    pid = live_thread_of(pid);
     snprintf(path, PATH_MAX, "/proc/%d/maps", pid);
     FILE *maps = fopen(path, "re");
     if (!maps)

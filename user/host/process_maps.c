@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "host/live_thread.h"
+
 /* "55d0-55d1 r-xp 00002000 fe:01 1234    /usr/bin/cat" */
 static bool parse_line(char *line, struct file_mapping *mapping)
 {
@@ -37,7 +39,7 @@ int process_maps_each(uint32_t pid, int (*visit)(void *context, const struct fil
     size_t size = 0;
     int error = 0;
 
-    snprintf(path, sizeof(path), "/proc/%u/maps", pid);
+    snprintf(path, sizeof(path), "/proc/%d/maps", live_thread_of((pid_t)pid));
     FILE *maps = fopen(path, "re");
     if (!maps)
         return -errno;

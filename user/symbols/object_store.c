@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "host/live_thread.h"
 #include "symbols/regular_file.h"
 
 #define MAX_ROOTS 256
@@ -80,6 +81,7 @@ static int open_mapped(struct object_store *store, uint32_t pid, const struct fi
     uint64_t inode = mapping->inode == MAPPING_ANY_INODE ? 0 : mapping->inode;
     char path[PATH_MAX + 64];
 
+    pid = (uint32_t)live_thread_of((pid_t)pid);
     *root = root_of(store, pid);
     snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
              mapping->end);

@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "host/live_thread.h"
 #include "host/process_ids.h"
 #include "whylat/mark_layout.h"
 
@@ -65,7 +66,7 @@ static int look_at_process(struct look *look)
 {
     char path[64];
 
-    snprintf(path, sizeof(path), "/proc/%d/fd", look->pid);
+    snprintf(path, sizeof(path), "/proc/%d/fd", live_thread_of(look->pid));
     return process_each_number(path, look_at_descriptor, look);
 }
 

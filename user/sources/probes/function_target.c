@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "host/live_thread.h"
 #include "host/object_path.h"
 #include "symbols/stack_habits.h"
 
@@ -28,7 +29,7 @@ static int find_in_process(const char *object, pid_t pid, char path[PATH_MAX])
     if (*object) {
         error = object_path_in_process(pid, object, path);
     } else {
-        snprintf(path, PATH_MAX, "/proc/%d/exe", pid);
+        snprintf(path, PATH_MAX, "/proc/%d/exe", live_thread_of(pid));
         error = access(path, F_OK) ? -errno : 0;
     }
     if (error == -ENOENT && strchr(object, '/')) { /* it may load the library later */
