@@ -5,7 +5,6 @@ groups:
     rules:
       - alert: WhylatTimeLost
         expr: sum by (instance, series, kind, cause) (rate(whylat_lost_seconds_total[5m])) > 0.001
-        for: 10m
         labels:
           severity: warning
         annotations:

@@ -25,3 +25,16 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{instance="sick"}', value: 7}
+
+  # A culprit that strikes once, and was never seen before.
+  - interval: 1m
+    input_series:
+      - {series: 'whylat_lost_seconds_total{cause="newcomer"}', values: _x10 0 1+0x20}
+      - {series: 'whylat_latency_seconds_count{series="new"}', values: _x10 0 1+0x20}
+      - {series: 'whylat_latency_seconds_bucket{series="new", le="0.016384"}', values: _x10 0+0x21}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="WhylatTimeLost"}', value: 1}
+          - {labels: '{alertname="WhylatLongDelay"}', value: 1}

@@ -78,6 +78,7 @@ def test_a_storm_is_shed_and_long_incidents_still_show(host, sleeper):
     storm = host.spawn(host.program("watch_subject"), "turns", 0)
     watcher = Watcher(host, "-p", storm.pid, "-p", sleeper.pid, "--threshold", "4us", "--rate", 2)
     watcher.wait_for_metric("whylat_spans_shed_total", 1000)
+    watcher.wait_for_metric("whylat_losses_total", 1000, reason="shed")
     # A ring that has just overflowed can lose any span, so one stop may not be enough.
     wait_until(lambda: stop_for(sleeper, host, 0.5) or watcher.incidents(kind="stopped"))
     assert watcher.metric("process_resident_memory_bytes") < 32 << 20

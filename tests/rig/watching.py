@@ -56,6 +56,11 @@ class Watcher:
                           f"an incident of {largest_cause}", interval=0.1)[0]
 
     def scrape(self) -> str:
+        """Asks twice, since a new series reads 0 the first time."""
+        self._fetch_metrics()
+        return self._fetch_metrics()
+
+    def _fetch_metrics(self) -> str:
         if self.machine.name == "host":
             return fetch(self.port, "/metrics")[1]
         return self.machine.run("/busybox", "wget", "-qO-",

@@ -86,7 +86,7 @@ static bool metrics_hold(struct metrics *metrics, const char *wanted)
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
 
-    metrics_write(metrics, out);
+    metrics_write(metrics, &(struct scrape){.scraper = 1}, out);
     fclose(out);
     bool holds = strstr(text, wanted);
     free(text);

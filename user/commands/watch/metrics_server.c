@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <microhttpd.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "host/own_cost.h"
 #include "host/small_file.h"
@@ -16,6 +18,7 @@
 
 #define MAX_CONNECTIONS 32U
 #define IDLE_SECONDS 10U
+#define PROMETHEUS_HEADER "X-Prometheus-Scrape-Timeout-Seconds"
 #define CONNECTION_BYTES ((size_t)16 << 10)
 
 struct metrics_server {
@@ -39,7 +42,44 @@ static struct MHD_Response *fixed_text(const char *text)
     return MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT);
 }
 
-static struct MHD_Response *current_metrics(struct metrics *metrics)
+/* Room for Prometheus servers to stay connected between scrapes, and for others to come in. */
+static void keep_open(struct MHD_Connection *connection)
+{
+    struct MHD_Daemon *daemon =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_DAEMON)->daemon;
+    unsigned open =
+        MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+
+    if (open <= MAX_CONNECTIONS / 2)
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  (unsigned)(SCRAPERS_PATIENCE_NS / NS_PER_SECOND));
+}
+
+/*
+ * Prometheus is known by its connection, so two on one host or behind one proxy are two. Others
+ * often connect anew for each scrape, and are known by their address and program.
+ */
+static struct scrape identify(struct MHD_Connection *connection)
+{
+    const struct sockaddr *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const char *agent =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_USER_AGENT);
+    bool is_prometheus =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, PROMETHEUS_HEADER);
+    struct sockaddr_storage address = {0};
+    char name[256];
+
+    memcpy(&address, client,
+           client->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6));
+    snprintf(name, sizeof(name), "%s %u %s", tcp_name_of(&address).text,
+             is_prometheus ? tcp_port_of(&address) : 0, agent ?: "");
+    if (is_prometheus)
+        keep_open(connection);
+    return (struct scrape){hash_bytes(name, strlen(name)) | 1, clock_now_ns(), is_prometheus};
+}
+
+static struct MHD_Response *current_metrics(struct metrics *metrics, const struct scrape *scrape)
 {
     int64_t bpf_statistics = 0;
     char *text = NULL;
@@ -53,7 +93,7 @@ static struct MHD_Response *current_metrics(struct metrics *metrics)
         metrics_set(metrics, METRIC_BPF_TIME, NO_LABELS, own_bpf_run_ns());
     metrics_set(metrics, METRIC_CPU_TIME, NO_LABELS, clock_read_ns(CLOCK_PROCESS_CPUTIME_ID));
     metrics_set(metrics, METRIC_MEMORY, NO_LABELS, own_resident_bytes());
-    metrics_write(metrics, out);
+    metrics_write(metrics, scrape, out);
     struct MHD_Response *response =
         fclose(out) ? NULL : MHD_create_response_from_buffer(length, text, MHD_RESPMEM_MUST_FREE);
     if (!response)
@@ -63,14 +103,21 @@ static struct MHD_Response *current_metrics(struct metrics *metrics)
 
 static enum MHD_Result answer(void *metrics, struct MHD_Connection *connection, const char *url,
                               const char *method, UNUSED const char *version,
-                              UNUSED const char *upload, UNUSED size_t *upload_size,
-                              UNUSED void **state)
+                              UNUSED const char *upload, size_t *upload_size, void **state)
 {
     if (!text_equal(method, MHD_HTTP_METHOD_GET) && !text_equal(method, MHD_HTTP_METHOD_HEAD))
         return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, fixed_text("only GET\n"));
     if (!text_equal(url, "/metrics"))
         return reply(connection, MHD_HTTP_NOT_FOUND, fixed_text("whylat serves /metrics\n"));
-    return reply(connection, MHD_HTTP_OK, current_metrics(metrics));
+    /* An answer before the request has been read to its end would close the connection. */
+    if (!*state || *upload_size) {
+        *state = connection;
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    const struct scrape scrape = identify(connection);
+
+    return reply(connection, MHD_HTTP_OK, current_metrics(metrics, &scrape));
 }
 
 static struct MHD_Daemon *start_daemon(int listener, struct metrics *metrics)

@@ -149,6 +149,8 @@ static int take_event(void *context, const struct event *event)
     } else if (event->type == EVENT_LOSS) {
         losses_add(&stream->log.totals.losses, event->loss.reason, event->loss.count);
         metrics_add(stream->metrics, METRIC_EVENTS_LOST, NO_LABELS, event->loss.count);
+        metrics_add(stream->metrics, METRIC_LOSSES, LABELS(loss_reason_key(event->loss.reason)),
+                    event->loss.count);
     } else if (event->type == EVENT_NOTE) {
         log_warning("%s", event->note ?: "");
     } else if (event->type == EVENT_FACT && text_equal(event->fact.key, FACT_UNTRACED)) {

@@ -32,6 +32,7 @@ const struct metric_name metric_names[METRIC_COUNT] = {
             "Times that the probe lost its peer, or did not reach it.", NULL),
     COUNTER(SPANS, "whylat_spans_total", "Spans that left the kernel.", NULL),
     COUNTER(EVENTS_LOST, "whylat_events_lost_total", "Spans and iterations lost or shed.", NULL),
+    COUNTER(LOSSES, "whylat_losses_total", "All that was lost, by reason.", "reason"),
     COUNTER(SPANS_SHED, "whylat_spans_shed_total", "Short spans left in the kernel in a storm.",
             NULL),
     COUNTER(COUNTS_LOST, "whylat_counts_lost_total", "Events missing from the counts by process.",
@@ -52,5 +53,5 @@ const struct metric_name metric_names[METRIC_COUNT] = {
 
 bool metric_label_is_bounded(const char *label)
 {
-    return text_equal(label, "kind") || text_equal(label, "side");
+    return text_equal(label, "kind") || text_equal(label, "side") || text_equal(label, "reason");
 }

@@ -13,7 +13,6 @@
 
 #define LABEL_SIZE 64
 #define OTHER "(other)"
-/* Long enough for a scraper to have seen a row's last value. */
 #define IDLE_NS (60 * NS_PER_SECOND)
 #define SWEEP_PERIOD_NS (10 * NS_PER_SECOND)
 
@@ -22,7 +21,10 @@ struct row_key {
 };
 
 struct row_value {
+    uint64_t born_ns;
     uint64_t touched_ns;
+    uint64_t listed_ns; /* the first scrape that had it; 0 before that */
+    uint64_t served_ns; /* the first scrape that had its present value; 0 before that */
     uint64_t value;     /* of a histogram, the sum */
     uint64_t buckets[]; /* of a histogram */
 };
@@ -30,6 +32,7 @@ struct row_value {
 struct metrics {
     pthread_mutex_t lock;
     struct map rows[METRIC_COUNT];
+    struct scrapers scrapers;
     size_t rows_per_metric;
     uint64_t now_ns;
     uint64_t swept_ns;
@@ -95,8 +98,11 @@ static struct row_value *lock_row(struct metrics *metrics, enum metric metric,
         key = key_of(metric, labels, true);
     }
     row = row ?: map_insert(rows, &key);
-    if (row)
+    if (row) {
+        row->born_ns = row->born_ns ?: metrics->now_ns;
         row->touched_ns = metrics->now_ns;
+        row->served_ns = 0;
+    }
     return row;
 }
 
@@ -132,14 +138,25 @@ void metrics_observe(struct metrics *metrics, enum metric metric, const struct l
     pthread_mutex_unlock(&metrics->lock);
 }
 
-static void drop_idle_rows(struct map *rows, uint64_t now_ns)
+/* While anyone scrapes, a row stays until all of them have its last value. */
+static bool is_idle(const struct metrics *metrics, const struct row_value *row)
+{
+    const struct scrapers *scrapers = &metrics->scrapers;
+    bool is_scraped =
+        scrapers->last_ns && metrics->now_ns < scrapers->last_ns + SCRAPERS_PATIENCE_NS;
+
+    return metrics->now_ns - row->touched_ns >= IDLE_NS &&
+           (!is_scraped || (row->served_ns && row->served_ns <= scrapers->all_seen_ns));
+}
+
+static void drop_idle_rows(const struct metrics *metrics, struct map *rows)
 {
     VECTOR(struct row_key) idle = {0};
     const struct row_value *row = NULL;
     const void *key = NULL;
 
     for (size_t cursor = 0; (row = map_next(rows, &cursor, &key));)
-        if (now_ns - row->touched_ns >= IDLE_NS && vector_push(&idle, *(const struct row_key *)key))
+        if (is_idle(metrics, row) && vector_push(&idle, *(const struct row_key *)key))
             break;
     vector_for_each (gone, &idle)
         map_remove(rows, gone);
@@ -154,7 +171,7 @@ void metrics_tick(struct metrics *metrics, uint64_t now_ns)
         metrics->swept_ns = now_ns;
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             if (metrics->rows[metric].count >= metrics->rows_per_metric)
-                drop_idle_rows(&metrics->rows[metric], now_ns);
+                drop_idle_rows(metrics, &metrics->rows[metric]);
     }
     pthread_mutex_unlock(&metrics->lock);
 }
@@ -193,6 +210,7 @@ static void write_line(FILE *out, struct line line, uint64_t value, bool is_time
         fprintf(out, "%" PRIu64 "\n", value);
 }
 
+/* A NULL row is an empty one. */
 static void write_histogram(FILE *out, const struct metric_name *metric, const struct row_key *key,
                             const struct row_value *row)
 {
@@ -203,33 +221,52 @@ static void write_histogram(FILE *out, const struct metric_name *metric, const s
 
         if (i < DURATION_BUCKETS - 1)
             snprintf(limit, sizeof(limit), "%.6f", (double)durations_limit_ns(i) / NS_PER_SECOND);
-        count += row->buckets[i];
+        count += row ? row->buckets[i] : 0;
         write_line(out, (struct line){metric, key, "_bucket", limit}, count, false);
     }
-    write_line(out, (struct line){metric, key, "_sum", NULL}, row->value, true);
+    write_line(out, (struct line){metric, key, "_sum", NULL}, row ? row->value : 0, true);
     write_line(out, (struct line){metric, key, "_count", NULL}, count, false);
 }
 
-void metrics_write(struct metrics *metrics, FILE *out)
+/* Whether a counter's value may be shown yet. Once it may, that holds for every scraper. */
+static bool is_released(const struct scrapers *scrapers, struct row_value *row)
+{
+    /* What a row gained before anyone scraped is history, and no sudden rise. */
+    bool is_old = row->born_ns + SCRAPERS_PATIENCE_NS < scrapers->last_ns;
+
+    row->listed_ns = row->listed_ns ?: is_old ? row->born_ns : scrapers->last_ns;
+    return row->listed_ns <= scrapers->all_seen_ns;
+}
+
+static void write_row(FILE *out, const struct scrapers *scrapers, struct line line,
+                      struct row_value *row)
+{
+    bool shows_value = line.metric->type == METRIC_GAUGE || is_released(scrapers, row);
+
+    if (shows_value && !row->served_ns)
+        row->served_ns = scrapers->last_ns;
+    if (line.metric->type == METRIC_HISTOGRAM)
+        write_histogram(out, line.metric, line.key, shows_value ? row : NULL);
+    else
+        write_line(out, line, shows_value ? row->value : 0, strstr(line.metric->name, "_seconds"));
+}
+
+void metrics_write(struct metrics *metrics, const struct scrape *scrape, FILE *out)
 {
     static const char *const types[] = {"counter", "gauge", "histogram"};
 
     pthread_mutex_lock(&metrics->lock);
+    scrapers_add(&metrics->scrapers, scrape);
     for (int id = 0; id < METRIC_COUNT; id++) {
         const struct metric_name *metric = &metric_names[id];
-        const struct row_value *row = NULL;
+        struct row_value *row = NULL;
         const void *key = NULL;
 
         if (metrics->rows[id].count)
             fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
                     types[metric->type]);
-        for (size_t cursor = 0; (row = map_next(&metrics->rows[id], &cursor, &key));) {
-            if (metric->type == METRIC_HISTOGRAM)
-                write_histogram(out, metric, key, row);
-            else
-                write_line(out, (struct line){metric, key, "", NULL}, row->value,
-                           strstr(metric->name, "_seconds"));
-        }
+        for (size_t cursor = 0; (row = map_next(&metrics->rows[id], &cursor, &key));)
+            write_row(out, &metrics->scrapers, (struct line){metric, key, "", NULL}, row);
     }
     pthread_mutex_unlock(&metrics->lock);
 }

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "model/durations.h"
+#include "output/prometheus/scrapers.h"
 
 #define METRIC_LABELS 4
 
@@ -28,6 +29,7 @@ enum metric {
     METRIC_PROBE_FAILURES,
     METRIC_SPANS,
     METRIC_EVENTS_LOST,
+    METRIC_LOSSES,
     METRIC_SPANS_SHED,
     METRIC_COUNTS_LOST,
     METRIC_LINES_SUPPRESSED,
@@ -56,7 +58,8 @@ struct metrics;
 struct metrics *metrics_new(size_t rows_per_metric);
 void metrics_free(struct metrics *metrics);
 
-/* Times are given in nanoseconds. Adding 0 makes a row exist, so that its first rise is seen. */
+/* Times are given in nanoseconds. Adding 0 makes a row exist, so that its first rise shows at once.
+ */
 void metrics_add(struct metrics *metrics, enum metric metric, const struct labels *labels,
                  uint64_t amount);
 void metrics_set(struct metrics *metrics, enum metric metric, const struct labels *labels,
@@ -67,5 +70,8 @@ void metrics_observe(struct metrics *metrics, enum metric metric, const struct l
 /* Lets rows age. Call it about once a second. */
 void metrics_tick(struct metrics *metrics, uint64_t now_ns);
 
-/* Prometheus's text format. Give it a stream that cannot block. */
-void metrics_write(struct metrics *metrics, FILE *out);
+/*
+ * Prometheus's text format. Give it a stream that cannot block. A new counter or histogram reads 0
+ * until every scraper has had it.
+ */
+void metrics_write(struct metrics *metrics, const struct scrape *scrape, FILE *out);
