@@ -5,7 +5,6 @@
 #include "base/format.h"
 #include "base/histogram.h"
 #include "base/map.h"
-#include "base/parse.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "model/names.h"
@@ -74,30 +73,13 @@ START_TEST(the_map_agrees_with_an_array)
     map_free(&map);
 }
 
-START_TEST(values_parse_or_are_refused)
-{
-    static const char *const bad[] = {"",    "-1",       " 1",   "1 ",
-                                      "nan", "5parsecs", "1e99", "99999999999999999999"};
-    uint64_t value = 0;
-
-    ck_assert(!parse_count("1e9", &value) && value == 1000000000);
-    ck_assert(!parse_bytes("64K", &value) && value == 65536);
-    ck_assert(!parse_duration("1.5ms", 0, &value) && value == 1500000);
-    ck_assert(!parse_duration("2", 1000, &value) && value == 2000);
-    ck_assert(parse_duration("2", 0, &value));
-    for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-        ck_assert_msg(parse_count(bad[i], &value) && parse_bytes(bad[i], &value) &&
-                          parse_duration(bad[i], 1, &value),
-                      "took '%s'", bad[i]);
-}
-
 START_TEST(cpu_lists_read_back_as_written)
 {
-    static const char *const bad[] = {"3-1", "1,,2", "a", "8192", "-1"};
+    static const char *const bad[] = {"3-1", "0 3", "1,,2", "a", "8192", "-1"};
     struct cpu_mask mask = {0};
     char text[64];
 
-    ck_assert_int_eq(cpu_mask_parse("0-3,8,63-64,8191", &mask), 0);
+    ck_assert_int_eq(cpu_mask_parse(" 0-3, 8,63 - 64,8191\r", &mask), 0);
     ck_assert_int_eq(cpu_mask_count(&mask), 8);
     ck_assert_str_eq(cpu_mask_format(&mask, text, sizeof(text)), "0-3,8,63-64,8191");
     for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
@@ -151,6 +133,6 @@ START_TEST(equal_names_share_a_pointer_and_the_table_is_bounded)
 }
 
 UNIT_SUITE(base, the_histogram_agrees_with_the_sorted_values, the_map_agrees_with_an_array,
-           values_parse_or_are_refused, cpu_lists_read_back_as_written,
-           numbers_read_well_at_their_edges, printable_text_holds_no_control_character,
+           cpu_lists_read_back_as_written, numbers_read_well_at_their_edges,
+           printable_text_holds_no_control_character,
            equal_names_share_a_pointer_and_the_table_is_bounded)

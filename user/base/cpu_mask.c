@@ -5,8 +5,11 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/macros.h"
+
+#define SPACES " \t\r\n"
 
 static bool in_range(int cpu)
 {
@@ -55,10 +58,11 @@ static int take_cpu(const char **text)
 {
     char *rest = NULL;
 
+    *text += strspn(*text, SPACES);
     if (!isdigit((unsigned char)**text))
         return -1;
     unsigned long cpu = strtoul(*text, &rest, 10);
-    *text = rest;
+    *text = rest + strspn(rest, SPACES);
     return cpu < CPU_MASK_LIMIT ? (int)cpu : -1;
 }
 

@@ -1,7 +1,5 @@
 #include "flags/child_options.h"
 
-#include <limits.h>
-
 #include "flags/options.h"
 
 enum {
@@ -26,7 +24,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case 'p':
         if (options->pid)
             option_error(state, "-p takes one process");
-        options->pid = (pid_t)option_number(state, "-p", text, 1, INT_MAX);
+        options->pid = option_pid(state, "-p", text);
         return 0;
     case KEY_USER:
         options->user = text;

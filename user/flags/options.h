@@ -3,6 +3,7 @@
 
 #include <argp.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/cpu_mask.h"
 #include "base/macros.h"
@@ -13,6 +14,7 @@ void option_error(struct argp_state *state, const char *format, ...) PRINTF_LIKE
 
 uint64_t option_number(struct argp_state *state, const char *flag, const char *text, uint64_t min,
                        uint64_t max);
+pid_t option_pid(struct argp_state *state, const char *flag, const char *text);
 uint64_t option_bytes(struct argp_state *state, const char *flag, const char *text, uint64_t min,
                       uint64_t max);
 /* Above zero. A bare number is in `bare_unit_ns`, or refused if that is 0. */

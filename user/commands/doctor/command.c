@@ -1,7 +1,5 @@
 #include "commands/doctor/doctor.h"
 
-#include <limits.h>
-
 #include "flags/commands.h"
 #include "flags/options.h"
 #include "measure/output_set.h"
@@ -34,7 +32,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     if (key == KEY_CPU)
         option_cpus(state, "--cpu", text, &command->options.cpus);
     else if (key == 'p')
-        command->options.pid = (pid_t)option_number(state, "--pid", text, 1, INT_MAX);
+        command->options.pid = option_pid(state, "--pid", text);
     else if (key == 'a')
         command->all = true;
     else if (key == KEY_JSON && (!text[0] || (text[0] == '-' && text[1])))

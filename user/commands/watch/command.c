@@ -1,6 +1,5 @@
 #include "commands/watch/watch.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -225,7 +224,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     else if (key == KEY_CPU)
         option_cpus(state, "--cpu", text, &options->cpus);
     else if (key == 'p' && options->pid_count < WATCH_MAX_PIDS)
-        options->pids[options->pid_count++] = (pid_t)option_number(state, "-p", text, 1, INT_MAX);
+        options->pids[options->pid_count++] = option_pid(state, "-p", text);
     else if (key == 'p')
         option_error(state, "-p takes at most %d processes; use --cgroup", WATCH_MAX_PIDS);
     else if (key == KEY_CGROUP)
