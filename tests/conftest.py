@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("rig.verdicts")
 from rig.host import Host  # noqa: E402
 from rig.pool import PAIR, GuestPool  # noqa: E402
 from rig.specs import KERNELS, SPECS  # noqa: E402
+from rig.standin import Fabric  # noqa: E402
 
 NOT_IN_CHECK = Path(__file__).parent / "guest" / "not_in_check.txt"
 MACHINE_ORDER = ["host", *SPECS, PAIR]
@@ -130,3 +131,10 @@ def pair(guest_pool, tmp_path):
     """A client guest and a server guest on one Ethernet link."""
     with guest_pool.borrow(PAIR, tmp_path) as guests:
         yield guests
+
+
+@pytest.fixture
+def fabric(tmp_path):
+    """Makes hosts with stand-in RDMA devices, on this host."""
+    with Fabric(tmp_path) as made:
+        yield made

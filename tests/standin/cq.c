@@ -1,0 +1,133 @@
+/* Completion queues. An entry is written at once, and polling shows it when it is due. */
+#include "standin.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+struct channel {
+    struct ibv_comp_channel ibv;
+    int fifo;
+};
+
+struct cq {
+    struct ibv_cq ibv;
+    struct shared_cq *shared;
+    uint32_t head;
+};
+
+static struct cq *own[SLOTS];
+
+struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
+{
+    struct channel *channel = calloc(1, sizeof(*channel));
+
+    channel->ibv.context = context;
+    channel->ibv.fd = fabric_new_fifo("channel", &channel->fifo);
+    return &channel->ibv;
+}
+
+int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
+{
+    close(channel->fd);
+    free(channel);
+    return 0;
+}
+
+struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
+                             struct ibv_comp_channel *channel, int comp_vector)
+{
+    if (cqe < 1 || cqe > 2 * QUEUE_DEPTH || comp_vector < 0 ||
+        comp_vector >= context->num_comp_vectors)
+        return refuse(EINVAL);
+    int slot = fabric_take_slot(&fabric->cq_count);
+    struct cq *cq = own[slot] = calloc(1, sizeof(*cq));
+
+    cq->ibv = (struct ibv_cq){.context = context,
+                              .channel = channel,
+                              .cq_context = cq_context,
+                              .handle = slot,
+                              .cqe = cqe};
+    cq->shared = memset(&fabric->cqs[slot], 0, sizeof(*cq->shared));
+    if (channel) {
+        cq->shared->channel = ((struct channel *)channel)->fifo;
+        fabric_log("vector %d", comp_vector);
+    }
+    return &cq->ibv;
+}
+
+int ibv_destroy_cq(struct ibv_cq *cq)
+{
+    own[cq->handle] = NULL;
+    free(cq);
+    return 0;
+}
+
+void cq_push(int slot, const struct ibv_wc *wc, uint64_t due_ns, uint32_t sends_done)
+{
+    struct shared_cq *cq = &fabric->cqs[slot];
+    uint32_t position = atomic_fetch_add_explicit(&cq->tail, 1, memory_order_relaxed);
+    struct completion *entry = &cq->entries[position % ARRAY_SIZE(cq->entries)];
+
+    entry->wc = *wc;
+    entry->sends_done = sends_done;
+    entry->due_ns = cq->channel ? 0 : due_ns; /* an event promises an entry */
+    atomic_store_explicit(&entry->sequence, position + 1, memory_order_release);
+    if (cq->channel && atomic_exchange(&cq->armed, false))
+        fabric_send("channel", cq->channel, &slot, sizeof(slot));
+}
+
+int cq_poll(struct ibv_cq *ibv, int limit, struct ibv_wc *wcs)
+{
+    struct cq *cq = (struct cq *)ibv;
+    int count = 0;
+
+    for (; count < limit; count++, cq->head++) {
+        const struct completion *entry =
+            &cq->shared->entries[cq->head % ARRAY_SIZE(cq->shared->entries)];
+
+        if (atomic_load_explicit(&entry->sequence, memory_order_acquire) != cq->head + 1 ||
+            clock_now_ns() < entry->due_ns)
+            break;
+        wcs[count] = entry->wc;
+        if (!entry->sends_done)
+            continue;
+        struct qp *qp = own_qps[entry->wc.qp_num - device_of(ibv->context)->model->first_qpn];
+
+        if (qp)
+            qp->sends_done = entry->sends_done;
+    }
+    return count;
+}
+
+int cq_arm(struct ibv_cq *cq, int solicited_only UNUSED)
+{
+    ((struct cq *)cq)->shared->armed = true;
+    return 0;
+}
+
+int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+    int slot = 0;
+
+    if (read(channel->fd, &slot, sizeof(slot)) != sizeof(slot))
+        return -1;
+    *cq = &own[slot]->ibv;
+    *cq_context = (*cq)->cq_context;
+    return 0;
+}
+
+void ibv_ack_cq_events(struct ibv_cq *cq UNUSED, unsigned nevents UNUSED)
+{
+}
+
+const char *ibv_wc_status_str(enum ibv_wc_status status)
+{
+    static char text[32];
+
+    snprintf(text, sizeof(text), "status %d", status);
+    return text;
+}
