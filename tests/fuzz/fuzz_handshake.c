@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/cpu_mask.h"
+#include "loop/engine_table.h"
 #include "peer/channel.h"
 #include "peer/request_order.h"
 
@@ -20,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_open(const struct open_request *open)
 {
-    assert(open->transport == TRANSPORT_VERBS || open->transport == TRANSPORT_SHM);
+    assert(!(engine_by_number(open->transport)->flags & ENGINE_ALONE));
     assert(open->operation < OPERATION_COUNT && open->timeout_ns <= MESSAGE_MAX_WAIT_NS);
     assert(0 < open->first_bytes && open->first_bytes <= open->last_bytes);
     assert(open->last_bytes <= RUN_MESSAGE_LIMIT && open->cpu_plus_one <= CPU_MASK_LIMIT);

@@ -22,7 +22,7 @@ def test_every_flag_of_perftest_is_known_or_refused_by_name(host, program):
 @pytest.mark.parametrize("arguments, message", [
     ("run -q 4", "perftest's -q (--qp) is not supported"),
     ("serve --use_cuda=0", "perftest's --use_cuda is not supported"),
-    ("run -c XRC", "perftest's -c XRC is not supported"),
+    ("run -c XRC", "-c XRC is not supported"),
     ("run -c UD", "UD carries only sends"),
     ("run -c UC --op read", "reads and atomics need -c RC"),
     ("run -c UC -R", "rdma_cm cannot set up a UC connection"),

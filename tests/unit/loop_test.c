@@ -1,3 +1,4 @@
+#include "loop/engine_table.h"
 #include "loop/loop.h"
 
 #include <errno.h>
@@ -248,7 +249,7 @@ END_TEST
 
 START_TEST(the_threshold_clears_the_usual_spread_and_references_come_every_2_ms)
 {
-    struct run_settings settings = run_settings_default();
+    struct run_settings settings = {.engine = engine_by_number(0)};
     struct histogram *durations = &script.memory.histogram;
     uint64_t seed = 3;
 

@@ -9,7 +9,7 @@
 
 static const struct message open_message = {
     .type = MESSAGE_OPEN,
-    .open = {TRANSPORT_VERBS, OPERATION_SEND, 2, 4096, NS_PER_SECOND, 4, 0, {3, "qpn"}},
+    .open = {0, OPERATION_SEND, 2, 4096, NS_PER_SECOND, 4, 0, {3, "qpn"}},
 };
 
 START_TEST(a_message_that_is_cut_or_padded_is_refused)

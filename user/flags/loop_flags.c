@@ -8,7 +8,7 @@
 #include "flags/output_options.h"
 #include "flags/sample_options.h"
 #include "flags/tracer_options.h"
-#include "host/rdma.h"
+#include "loop/engine_table.h"
 
 #define DEFAULT_DURATION_NS (3 * NS_PER_SECOND)
 #define ITERATIONS_PER_SIZE 1000
@@ -16,8 +16,7 @@
 #define LONGEST_DURATION_NS (10ULL * 365 * 24 * 3600 * NS_PER_SECOND)
 
 enum {
-    KEY_TRANSPORT = 0x3000,
-    KEY_OPERATION,
+    KEY_OPERATION = 0x3000,
     KEY_CPU,
     KEY_THRESHOLD,
     KEY_INTERVAL,
@@ -57,7 +56,7 @@ static error_t parse_client_flag(int key, const char *text, struct argp_state *s
     case KEY_OPERATION:
         settings->operation =
             option_choice(state, flags->client_flag = "--op", text, operation_names);
-        flags->operation_given = true;
+        settings->operation_given = true;
         return 0;
     case 'n':
         settings->iterations = option_number(state, flags->client_flag = "-n", text, 1, INT64_MAX);
@@ -98,6 +97,7 @@ static void initialise(struct argp_state *state)
     state->child_inputs[1] = &flags->run.sampling;
     state->child_inputs[2] = &flags->outputs;
     state->child_inputs[3] = &flags->verbs;
+    state->child_inputs[4] = &flags->run.settings;
     flags->verbs.settings = &flags->run.settings;
 }
 
@@ -110,9 +110,6 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         initialise(state);
-        return 0;
-    case KEY_TRANSPORT:
-        settings->transport = option_choice(state, "--transport", text, transport_names);
         return 0;
     case KEY_CPU:
         settings->cpu = (int)option_number(state, "--cpu", text, 0, CPU_MASK_LIMIT - 1);
@@ -145,41 +142,53 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     }
 }
 
-static bool has_active_port(void)
+static struct engine_needs needs_of(const struct loop_flags *flags)
 {
-    struct rdma_ports ports = {0};
-    bool found = false;
+    const struct run_settings *settings = &flags->run.settings;
 
-    rdma_ports_read("", &ports);
-    vector_for_each (port, &ports.list)
-        found |= port->active;
-    rdma_ports_free(&ports);
-    return found;
+    return (struct engine_needs){
+        .flags = (settings->operation_given ? ENGINE_HAS_OPERATIONS : 0) |
+                 (flags->all_sizes ? ENGINE_HAS_SIZES : 0),
+        .message_bytes = flags->size_given ? settings->first_bytes : 0,
+        .options = settings->engine_settings.owner,
+        .perftest = settings->perftest,
+    };
 }
 
-static void settle_transport(struct argp_state *state, struct loop_flags *flags)
+static void check_engine(struct argp_state *state, const struct run_settings *settings,
+                         const struct engine_needs *needs, const struct engine_type *fitting)
+{
+    const struct engine_type *engine = settings->engine;
+
+    if (!engine_meets(engine, needs))
+        option_error(state,
+                     "--transport %s does not take the operation, size or device flags that were "
+                     "given; leave them out, or use --transport %s",
+                     engine->name, fitting->name);
+    if (engine->flags & ENGINE_ALONE && (settings->host || settings->peer_cpu != RUN_ANY_CPU))
+        option_error(state, "--transport %s is one thread; leave out HOST and --peer-cpu",
+                     engine->name);
+    if (engine->flags & ENGINE_NEVER_PAUSES && settings->interval_ns)
+        option_error(state, "--transport %s never pauses; leave out --interval", engine->name);
+}
+
+static void settle_engine(struct argp_state *state, struct loop_flags *flags)
 {
     struct run_settings *settings = &flags->run.settings;
-    bool needs_verbs = flags->operation_given || flags->all_sizes || flags->verbs.needs_verbs ||
-                       (flags->size_given && settings->first_bytes > RUN_SHM_BYTES);
+    const struct engine_needs needs = needs_of(flags);
+    const struct engine_type *fitting = engine_choose(&needs);
 
-    if (settings->transport == TRANSPORT_AUTO && (needs_verbs || has_active_port()))
-        settings->transport = TRANSPORT_VERBS;
-    flags->fell_back = settings->transport == TRANSPORT_AUTO && !settings->host;
-    if (flags->fell_back)
-        settings->transport = TRANSPORT_SHM;
-    if (settings->transport == TRANSPORT_VERBS || settings->transport == TRANSPORT_AUTO)
-        return;
-    if (needs_verbs)
-        option_error(state,
-                     "--transport %s has no operations, sizes or devices; leave out --op, -s, -a, "
-                     "--perftest and the verbs flags, or use --transport verbs",
-                     transport_names[settings->transport]);
-    settings->first_bytes = settings->last_bytes = RUN_SHM_BYTES;
-    if (settings->transport == TRANSPORT_SPIN &&
-        (settings->host || settings->peer_cpu != RUN_ANY_CPU || settings->interval_ns))
-        option_error(state, "--transport spin is one thread that never pauses; leave out HOST, "
-                            "--peer-cpu and --interval");
+    if (!fitting)
+        option_error(state, "no transport takes all of these flags; --help says whose they are");
+    if (!settings->engine) {
+        /* Only the connection tells whether HOST is this host. */
+        if (fitting->flags & ENGINE_ONE_HOST && settings->host)
+            return;
+        settings->engine = fitting;
+        flags->fallback_note = fitting->fallback_note;
+    }
+    check_engine(state, settings, &needs, fitting);
+    engine_adopt(settings, settings->engine);
 }
 
 static void settle_sizes(struct argp_state *state, struct loop_flags *flags)
@@ -202,7 +211,7 @@ void loop_flags_complete(struct argp_state *state, struct loop_flags *flags)
 {
     struct run_settings *settings = &flags->run.settings;
 
-    settle_transport(state, flags);
+    settle_engine(state, flags);
     settle_sizes(state, flags);
     if (settings->iterations || settings->duration_ns)
         return;
@@ -214,10 +223,6 @@ void loop_flags_complete(struct argp_state *state, struct loop_flags *flags)
 
 static const struct argp_option options[] = {
     {.doc = "The loop:", .group = LOOP_FLAGS_GROUP},
-    {"transport", KEY_TRANSPORT, "verbs|shm|spin", 0,
-     "RDMA; a cache line between two processes; or one thread that reads the clock (default: verbs "
-     "where a port is active, else shm on one host)",
-     0},
     {"op", KEY_OPERATION, "write|send|read|atomic", 0, "The RDMA operation (default write)", 0},
     {"iters", 'n', "N", 0, "Measure N iterations of each size", 0},
     {"duration", 'D', "SECONDS", 0,
@@ -246,5 +251,6 @@ const struct argp loop_flags_argp = {
                                             {.argp = &sample_options_argp},
                                             {.argp = &output_argp_latency},
                                             {.argp = &verbs_options_argp},
+                                            {.argp = &engine_flags_argp},
                                             {0}},
 };

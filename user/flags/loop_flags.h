@@ -3,12 +3,12 @@
 
 #include <argp.h>
 
+#include "flags/engine_flags.h"
 #include "flags/verbs_options.h"
 #include "loop/message.h"
 #include "measure/outputs.h"
 #include "measure/run/run.h"
 
-#define LOOP_FLAGS_GROUP 1
 #define TOKEN_VARIABLE "WHYLAT_TOKEN"
 
 struct loop_flags {
@@ -17,10 +17,9 @@ struct loop_flags {
     struct verbs_options verbs;
     char token[128];
     const char *client_flag; /* the last flag that only a measuring end has a use for */
-    bool operation_given;
     bool size_given;
     bool all_sizes;
-    bool fell_back; /* to shm, for want of a device */
+    const char *fallback_note; /* if the default engine was not ready */
 };
 
 /* An argp child, with the tracing, sampling and output flags under it; its input is zeroed. */

@@ -80,8 +80,8 @@ int measure_and_report(struct loop_flags *flags)
     stop_signal_install();
     if (outputs_open(&flags->outputs, &outputs))
         return EXIT_FAILED;
-    if (flags->fell_back)
-        feed_note(outputs_feed(outputs), PARTICIPANT_LOCAL, RUN_NO_DEVICE_NOTE);
+    if (flags->fallback_note)
+        feed_note(outputs_feed(outputs), PARTICIPANT_LOCAL, "%s", flags->fallback_note);
     run_measure(run, outputs_feed(outputs), &outcome);
     int status = report(outputs, &outcome, run->settings.listens);
 

@@ -1,18 +1,15 @@
-/* The flags of the verbs transport and of perftest, as an argp child. */
+/* The flags that put whylat in perftest's place, as an argp child. */
 #pragma once
 
 #include <argp.h>
 
-#include "loop/engines/verbs/verbs_settings.h"
 #include "measure/run/perftest_output.h"
 
 /* The child's input. Zero it, and set `settings`. */
 struct verbs_options {
     struct run_settings *settings;
-    struct verbs_settings verbs;
     struct perftest_output output;
     bool prints_table;
-    bool needs_verbs;        /* a flag was given that no other transport has */
     const char *client_flag; /* the last flag that only a measuring end has a use for */
 };
 

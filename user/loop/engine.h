@@ -25,7 +25,7 @@
 
 #define ENGINE_ADDRESS_BYTES 256
 #define ENGINE_FAILURE_BYTES 2048
-#define ENGINE_MAX_FACTS 16
+#define ENGINE_MAX_FACTS 24
 #define ENGINE_SHARED_BYTES 4096
 /* The longest that a poll may block, in an engine with SERIES_SLEEPS. */
 #define ENGINE_MAX_SLEEP_MS 50
@@ -58,6 +58,7 @@ struct engine_info {
     char summary[192]; /* starts the headline: "mlx5_0:1  RC write  inline 220  MTU 4096 ..." */
     char device[64];   /* the RDMA port whose counters to read; "" for none */
     uint8_t port;
+    uint8_t operation;      /* enum operation, if the engine has several */
     uint8_t shape;          /* enum shape */
     uint16_t flags;         /* SERIES_VERBS, SERIES_SOFT_TRANSPORT, SERIES_SLEEPS */
     uint64_t message_limit; /* -a stops at this size (UD); 0: no limit */
@@ -71,6 +72,7 @@ struct engine {
     struct engine_address address; /* set by open */
     struct engine_info info;       /* complete after connect */
     char failure[ENGINE_FAILURE_BYTES];
+    char note[256]; /* set by end, for the report */
 };
 
 /* Each returns 0 or a negative errno. All but open, post and poll may be NULL; SHAPE_SPIN has no
@@ -82,8 +84,7 @@ struct engine_ops {
     /* Sets *exact_count, otherwise 0, if a foreign peer expects just so many iterations. */
     int (*begin)(struct engine *engine, uint64_t message_bytes, uint64_t *exact_count);
 
-    /* The timed three: no allocation, lock or fault, and no syscall that the transport can spare.
-     */
+    /* These three are timed: no allocation, lock or fault, and no needless syscall. */
     int (*post)(struct engine *engine);
     /* Work that can wait until the message is in flight: reaping, reposting receives. */
     int (*shadow)(struct engine *engine);
@@ -96,11 +97,6 @@ struct engine_ops {
     void (*explain_silence)(struct engine *engine);
     void (*close)(struct engine *engine);
 };
-
-extern const struct engine_ops engine_perftest; /* verbs, with settings->perftest */
-extern const struct engine_ops engine_shm;
-extern const struct engine_ops engine_spin;
-extern const struct engine_ops engine_verbs;
 
 /* Keeps the message, and returns `error`. */
 int engine_fail(struct engine *engine, int error, const char *format, ...) PRINTF_LIKE(3);

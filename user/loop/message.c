@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cpu_mask.h"
+#include "loop/engine_table.h"
 
 #define MAX_ERRNO 4095
 #define MAX_LEAD_IN 4096
@@ -75,7 +76,10 @@ static void wire_address(struct wire *wire, struct engine_address *address)
 
 static void wire_open(struct wire *wire, struct open_request *open)
 {
-    wire_number(wire, &open->transport, TRANSPORT_VERBS, TRANSPORT_SHM);
+    wire_number(wire, &open->transport, 0, UINT64_MAX);
+    const struct engine_type *engine = engine_by_number(open->transport);
+
+    wire->malformed |= !wire->writes && (!engine || engine->flags & ENGINE_ALONE);
     wire_number(wire, &open->operation, 0, OPERATION_COUNT - 1);
     wire_number(wire, &open->first_bytes, 1, RUN_MESSAGE_LIMIT);
     wire_number(wire, &open->last_bytes, open->first_bytes, RUN_MESSAGE_LIMIT);

@@ -32,7 +32,7 @@ enum message_type {
 };
 
 struct open_request {
-    uint64_t transport;
+    uint64_t transport; /* the engine's number */
     uint64_t operation;
     uint64_t first_bytes;
     uint64_t last_bytes;
@@ -55,7 +55,8 @@ struct run_request {
 };
 
 struct reply {
-    uint64_t error; /* a positive errno, explained by `text` */
+    uint64_t
+        error; /* a positive errno, explained by `text`; without one, END may give a note there */
     /*
      * The greeting: the server's --cpu plus one, or 0. OPEN: the CPU. CONNECT: the series flags.
      * TRACE: whether the loop's records will come. BEGIN: the exact count. RUN: the poll time.

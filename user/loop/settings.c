@@ -6,13 +6,11 @@
 
 #define DEFAULT_TIMEOUT_NS (5 * NS_PER_SECOND)
 
-const char *const transport_names[] = {"verbs", "shm", "spin", NULL};
 const char *const operation_names[] = {"write", "send", "read", "atomic", NULL};
 
 struct run_settings run_settings_default(void)
 {
     return (struct run_settings){
-        .transport = TRANSPORT_AUTO,
         .first_bytes = RUN_DEFAULT_MESSAGE_BYTES,
         .last_bytes = RUN_DEFAULT_MESSAGE_BYTES,
         .timeout_ns = DEFAULT_TIMEOUT_NS,

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "loop/engine_option.h"
+
 #define RUN_DEFAULT_PORT 18515
 #define RUN_DEFAULT_MESSAGE_BYTES 2
 #define RUN_ATOMIC_BYTES 8
@@ -11,15 +13,7 @@
 #define RUN_MESSAGE_LIMIT (1U << 30)
 #define RUN_ANY_CPU (-1)
 
-/* The numbers of these two cross the network: only append. */
-enum transport {
-    TRANSPORT_VERBS,
-    TRANSPORT_SHM,
-    TRANSPORT_SPIN,
-    TRANSPORT_COUNT,
-    TRANSPORT_AUTO = TRANSPORT_COUNT
-};
-
+/* These numbers cross the network: only append. */
 enum operation {
     OPERATION_WRITE,
     OPERATION_SEND,
@@ -28,15 +22,16 @@ enum operation {
     OPERATION_COUNT
 };
 
-/* By their enums, and NULL-terminated. */
-extern const char *const transport_names[];
+/* By the enum, and NULL-terminated. */
 extern const char *const operation_names[];
 
-struct verbs_settings;
+struct engine_type;
 
 struct run_settings {
-    enum transport transport;
+    const struct engine_type *engine; /* NULL: not chosen yet */
+    struct engine_settings engine_settings;
     enum operation operation;
+    bool operation_given; /* otherwise the engine may prefer another */
     /* One series for each doubling from the first size to the last. */
     uint64_t first_bytes;
     uint64_t last_bytes;
@@ -59,9 +54,6 @@ struct run_settings {
      */
     bool perftest;
     bool listens;
-
-    const char *device;                 /* the loop's CPU is chosen near it; may be NULL */
-    const struct verbs_settings *verbs; /* this host's; NULL for the defaults */
 };
 
 /* One series of the default size, without an end. */

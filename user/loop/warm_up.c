@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/order.h"
+#include "loop/engine_table.h"
 
 #define MIN_GAP_FLOOR_NS 500
 #define POLLS_PER_GAP 4
@@ -51,7 +52,7 @@ struct warm_up warm_up_of(const struct histogram *durations, uint64_t poll_ns,
 
     if (!warm_up.threshold_ns)
         warm_up.threshold_ns = threshold_of(durations, median_ns);
-    if (settings->transport == TRANSPORT_SPIN)
+    if (settings->engine->flags & ENGINE_NEVER_PAUSES)
         poll_ns = median_ns;
     warm_up.gap_floor_ns = warm_up_gap_floor_ns(poll_ns);
     /* Ends within a factor of 1.5 of the period. */

@@ -10,6 +10,7 @@
 #include "base/cpu_mask.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "loop/engine_table.h"
 #include "loop/warm_up.h"
 
 #define STACK_BYTES (64 << 10)
@@ -158,7 +159,10 @@ static int handle(struct process *process, const struct message *request, struct
             reply->value = warm_up_poll_ns(&process->memory->loop);
         return result;
     case MESSAGE_END:
-        return ops->end ? ops->end(engine, request->complete) : 0;
+        engine->note[0] = '\0';
+        result = ops->end ? ops->end(engine, request->complete) : 0;
+        text_copy(reply->text, sizeof(reply->text), engine->note);
+        return result;
     default:
         return -EINVAL;
     }
@@ -166,16 +170,11 @@ static int handle(struct process *process, const struct message *request, struct
 
 void worker_process_run(const struct worker_options *options, struct worker_memory *memory, int fd)
 {
-    static const struct engine_ops *const engines[TRANSPORT_COUNT] = {
-        [TRANSPORT_VERBS] = &engine_verbs,
-        [TRANSPORT_SHM] = &engine_shm,
-        [TRANSPORT_SPIN] = &engine_spin,
-    };
+    const struct run_settings *settings = options->engine.settings;
     struct process process = {
         .options = options,
         .memory = memory,
-        .ops = options->engine.settings->perftest ? &engine_perftest
-                                                  : engines[options->engine.settings->transport],
+        .ops = settings->perftest ? settings->engine->perftest_ops : settings->engine->ops,
         .engine = &memory->engine,
         .fd = fd,
     };

@@ -2,32 +2,11 @@
 
 #include <errno.h>
 
-#include "base/text.h"
-#include "host/rdma.h"
+#include "loop/settings.h"
 
-static int node_of_device(const char *device)
+int placement_open(struct placement *placement, int numa_node, struct run_failure *failure)
 {
-    struct rdma_ports ports = {0};
-    int node = TOPOLOGY_ANY;
-
-    rdma_ports_read("", &ports);
-    vector_for_each (port, &ports.list) {
-        if (device ? text_equal(port->device, device) : port->active) {
-            node = port->numa_node;
-            break;
-        }
-    }
-    rdma_ports_free(&ports);
-    return node;
-}
-
-int placement_open(struct placement *placement, const struct run_settings *settings,
-                   struct run_failure *failure)
-{
-    *placement = (struct placement){
-        .node = settings->transport == TRANSPORT_VERBS ? node_of_device(settings->device)
-                                                       : TOPOLOGY_ANY,
-    };
+    *placement = (struct placement){.node = numa_node < 0 ? TOPOLOGY_ANY : numa_node};
     return run_check(failure, topology_read(NULL, &placement->topology), "list this host's CPUs");
 }
 

@@ -16,8 +16,8 @@ struct placement {
     struct sched_param priority;
 };
 
-int placement_open(struct placement *placement, const struct run_settings *settings,
-                   struct run_failure *failure);
+/* `numa_node` is where the loops should run; -1 for any. */
+int placement_open(struct placement *placement, int numa_node, struct run_failure *failure);
 /* Takes the CPU that `flag` asked for, or for RUN_ANY_CPU the quietest. Returns it, or an error. */
 int placement_take(struct placement *placement, int wanted, const char *flag,
                    struct run_failure *failure);

@@ -12,6 +12,8 @@
 #include "base/text.h"
 #include "host/rdma.h"
 #include "host/tcp.h"
+#include "loop/engine_table.h"
+#include "loop/engines/verbs/verbs_settings.h"
 
 int client_command_make_token(struct loop_flags *flags)
 {
@@ -75,29 +77,28 @@ void client_command_print(const struct loop_flags *flags, bool token_is_new, int
     const struct run_settings *settings = &flags->run.settings;
     struct sockaddr_storage bound = {0};
     struct rdma_ports ports = {0};
-    bool offers_verbs = false;
+    const struct engine_type *engine =
+        settings->engine ? settings->engine : engine_choose(&(struct engine_needs){0});
+    bool one_host = engine->flags & ENGINE_ONE_HOST;
 
     tcp_addresses(listener, &bound, NULL);
     rdma_ports_read("", &ports);
-    vector_for_each (port, &ports.list)
-        offers_verbs |= port->active;
-    offers_verbs = settings->transport == TRANSPORT_AUTO ? offers_verbs
-                                                         : settings->transport == TRANSPORT_VERBS;
     struct tcp_name host = tcp_name_of(&bound);
 
     if (text_equal(host.text, "::") || text_equal(host.text, "0.0.0.0"))
-        host =
-            offers_verbs ? best_address(&ports, settings->device) : (struct tcp_name){"localhost"};
+        host = one_host ? (struct tcp_name){"localhost"}
+                        : best_address(&ports, verbs_settings_of(settings).device);
     rdma_ports_free(&ports);
     printf("listening on port %u; %s:\n\n    sudo whylat run %s", tcp_port_of(&bound),
-           offers_verbs                           ? "on the client, run"
-           : settings->transport == TRANSPORT_SHM ? "on this host, run"
-                                                  : "no RDMA port is active, so on this host, run",
+           !one_host          ? "on the client, run"
+           : settings->engine ? "on this host, run"
+                              : "no RDMA port is active, so on this host, run",
            host.text);
     if (tcp_port_of(&bound) != RUN_DEFAULT_PORT)
         printf(" -p %u", tcp_port_of(&bound));
+    if (engine_number(engine))
+        printf(" --transport %s", engine->name);
     /* A token that the user chose outlives this server, and stays out of its log. */
-    printf("%s --token %s\n\n", offers_verbs ? "" : " --transport shm",
-           token_is_new ? settings->token : "\"$" TOKEN_VARIABLE "\"");
+    printf(" --token %s\n\n", token_is_new ? settings->token : "\"$" TOKEN_VARIABLE "\"");
     fflush(stdout);
 }

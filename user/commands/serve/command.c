@@ -10,6 +10,7 @@
 #include "flags/run_on_terminal.h"
 #include "host/stop_signal.h"
 #include "host/tcp.h"
+#include "loop/engine_table.h"
 #include "measure/placement.h"
 
 enum {
@@ -39,8 +40,9 @@ static void check(struct argp_state *state, struct loop_flags *flags)
     struct run_settings *settings = &flags->run.settings;
 
     settings->listens = true;
-    if (settings->transport == TRANSPORT_SPIN)
-        option_error(state, "--transport spin has no other end; use 'whylat run --transport spin'");
+    if (settings->engine && settings->engine->flags & ENGINE_ALONE)
+        option_error(state, "--transport %s has no other end; use 'whylat run --transport %s'",
+                     settings->engine->name, settings->engine->name);
     if (settings->perftest)
         loop_flags_complete(state, flags);
     else if (flag_of_the_client(flags))
@@ -101,7 +103,7 @@ static int check_cpu(const struct run_settings *settings)
     struct run_failure failure = {0};
     struct placement placement;
 
-    if (placement_open(&placement, settings, &failure) == 0)
+    if (placement_open(&placement, -1, &failure) == 0)
         placement_take(&placement, settings->cpu, "--cpu", &failure);
     return failure.error ? log_failure(failure.error, "%s", failure.text) : 0;
 }

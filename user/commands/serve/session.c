@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "commands/serve/event_shipper.h"
 #include "host/tcp.h"
+#include "loop/engine_table.h"
 #include "measure/collector.h"
 #include "peer/request_order.h"
 
@@ -82,14 +83,16 @@ static void answer_with_failure(struct session *session)
 static int adopt_settings(struct session *session, const struct open_request *open)
 {
     struct run_settings *settings = &session->settings;
+    const struct engine_type *engine = engine_by_number(open->transport);
     int asked_cpu = (int)open->cpu_plus_one - 1;
 
-    if (settings->transport != TRANSPORT_AUTO && settings->transport != open->transport)
+    if (settings->engine && settings->engine != engine)
         return run_fail(&session->failure, -EINVAL, "this server takes only --transport %s",
-                        transport_names[settings->transport]);
-    if (open->transport == TRANSPORT_SHM && !tcp_peer_is_local(session->channel.fd))
+                        settings->engine->name);
+    if (engine->flags & ENGINE_ONE_HOST && !tcp_peer_is_local(session->channel.fd))
         return run_fail(&session->failure, -EINVAL,
-                        "--transport shm needs both ends on one host; between two, use verbs");
+                        "--transport %s needs both ends on one host; between two, use verbs",
+                        engine->name);
     if (!session->trusted && open->last_bytes > STRANGER_MESSAGE_LIMIT)
         return run_fail(&session->failure, -EPERM,
                         "messages above %s need the token that 'whylat serve' printed",
@@ -98,7 +101,7 @@ static int adopt_settings(struct session *session, const struct open_request *op
         return run_fail(&session->failure, -EINVAL,
                         "this server was started with --cpu %d; leave out --peer-cpu",
                         settings->cpu);
-    settings->transport = open->transport;
+    settings->engine = engine;
     settings->operation = open->operation;
     settings->first_bytes = open->first_bytes;
     settings->last_bytes = open->last_bytes;
@@ -111,21 +114,26 @@ static int adopt_settings(struct session *session, const struct open_request *op
 static int start_worker(struct session *session, const struct open_request *open)
 {
     struct worker_options options = {.engine.settings = &session->settings,
-                                     .engine.role = ROLE_RESPONDER};
+                                     .engine.role = ROLE_RESPONDER,
+                                     .engine.initiator = &open->address};
     struct run_failure *failure = &session->failure;
 
-    if (adopt_settings(session, open) ||
-        placement_open(&session->placement, &session->settings, failure))
+    if (adopt_settings(session, open))
+        return failure->error;
+    const struct engine_type *engine = session->settings.engine;
+    bool has_operations = engine->flags & ENGINE_HAS_OPERATIONS;
+
+    tcp_addresses(session->channel.fd, &options.engine.local_address, &options.engine.peer_address);
+    if (placement_open(&session->placement, engine_preference_of(&options.engine).numa_node,
+                       failure))
         return failure->error;
     if (tcp_peer_is_local(session->channel.fd))
         cpu_mask_add(&session->placement.loops, (int)open->client_cpu_plus_one - 1);
     options.cpu = placement_take(&session->placement, session->settings.cpu, "--peer-cpu", failure);
     if (options.cpu < 0)
         return failure->error;
-    tcp_addresses(session->channel.fd, &options.engine.local_address, &options.engine.peer_address);
-    log_info("%s: %s%s%s on cpu %d, %s", session->client.text, transport_names[open->transport],
-             open->transport == TRANSPORT_VERBS ? " " : "",
-             open->transport == TRANSPORT_VERBS ? operation_names[open->operation] : "",
+    log_info("%s: %s%s%s on cpu %d, %s", session->client.text, engine->name,
+             has_operations ? " " : "", has_operations ? operation_names[open->operation] : "",
              options.cpu, session->trusted ? "with the token" : "without the token: latency alone");
     return run_check(failure, worker_start(&options, &session->worker), "start the loop's process");
 }

@@ -15,7 +15,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "loop/engine.h"
+#include "loop/engine_table.h"
+
+#define MESSAGE_BYTES 64
 
 struct shm {
     _Atomic uint64_t *line; /* counts messages: requests are odd, replies even */
@@ -130,10 +132,20 @@ static void shm_close(struct engine *engine)
     free(shm);
 }
 
-const struct engine_ops engine_shm = {
+static const struct engine_ops ops = {
     .open = shm_engine_open,
     .connect = shm_connect,
     .post = shm_post,
     .poll = shm_poll,
     .close = shm_close,
+};
+
+const struct engine_type engine_shm = {
+    .name = "shm",
+    .doc = "a cache line between two processes (the default on one host without RDMA)",
+    .flags = ENGINE_ONE_HOST,
+    .message_bytes = MESSAGE_BYTES,
+    .ops = &ops,
+    .fallback_note = "this host has no active RDMA port, so this measured shared memory "
+                     "(--transport shm), not RDMA",
 };

@@ -1,6 +1,6 @@
 /* No message and no peer: the loop reads the clock, and sees whatever takes its CPU. */
 #include "base/text.h"
-#include "loop/engine.h"
+#include "loop/engine_table.h"
 
 static int spin_open(struct engine *engine, const struct engine_options *options UNUSED)
 {
@@ -10,4 +10,9 @@ static int spin_open(struct engine *engine, const struct engine_options *options
     return 0;
 }
 
-const struct engine_ops engine_spin = {.open = spin_open};
+const struct engine_type engine_spin = {
+    .name = "spin",
+    .doc = "one thread that reads the clock",
+    .flags = ENGINE_ALONE | ENGINE_NEVER_PAUSES,
+    .ops = &(const struct engine_ops){.open = spin_open},
+};

@@ -31,7 +31,7 @@ static void start_table(struct perftest_output *output, const struct engine_info
     perftest_table_rule(table);
     /* Another transport must not pass for RDMA. */
     fprintf(table->out, "%20s%s Latency Test\n %s\n", "",
-            engine->flags & SERIES_VERBS ? titles[output->operation] : "Non-RDMA", engine->summary);
+            engine->flags & SERIES_VERBS ? titles[engine->operation] : "Non-RDMA", engine->summary);
     perftest_table_heading(table);
     output->has_heading = true;
 }
@@ -70,7 +70,6 @@ void perftest_output_attach(struct perftest_output *output, const struct run_set
                             struct outputs_options *outputs, struct run_observer *observer)
 {
     output->table = (struct perftest_table){.out = stdout, .for_duration = !settings->iterations};
-    output->operation = settings->operation;
     output->start_cycles = read_cycles();
     output->start_ns = clock_now_ns();
     *observer = (struct run_observer){print_series, output};

@@ -12,7 +12,6 @@ struct perftest_output {
     bool in_cycles;      /* -C */
 
     struct perftest_table table;
-    enum operation operation;
     bool has_heading;
     uint64_t start_ns;
     uint64_t start_cycles;

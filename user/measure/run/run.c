@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "host/tcp.h"
+#include "loop/engine_table.h"
 #include "measure/run/run_series.h"
 
 /* Loading BPF programs on a busy or emulated server. */
@@ -28,18 +29,28 @@ static int connect_to_server(struct run *run)
     ends->end[ROLE_RESPONDER].link = &run->link;
     int error = peer_link_open(&run->link, settings, ends->feed, ends->failure);
 
-    if (error || settings->transport != TRANSPORT_AUTO)
+    if (error || settings->engine)
         return error;
-    settings->transport = run->link.on_this_host ? TRANSPORT_SHM : TRANSPORT_VERBS;
-    if (settings->transport != TRANSPORT_SHM)
-        return 0;
-    settings->first_bytes = settings->last_bytes = RUN_SHM_BYTES;
-    return run_check(ends->failure, feed_note(ends->feed, PARTICIPANT_LOCAL, RUN_NO_DEVICE_NOTE),
+    engine_adopt(settings,
+                 engine_choose(&(struct engine_needs){.two_hosts = !run->link.on_this_host}));
+    const char *note = settings->engine->fallback_note;
+
+    return run_check(ends->failure, note ? feed_note(ends->feed, PARTICIPANT_LOCAL, "%s", note) : 0,
                      "process the events");
 }
 
+static struct engine_options engine_options_of(const struct run *run, enum role role)
+{
+    struct engine_options options = {
+        .settings = &run->options.settings, .role = role, .shared_page = run->shared_page};
+
+    if (run->ends.end[ROLE_RESPONDER].link)
+        tcp_addresses(run->link.channel.fd, &options.local_address, &options.peer_address);
+    return options;
+}
+
 /* The CPUs that were asked for come first, so that the others are chosen around them. */
-static int choose_cpus(struct run *run, bool has_local_peer)
+static int choose_cpus(struct run *run, bool has_local_peer, int numa_node)
 {
     const struct run_settings *settings = &run->options.settings;
     struct placement *placement = &run->placement;
@@ -47,7 +58,7 @@ static int choose_cpus(struct run *run, bool has_local_peer)
     struct run_failure *failure = run->ends.failure;
     int peer_cpu = settings->peer_cpu;
 
-    if (placement_open(placement, settings, failure))
+    if (placement_open(placement, numa_node, failure))
         return failure->error;
     if (run->link.on_this_host && peer_cpu == RUN_ANY_CPU)
         peer_cpu = run->link.server_cpu;
@@ -64,29 +75,30 @@ static int start_worker(struct run *run, enum role role)
     const struct run_settings *settings = &run->options.settings;
     struct run_end *end = &run->ends.end[role];
     struct worker_options options = {
-        .engine.settings = settings,
-        .engine.role = role,
-        .engine.shared_page = run->shared_page,
+        .engine = engine_options_of(run, role),
         .cpu = end->cpu,
         .sample_limit = role == ROLE_INITIATOR && settings->keep_samples ? settings->iterations : 0,
     };
 
-    if (run->ends.end[ROLE_RESPONDER].link)
-        tcp_addresses(run->link.channel.fd, &options.engine.local_address,
-                      &options.engine.peer_address);
     return run_check(run->ends.failure, worker_start(&options, &end->worker),
                      "start the loop's process");
 }
 
 static int start_ends(struct run *run)
 {
-    const struct run_settings *settings = &run->options.settings;
-    bool alone = settings->perftest || settings->transport == TRANSPORT_SPIN;
+    struct run_settings *settings = &run->options.settings;
+    bool alone = settings->perftest || (settings->engine && settings->engine->flags & ENGINE_ALONE);
     bool has_local_peer = !alone && !settings->host;
     int error = !alone && settings->host ? connect_to_server(run) : 0;
 
-    if (!error)
-        error = choose_cpus(run, has_local_peer);
+    if (error)
+        return error;
+    const struct engine_options initiator = engine_options_of(run, ROLE_INITIATOR);
+    const struct engine_preference preference = engine_preference_of(&initiator);
+
+    if (!settings->operation_given)
+        settings->operation = preference.operation;
+    error = choose_cpus(run, has_local_peer, preference.numa_node);
     if (!error && has_local_peer) {
         void *page = mmap(NULL, ENGINE_SHARED_BYTES, PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -107,7 +119,7 @@ static int open_ends(struct run *run)
     struct run_end *remote = &ends->end[ROLE_RESPONDER];
     struct message request = {
         .type = MESSAGE_OPEN,
-        .open.transport = settings->transport,
+        .open.transport = engine_number(settings->engine),
         .open.operation = settings->operation,
         .open.first_bytes = settings->first_bytes,
         .open.last_bytes = settings->last_bytes,
@@ -168,8 +180,8 @@ static int describe(const struct run *run)
     if (!error && run_ends_has(ends, ROLE_RESPONDER))
         error = describe_peer(ends);
     if (!error)
-        error = feed_fact(ends->feed, PARTICIPANT_LOCAL, FACT_TRANSPORT, "%s",
-                          transport_names[settings->transport]);
+        error =
+            feed_fact(ends->feed, PARTICIPANT_LOCAL, FACT_TRANSPORT, "%s", settings->engine->name);
     if (!error && host)
         error = feed_fact(ends->feed, PARTICIPANT_PEER, FACT_HOSTNAME, "%s", host);
     if (!error && remote->link)

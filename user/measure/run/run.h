@@ -6,11 +6,6 @@
 #include "measure/run_failure.h"
 #include "sources/spans/tracer.h"
 
-#define RUN_SHM_BYTES 64
-#define RUN_NO_DEVICE_NOTE                                                                         \
-    "this host has no active RDMA port, so this measured shared memory (--transport shm), not "    \
-    "RDMA"
-
 /* Where a series stands. Valid during the call only. */
 struct run_progress {
     const struct series *series;
@@ -30,7 +25,7 @@ struct run_hooks {
 };
 
 struct run_options {
-    /* TRANSPORT_AUTO needs a host: it is shm if that is this host, and else verbs. */
+    /* Without an engine they need a host, and the engine is chosen by where that is. */
     struct run_settings settings;
     bool trace;
     struct tracer_options tracer; /* its sources, ring size and stacks */

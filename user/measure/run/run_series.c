@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/format.h"
+#include "loop/engine_table.h"
 #include "measure/run/run_loops.h"
 #include "measure/run/run_warm_up.h"
 
@@ -225,6 +226,11 @@ static void end(const struct measurement *measurement)
             ends, role,
             &(struct message){MESSAGE_END, .complete = !cut_short && !ends->failure->error});
         run_ends_settle(ends, role);
+        const struct reply *reply = &ends->end[role].reply;
+
+        if (!ends->end[role].replies_owed && !reply->error && reply->text[0])
+            feed_note(ends->feed, role == ROLE_INITIATOR ? PARTICIPANT_LOCAL : PARTICIPANT_PEER,
+                      "%s", reply->text);
     }
 }
 
@@ -236,7 +242,9 @@ int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint6
         .ends = ends,
         .settings = settings,
         .worker = worker,
-        .series.message_bytes = settings->transport == TRANSPORT_SPIN ? 0 : message_bytes,
+        .series.message_bytes = settings->engine->flags & ENGINE_HAS_SIZES
+                                    ? message_bytes
+                                    : settings->engine->message_bytes,
         .series.id = id,
         .series.flags = ends->series_flags,
         .series.shape = worker->info->shape,

@@ -2,6 +2,8 @@
  * The verbs engine with one of perftest's programs as the peer. In a ping-pong both of their ends
  * time from one post to the next, so this end is an initiator whichever of the two sends first.
  */
+#include "loop/engines/perftest/perftest.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -272,7 +274,7 @@ static void perftest_close(struct engine *engine)
     free(self);
 }
 
-const struct engine_ops engine_perftest = {
+const struct engine_ops perftest_ops = {
     .open = perftest_open,
     .connect = perftest_connect,
     .begin = perftest_begin,

@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "loop/engine_table.h"
+#include "loop/engines/perftest/perftest.h"
 #include "loop/engines/verbs/verbs_connect.h"
 #include "loop/engines/verbs/verbs_end.h"
 
@@ -32,14 +34,19 @@ static int follow_initiator(struct verbs_end *end)
     return 0;
 }
 
+static struct verbs_hints hints_of(const struct engine_options *options, struct in6_addr ips[2])
+{
+    return (struct verbs_hints){
+        .local_ip = verbs_ip_of((const struct sockaddr *)&options->local_address, &ips[0]),
+        .peer_ip = verbs_ip_of((const struct sockaddr *)&options->peer_address, &ips[1]),
+    };
+}
+
 static int verbs_open(struct engine *engine, const struct engine_options *options)
 {
     struct verbs_end *end = engine->state = calloc(1, sizeof(*end));
     struct in6_addr ips[2];
-    struct verbs_hints hints = {
-        .local_ip = verbs_ip_of((const struct sockaddr *)&options->local_address, &ips[0]),
-        .peer_ip = verbs_ip_of((const struct sockaddr *)&options->peer_address, &ips[1]),
-    };
+    struct verbs_hints hints = hints_of(options, ips);
     int error = 0;
 
     if (!end)
@@ -143,7 +150,34 @@ static void verbs_close(struct engine *engine)
     free(end);
 }
 
-const struct engine_ops engine_verbs = {
+static bool has_active_port(void)
+{
+    struct rdma_ports ports = {0};
+    bool found = false;
+
+    rdma_ports_read("", &ports);
+    vector_for_each (port, &ports.list)
+        found |= port->active;
+    rdma_ports_free(&ports);
+    return found;
+}
+
+/* Makes the choice that open will make. If that fails, open says why. */
+static void verbs_prefer(const struct engine_options *options, struct engine_preference *preference)
+{
+    const struct verbs_settings settings = verbs_settings_of(options->settings);
+    struct verbs_address peer;
+    struct verbs_port port;
+    struct in6_addr ips[2];
+    struct verbs_hints hints = hints_of(options, ips);
+
+    if (options->initiator && !verbs_address_decode(options->initiator, &peer))
+        hints.peer = &peer;
+    if (!verbs_port_find(&(struct engine){0}, &settings, &hints, &port))
+        preference->numa_node = port.numa_node;
+}
+
+static const struct engine_ops ops = {
     .open = verbs_open,
     .connect = verbs_connect_peer,
     .begin = verbs_begin,
@@ -152,4 +186,15 @@ const struct engine_ops engine_verbs = {
     .poll = verbs_end_poll,
     .explain_silence = verbs_explain_silence,
     .close = verbs_close,
+};
+
+const struct engine_type engine_verbs = {
+    .name = "verbs",
+    .doc = "RDMA (the default)",
+    .flags = ENGINE_HAS_OPERATIONS | ENGINE_HAS_SIZES,
+    .ops = &ops,
+    .perftest_ops = &perftest_ops,
+    .options = &verbs_option_set,
+    .is_ready = has_active_port,
+    .prefer = verbs_prefer,
 };

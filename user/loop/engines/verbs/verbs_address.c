@@ -80,11 +80,10 @@ const char *verbs_address_decode(const struct engine_address *encoded,
         *(uint64_t *)((char *)address + fields[i].offset) = number;
     }
     for (int i = 0; i < VERBS_PARAMETER_COUNT; i++) {
-        const struct verbs_parameter_info *info = &verbs_parameters[i];
         uint64_t number = take_number(&in);
 
-        if (number && (number - 1 < (uint64_t)info->min || number - 1 > (uint64_t)info->max))
-            return info->flag;
+        if (number && !verbs_parameter_allows(i, number - 1))
+            return verbs_parameters[i].flag;
         address->parameters[i] = (int)number - 1;
     }
     if (!verbs_is_mtu(address->mtu_bytes))

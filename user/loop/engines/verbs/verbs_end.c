@@ -13,7 +13,7 @@ void verbs_end_init(struct verbs_end *end, struct engine *engine, const struct r
     end->traffic.endpoint = end->cm.endpoint = &end->endpoint;
     end->endpoint = (struct verbs_endpoint){
         .engine = engine,
-        .settings = run->verbs ? *run->verbs : verbs_settings_default(),
+        .settings = verbs_settings_of(run),
         .operation = run->operation,
         .message_limit = run->operation == OPERATION_ATOMIC ? RUN_ATOMIC_BYTES : run->last_bytes,
         .is_passive = is_server && verbs_is_one_sided(run->operation),
@@ -101,6 +101,7 @@ int verbs_end_describe(struct verbs_end *end)
     }
     text_copy(info->device, sizeof(info->device), endpoint->port.device);
     info->port = endpoint->port.number;
+    info->operation = endpoint->operation;
     info->shape = verbs_is_one_sided(endpoint->operation) ? SHAPE_ONE_SIDED : SHAPE_PING_PONG;
     info->flags = SERIES_VERBS | (endpoint->port.software ? SERIES_SOFT_TRANSPORT : 0) |
                   (endpoint->channel ? SERIES_SLEEPS : 0);

@@ -197,6 +197,7 @@ int verbs_port_choose(struct engine *engine, const struct rdma_ports *ports,
             best = score;
             *chosen = (struct verbs_port){.gid = *gid,
                                           .number = port->number,
+                                          .numa_node = port->numa_node,
                                           .fabric = port->fabric,
                                           .software = port->software};
             text_copy(chosen->device, sizeof(chosen->device), port->device);

@@ -15,6 +15,7 @@ struct verbs_port {
     char driver[RDMA_NAME_SIZE];
     struct rdma_gid gid;
     int number;
+    int numa_node; /* -1 if unknown */
     enum rdma_fabric fabric;
     bool software;
 };

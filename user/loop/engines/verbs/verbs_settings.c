@@ -1,22 +1,23 @@
 #include "loop/engines/verbs/verbs_settings.h"
 
 #include <stddef.h>
+#include <string.h>
 
 const char *const connection_names[] = {"RC", "UC", "UD", NULL};
 const char *const atomic_type_names[] = {"FETCH_AND_ADD", "CMP_AND_SWAP", NULL};
 
 const struct verbs_parameter_info verbs_parameters[VERBS_PARAMETER_COUNT] = {
-    [VERBS_CONNECTION] = {"-c", 0, CONNECTION_COUNT - 1, CONNECTION_RC, true},
-    [VERBS_RDMA_CM] = {"-R", 0, 1, 0, true},
-    [VERBS_EVENTS] = {"-e", 0, 1, 0, true},
-    [VERBS_ATOMIC_TYPE] = {"-A", 0, ATOMIC_TYPE_COUNT - 1, ATOMIC_FETCH_AND_ADD, false},
+    [VERBS_CONNECTION] = {"-c", CONNECTION_RC, true},
+    [VERBS_RDMA_CM] = {"-R", 0, true},
+    [VERBS_EVENTS] = {"-e", 0, true},
+    [VERBS_ATOMIC_TYPE] = {"-A", ATOMIC_FETCH_AND_ADD, false},
     /* Unless it is given: as much of this as the device grants. */
-    [VERBS_INLINE_BYTES] = {"-I", 0, 1 << 20, 220, false},
-    [VERBS_QP_TIMEOUT] = {"-u", 0, 31, 14, false},
-    [VERBS_SERVICE_LEVEL] = {"-S", 0, 15, 0, false},
-    [VERBS_TRAFFIC_CLASS] = {"--tclass", 0, 255, 0, false},
-    [VERBS_HOP_LIMIT] = {"-L", 1, 255, 64, false},
-    [VERBS_RECEIVE_DEPTH] = {"-r", 2, 16384, 16, false},
+    [VERBS_INLINE_BYTES] = {"-I", 220, false},
+    [VERBS_QP_TIMEOUT] = {"-u", 14, false},
+    [VERBS_SERVICE_LEVEL] = {"-S", 0, false},
+    [VERBS_TRAFFIC_CLASS] = {"--tclass", 0, false},
+    [VERBS_HOP_LIMIT] = {"-L", 64, false},
+    [VERBS_RECEIVE_DEPTH] = {"-r", 16, false},
 };
 
 struct verbs_settings verbs_settings_default(void)
@@ -31,6 +32,15 @@ struct verbs_settings verbs_settings_default(void)
 
     for (int i = 0; i < VERBS_PARAMETER_COUNT; i++)
         settings.parameters[i] = VERBS_UNSET;
+    return settings;
+}
+
+struct verbs_settings verbs_settings_of(const struct run_settings *run)
+{
+    struct verbs_settings settings = verbs_settings_default();
+
+    if (run->engine_settings.owner == &verbs_option_set)
+        memcpy(&settings, run->engine_settings.bytes, sizeof(settings));
     return settings;
 }
 

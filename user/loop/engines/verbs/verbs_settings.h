@@ -42,13 +42,13 @@ enum verbs_parameter {
 
 struct verbs_parameter_info {
     const char *flag;
-    int min;
-    int max;
     int fallback;
     bool must_agree;
 };
 
 extern const struct verbs_parameter_info verbs_parameters[VERBS_PARAMETER_COUNT];
+/* Whether the parameter's flag takes that value. */
+bool verbs_parameter_allows(enum verbs_parameter parameter, uint64_t value);
 
 /* Any number may be VERBS_UNSET. */
 struct verbs_settings {
@@ -58,11 +58,16 @@ struct verbs_settings {
     int pkey_index;
     int mtu_bytes;
     int completion_vector;
-    bool prefers_ipv6;
+    int prefers_ipv6; /* 0 or 1 */
     int parameters[VERBS_PARAMETER_COUNT];
 };
 
+/* The flags that fill in a struct verbs_settings. */
+extern const struct engine_option_set verbs_option_set;
+
 struct verbs_settings verbs_settings_default(void);
+/* What the run's flags ask for. */
+struct verbs_settings verbs_settings_of(const struct run_settings *run);
 /* What was given, or else the parameter's fallback. */
 int verbs_parameter(const struct verbs_settings *settings, enum verbs_parameter parameter);
 /* Why the settings cannot go with the operation, or NULL if they can. */
