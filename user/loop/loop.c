@@ -58,10 +58,14 @@ INLINE int await_message(struct loop *loop, uint64_t stop_grace_ns)
     for (uint64_t silence_ns = 0;;) {
         uint64_t before = loop->now_ns;
         int arrived = loop->ops.poll(loop->engine);
-        uint64_t period = read_clock(loop) - before;
 
-        if (arrived)
+        if (arrived) {
+            read_clock(loop);
             return arrived < 0 ? arrived : 0;
+        }
+        /* Without a fence, so that the next poll comes sooner. */
+        uint64_t period = advance_to(loop, fine_clock_read(&loop->clock)) - before;
+
         period = MIN(period, LONGEST_POLL_NS);
         loop->memory->poll_ns[loop->polls++ % LOOP_POLL_SAMPLES] =
             (uint32_t)period + loop->clock.real_read_ns;
