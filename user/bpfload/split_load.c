@@ -64,16 +64,9 @@ static void *run_errand(void *context)
 static bool start_thread(pthread_t *thread, struct errand *errand, int cpu)
 {
     struct cpu_mask cpus = {0};
-    pthread_attr_t attributes;
 
     cpu_mask_add(&cpus, cpu);
-    if (pthread_attr_init(&attributes))
-        return false;
-    bool started = !pthread_attr_setaffinity_np(&attributes, sizeof(cpus), (cpu_set_t *)&cpus) &&
-                   !thread_start(thread, &attributes, run_errand, errand);
-
-    pthread_attr_destroy(&attributes);
-    return started;
+    return !thread_start(thread, &(struct thread_options){.cpus = &cpus}, run_errand, errand);
 }
 
 int split_load(struct split_load *split, struct bpf_object_skeleton *skeleton,

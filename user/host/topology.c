@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "host/small_file.h"
 
 #define CPU_DIRECTORY "%s/sys/devices/system/cpu"
@@ -28,7 +28,7 @@ static void probe_reachable(struct cpu_mask *reachable)
 {
     pthread_t thread;
 
-    if (pthread_create(&thread, NULL, widen_affinity, reachable) == 0)
+    if (thread_start(&thread, &(struct thread_options){0}, widen_affinity, reachable) == 0)
         pthread_join(thread, NULL);
 }
 

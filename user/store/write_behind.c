@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 #include "base/cpu_mask.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "store/chunk.h"
 
 /* Reused, and freed only at the end: an unmapping would interrupt the measured CPU. */
@@ -77,21 +77,6 @@ static void *write_queued(void *argument)
     return NULL;
 }
 
-/* With signals blocked, a closed pipe or a file size limit is a failed write and no more. */
-static int start_thread(struct write_behind *behind)
-{
-    sigset_t all;
-    sigset_t before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&behind->thread, NULL, write_queued, behind);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error)
-        pthread_setname_np(behind->thread, "whylat-record");
-    return -error;
-}
-
 int write_behind_start(struct output_file *file, struct write_behind **behind)
 {
     struct write_behind *made = calloc(1, sizeof(*made));
@@ -104,7 +89,8 @@ int write_behind_start(struct output_file *file, struct write_behind **behind)
     STAILQ_INIT(&made->spare);
     pthread_mutex_init(&made->lock, NULL);
     pthread_cond_init(&made->changed, NULL);
-    int error = made->writer ? start_thread(made) : -ENOMEM;
+    const struct thread_options thread = {.name = "whylat-record"};
+    int error = made->writer ? thread_start(&made->thread, &thread, write_queued, made) : -ENOMEM;
     if (error) {
         chunk_writer_free(made->writer);
         free(made);

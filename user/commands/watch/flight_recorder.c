@@ -149,7 +149,8 @@ static void *run_save(void *context)
 static int start_thread(struct flight_recorder *recorder)
 {
     recorder->is_busy = true;
-    int error = thread_start(&recorder->thread, NULL, run_save, recorder);
+    int error = thread_start(&recorder->thread, &(struct thread_options){.name = "whylat-flight"},
+                             run_save, recorder);
     recorder->has_thread = !error;
     return error;
 }
