@@ -2,16 +2,15 @@
 
 #include <ctype.h>
 #include <limits.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "host/perf_event.h"
 #include "host/small_file.h"
 
 #define MSR_PMU "%s/sys/bus/event_source/devices/msr"
@@ -51,10 +50,9 @@ static int open_smi(const char *root, int cpu)
         small_file_text(event, sizeof(event), MSR_PMU "/events/smi", root) ||
         !text_starts_with(event, "event="))
         return -1;
-    struct perf_event_attr attributes = {.size = sizeof(attributes),
-                                         .type = (uint32_t)type,
+    struct perf_event_attr attributes = {.type = (uint32_t)type,
                                          .config = strtoull(event + strlen("event="), NULL, 0)};
-    return (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return perf_event_open(attributes, -1, cpu, -1);
 }
 
 static bool read_smi(const struct host_counters *counters, uint64_t *count)

@@ -1,34 +1,26 @@
 /* The counter's perf events, one of each to a CPU: the PMU's, and those around page faults. */
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "host/perf_event.h"
 #include "host/small_file.h"
 #include "sources/counters/counter_internal.h"
-
-static int open_on_cpu(struct perf_event_attr attributes, int cpu)
-{
-    attributes.size = sizeof(attributes);
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
-}
 
 static int add_pmu_event(struct counter_session *counter, uint64_t config, int cpu)
 {
     if (vector_reserve(&counter->pmu_events, counter->pmu_events.count + 1))
         return -ENOMEM;
-    int fd = open_on_cpu((struct perf_event_attr){.type = PERF_TYPE_HARDWARE,
-                                                  .config = config,
-                                                  .pinned = 1,
-                                                  .exclude_kernel = 1,
-                                                  .exclude_hv = 1},
-                         cpu);
+    int fd = perf_event_open((struct perf_event_attr){.type = PERF_TYPE_HARDWARE,
+                                                      .config = config,
+                                                      .pinned = 1,
+                                                      .exclude_kernel = 1,
+                                                      .exclude_hv = 1},
+                             -1, cpu, -1);
     if (fd >= 0)
         counter->pmu_events.items[counter->pmu_events.count++] = fd;
     return MIN(fd, 0);
@@ -82,10 +74,10 @@ static int attach_software_event(struct counter_session *counter, const struct b
     cpu_mask_for_each (cpu, &counter->online) {
         if (vector_reserve(&counter->software_events, counter->software_events.count + 1))
             return -ENOMEM;
-        int fd = open_on_cpu(
+        int fd = perf_event_open(
             (struct perf_event_attr){
                 .type = PERF_TYPE_SOFTWARE, .config = config, .sample_period = 1, .disabled = 1},
-            cpu);
+            -1, cpu, -1);
         if (fd == -ENODEV) /* it has just gone offline */
             continue;
         if (fd < 0)

@@ -1,11 +1,10 @@
 #include "sources/sampler/perf_target.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "host/perf_event.h"
 #include "host/process_ids.h"
 
 struct listing {
@@ -31,14 +30,11 @@ int perf_targets_of_process(pid_t pid, bool on_exec, struct perf_targets *target
 
 int perf_target_open(const struct perf_target *target, struct perf_event_attr attr, int leader)
 {
-    attr.size = sizeof(attr);
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr.inherit = target->inherit;
     attr.disabled = leader < 0;
     attr.enable_on_exec = leader < 0 && target->on_exec;
-    int fd = (int)syscall(SYS_perf_event_open, &attr, target->tid, target->cpu, leader,
-                          PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return perf_event_open(attr, target->tid, target->cpu, leader);
 }
 
 void perf_add_reading(int fd, struct perf_reading *sum)
