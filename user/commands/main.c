@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "flags/commands.h"
 
@@ -57,6 +58,7 @@ int main(int argc, char **argv)
 {
     argp_err_exit_status = EXIT_USAGE;
     log_set_verbose(getenv("WHYLAT_DEBUG") != NULL);
+    limits_raise();
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/parse.h"
 
@@ -15,8 +16,6 @@ void inheritance_capture(struct inheritance *inheritance)
     *inheritance = (struct inheritance){.captured = true};
     cpu_mask_get_affinity(0, &inheritance->affinity);
     sigprocmask(SIG_SETMASK, NULL, &inheritance->blocked);
-    getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    getrlimit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
 
@@ -27,11 +26,10 @@ void inheritance_capture(struct inheritance *inheritance)
 
 void inheritance_restore(const struct inheritance *inheritance)
 {
+    limits_restore();
     if (!inheritance->captured)
         return;
     cpu_mask_set_affinity(0, &inheritance->affinity);
-    setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    setrlimit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
     for (int number = 1; number < NSIG; number++)
         signal(number, sigismember(&inheritance->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);

@@ -3,7 +3,6 @@
 
 #include <signal.h>
 #include <stdbool.h>
-#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/cpu_mask.h"
@@ -14,8 +13,6 @@ struct inheritance {
     struct cpu_mask affinity;
     sigset_t ignored;
     sigset_t blocked;
-    struct rlimit open_files;
-    struct rlimit locked_memory;
 };
 
 void inheritance_capture(struct inheritance *inheritance);

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "output/json/incident.h"
@@ -69,29 +69,44 @@ int flight_hook_check(const char *program)
                        program);
 }
 
+/* Between vfork and exec. Returns the error that kept the program from starting. */
+static int become_command(char *const *argv, char *const *environment)
+{
+    int nothing = open("/dev/null", O_RDONLY);
+    sigset_t none;
+
+    if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || setpgid(0, 0))
+        return -errno;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    close_range(STDERR_FILENO + 1, ~0U, 0);
+    limits_restore();
+    /* A service's capabilities are for tracing. */
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execve(argv[0], argv, environment);
+    return -errno;
+}
+
+/* posix_spawn cannot set limits, and fork would make the collector fault on every page again. */
 static int spawn(char *const *argv, char *const *environment, pid_t *pid)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigset_t all;
+    volatile int error = 0;
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t started = vfork();
 
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              POSIX_SPAWN_SETPGROUP);
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    /* A service's capabilities are for tracing. This drops them from what this thread hands on. */
-    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-    int error = -posix_spawn(pid, argv[0], &files, &attributes, argv, environment);
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
+    if (started == 0) {
+        error = become_command(argv, environment);
+        _exit(EXIT_FAILURE);
+    }
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    if (started < 0)
+        return -errno;
+    if (error)
+        waitpid(started, NULL, 0);
+    *pid = started;
     return error;
 }
 
