@@ -1,12 +1,16 @@
 #include "bpfload/slim_btf.h"
 
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "bpfload/kernel_btf.h"
 
 struct selection {
     VECTOR(__u32) ids; /* the kernel's, in the order of the new ones */
@@ -70,7 +74,7 @@ static void renumber(struct selection *selection, struct btf_type *type)
     }
 }
 
-int slim_btf_write(int fd, const struct btf *kernel, const struct btf *object)
+static int write_types(int fd, const struct btf *kernel, const struct btf *object)
 {
     struct selection selection = {.new_ids = MAP_OF(__u32, __u32)};
     struct btf *slim = btf__new_empty();
@@ -94,4 +98,27 @@ int slim_btf_write(int fd, const struct btf *kernel, const struct btf *object)
     vector_free(&selection.ids);
     map_free(&selection.new_ids);
     return selection.error;
+}
+
+struct slim_btf slim_btf_open(void)
+{
+    struct slim_btf file = {.fd = memfd_create("whylat-btf", MFD_CLOEXEC)};
+
+    snprintf(file.path, sizeof(file.path), "/proc/self/fd/%d", file.fd);
+    file.usable = file.fd >= 0 && access(file.path, R_OK) == 0;
+    return file;
+}
+
+int slim_btf_fill(const struct slim_btf *file, const struct bpf_object *object)
+{
+    if (!file->usable)
+        return 0;
+    const struct btf *kernel = kernel_btf_get();
+    return kernel ? write_types(file->fd, kernel, bpf_object__btf(object)) : -ENODATA;
+}
+
+void slim_btf_close(const struct slim_btf *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -61,6 +62,13 @@ static int read_monotonic_offset(const char *process, uint64_t *offset_ns)
     *offset_ns = (uint64_t)strtoll(text + strlen(label), &rest, 10) * NS_PER_SECOND;
     *offset_ns += strtoull(rest, NULL, 10);
     return 0;
+}
+
+uint32_t process_own_pid_namespace(void)
+{
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) ? 0 : (uint32_t)status.st_ino;
 }
 
 int64_t process_own_clock_offset_ns(void)

@@ -17,6 +17,9 @@ int process_ids_read(pid_t pid, struct process_ids *ids);
 /* Whether /proc is mounted, and numbers processes as our pid namespace does. */
 bool process_ids_match_procfs(void);
 
+/* The inode of our pid namespace, by which BPF programs know it. 0 without /proc. */
+uint32_t process_own_pid_namespace(void);
+
 /* What our CLOCK_MONOTONIC reads beyond that of BPF programs, in a time namespace. */
 int64_t process_own_clock_offset_ns(void);
 /* What its CLOCK_MONOTONIC reads beyond ours, in a time namespace. 0 if it has ended. */

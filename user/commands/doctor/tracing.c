@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "bpfload/loader.h"
+#include "bpfload/kernel_btf.h"
 #include "commands/doctor/doctor.h"
 #include "host/host_counters.h"
 #include "host/pmu_event.h"
@@ -17,7 +17,7 @@
 
 static bool kernel_has(const char *tracepoint)
 {
-    return loader_tracepoint_arguments(tracepoint) >= 0;
+    return kernel_tracepoint_arguments(tracepoint) >= 0;
 }
 
 static bool any_file(const char *pattern)
@@ -162,7 +162,7 @@ static struct checkup_line judge_kernel_symbols(void)
 
 int doctor_examine_tracing(struct checkup *checkup)
 {
-    bool has_btf = loader_tracepoint_arguments("sched_switch") != -ENODATA;
+    bool has_btf = kernel_tracepoint_arguments("sched_switch") != -ENODATA;
     int error = vector_push(&checkup->tracing, (struct checkup_line){0});
 
     for (size_t i = 0; i < ARRAY_SIZE(abilities) && !error; i++)
@@ -170,6 +170,6 @@ int doctor_examine_tracing(struct checkup *checkup)
     /* Loading comes last, since it frees the BTF that the others share. */
     if (!error)
         checkup->tracing.items[0] = judge_bpf(checkup->names);
-    loader_release_btf();
+    kernel_btf_release();
     return error ? error : vector_push(&checkup->tracing, judge_kernel_symbols());
 }

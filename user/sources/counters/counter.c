@@ -7,6 +7,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "bpfload/kernel_btf.h"
+#include "bpfload/refusal.h"
+#include "host/process_ids.h"
 #include "host/small_file.h"
 #include "host/topology.h"
 #include "sources/counters/counter_internal.h"
@@ -70,7 +73,7 @@ static int configure(struct counter_session *counter)
         options->table_size =
             CLAMP(cpus * ENTRIES_PER_CPU, FEWEST_DEFAULT_ENTRIES, MOST_DEFAULT_ENTRIES);
     skeleton->rodata->scope = scopes[options->scope];
-    skeleton->rodata->pid_namespace = loader_pid_namespace();
+    skeleton->rodata->pid_namespace = process_own_pid_namespace();
     memcpy((void *)skeleton->rodata->cpus, options->cpus.words, sizeof(options->cpus.words));
     skeleton->rodata->timing = options->timing;
     skeleton->rodata->keeps_histograms = options->histograms;
@@ -116,7 +119,7 @@ static int load(struct counter_session *counter, uint64_t cgroup_id)
         return -errno;
     counter_set_cgroup(counter, cgroup_id);
     int error = configure(counter);
-    loader_release_btf();
+    kernel_btf_release();
     if (!error)
         error = count_bpf__load(counter->skeleton);
     if (!error)
@@ -136,7 +139,7 @@ static int prepare(struct counter_session *counter)
         error = loader_cgroup_id(counter->options.cgroup, &cgroup_id);
     if (error)
         return error;
-    if (!loader_pid_namespace())
+    if (!process_own_pid_namespace())
         return log_failure(-ENOENT, "cannot tell which pid namespace this is: mount /proc");
     counter->online = topology.online;
     if (counter->options.meters)
@@ -145,7 +148,7 @@ static int prepare(struct counter_session *counter)
     if (error == -ENOMEM || error == -E2BIG)
         return log_failure(error, "no memory for the kernel's tables: give a smaller --table-size");
     if (error)
-        return log_failure(error, "%s", loader_explain(error, explanation, sizeof(explanation)));
+        return log_failure(error, "%s", refusal_explain(error, explanation, sizeof(explanation)));
     return counter_attach_events(counter);
 }
 

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/vector.h"
 #include "bpfload/loader.h"
+#include "bpfload/refusal.h"
 #include "bpfload/rings.h"
 #include "call_record.h"
 #include "calls.skel.h"
@@ -33,7 +34,7 @@ static int load(struct call_probes *probes)
     probes->skeleton = calls_bpf__open();
     if (!probes->skeleton)
         return -errno;
-    probes->skeleton->rodata->pid_namespace = loader_pid_namespace();
+    probes->skeleton->rodata->pid_namespace = process_own_pid_namespace();
     int error = calls_bpf__load(probes->skeleton);
     if (error)
         return error;
@@ -49,7 +50,7 @@ int call_probes_open(struct call_probes **probes)
 
     if (error) {
         call_probes_close(made);
-        return log_failure(error, "%s", loader_explain(error, (char[512]){0}, 512));
+        return log_failure(error, "%s", refusal_explain(error, (char[512]){0}, 512));
     }
     *probes = made;
     return 0;

@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "bpfload/loader.h"
+#include "bpfload/refusal.h"
 #include "bpfload/rings.h"
+#include "host/process_ids.h"
 #include "host/small_file.h"
 #include "sample_record.h"
 #include "sources/sampler/sample_streams.h"
@@ -58,7 +60,7 @@ static int add_rings(struct sampler *sampler, size_t ring_bytes)
 
 static int load(struct sampler *sampler, const struct sampler_options *options)
 {
-    uint32_t namespace = loader_pid_namespace();
+    uint32_t namespace = process_own_pid_namespace();
     int possible_cpus = libbpf_num_possible_cpus();
 
     if (possible_cpus < 0)
@@ -100,7 +102,7 @@ int sampler_open(const struct sampler_options *options, struct sampler **sampler
     if (!error) {
         error = load(made, options);
         if (error)
-            log_error("cannot sample: %s", loader_explain(error, reason, sizeof(reason)));
+            log_error("cannot sample: %s", refusal_explain(error, reason, sizeof(reason)));
     }
     if (error)
         sampler_close(made);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "bpfload/kernel_btf.h"
 #include "span_record.h"
 #include "spans.skel.h"
 
@@ -81,7 +82,7 @@ static int add_exit(struct span_programs *programs, const char *entry)
 int span_programs_choose(struct spans_bpf *skeleton, const struct tracer_options *options,
                          struct span_programs *programs)
 {
-    bool knows_cross_calls = loader_tracepoint_arguments("csd_queue_cpu") > 0;
+    bool knows_cross_calls = kernel_tracepoint_arguments("csd_queue_cpu") > 0;
     struct bpf_program *program = NULL;
 
     bpf_object__for_each_program (program, skeleton->obj) {
@@ -92,7 +93,7 @@ int span_programs_choose(struct spans_bpf *skeleton, const struct tracer_options
 
         if (superseded || !(purpose->source & options->sources))
             bpf_program__set_autoload(program, false);
-        else if (tracepoint && loader_tracepoint_arguments(tracepoint) == -ENOENT)
+        else if (tracepoint && kernel_tracepoint_arguments(tracepoint) == -ENOENT)
             add_lack(&programs->lacking, purpose->lack);
         else if (tracepoint && text_starts_with(bpf_program__name(program), VECTOR_PREFIX) &&
                  add_exit(programs, tracepoint))

@@ -10,6 +10,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "bpfload/kernel_btf.h"
+#include "bpfload/refusal.h"
+#include "bpfload/slim_btf.h"
 #include "host/process_ids.h"
 #include "sources/spans/tracer_internal.h"
 
@@ -22,7 +25,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
     const struct tracer_options *options = &tracer->options;
     struct spans_bpf *skeleton = tracer->skeleton;
     uint32_t threads = options->max_threads ? (uint32_t)options->max_threads : DEFAULT_MAX_THREADS;
-    uint32_t pid_namespace = loader_pid_namespace();
+    uint32_t pid_namespace = process_own_pid_namespace();
 
     skeleton->rodata->settings = (struct span_settings){
         .min_span_ns = options->min_span_ns,
@@ -82,25 +85,25 @@ static int second_cpu(const struct tracer_options *options)
 
 static int load(struct tracer *tracer, uint32_t possible_cpus)
 {
-    const struct loader_shortcut shortcut = loader_shortcut_open();
+    const struct slim_btf shortcut = slim_btf_open();
     LIBBPF_OPTS(bpf_object_open_opts, opening,
                 .btf_custom_path = shortcut.usable ? shortcut.path : NULL);
 
     tracer->skeleton = spans_bpf__open_opts(&opening);
-    int error = tracer->skeleton ? loader_shortcut_fill(&shortcut, tracer->skeleton->obj) : -errno;
+    int error = tracer->skeleton ? slim_btf_fill(&shortcut, tracer->skeleton->obj) : -errno;
     if (!error && tracer->skeleton) {
         span_decoder_init(&tracer->decoder, tracer->skeleton, &tracer->options);
         configure(tracer, possible_cpus);
         error = span_programs_choose(tracer->skeleton, &tracer->options, &tracer->programs);
     }
-    loader_release_btf();
+    kernel_btf_release();
     if (!error && tracer->skeleton) {
         int cpu = second_cpu(&tracer->options);
 
         error = cpu < 0 ? spans_bpf__load(tracer->skeleton)
                         : split_load(&tracer->split, tracer->skeleton->skeleton, &opening, cpu);
     }
-    loader_shortcut_close(&shortcut);
+    slim_btf_close(&shortcut);
     return error;
 }
 
@@ -135,7 +138,7 @@ int tracer_open(const struct tracer_options *options, struct tracer **opened,
         error = start(tracer);
     }
     if (error) {
-        loader_explain(error, failure->text, sizeof(failure->text));
+        refusal_explain(error, failure->text, sizeof(failure->text));
     } else if (!clocks_agree(tracer)) {
         error = -ETIME;
         text_copy(failure->text, sizeof(failure->text),

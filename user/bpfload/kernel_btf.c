@@ -1,0 +1,89 @@
+#include "bpfload/kernel_btf.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/vector.h"
+
+#define TRACEPOINT_PREFIX "btf_trace_"
+
+/* A cache: parsing takes tens of milliseconds. */
+static struct btf *kernel_btf;
+static VECTOR(__u32) tracepoint_ids;
+
+/* Linux 6.16 and later let the file be mapped; reading it takes a syscall for each page. */
+static struct btf *map_kernel_btf(void)
+{
+    int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    struct btf *btf = NULL;
+    struct stat status;
+
+    if (fd < 0)
+        return NULL;
+    size_t size = fstat(fd, &status) ? 0 : (size_t)status.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes != MAP_FAILED) {
+        btf = btf__new(bytes, (__u32)size);
+        munmap(bytes, size);
+    }
+    close(fd);
+    return btf;
+}
+
+static const char *name_of(__u32 id)
+{
+    return btf__name_by_offset(kernel_btf, btf__type_by_id(kernel_btf, id)->name_off);
+}
+
+static int list_tracepoints(void)
+{
+    int error = 0;
+
+    for (__u32 id = 1, count = btf__type_cnt(kernel_btf); id < count && !error; id++)
+        if (btf_is_typedef(btf__type_by_id(kernel_btf, id)) &&
+            text_starts_with(name_of(id), TRACEPOINT_PREFIX))
+            error = vector_push(&tracepoint_ids, id);
+    return error;
+}
+
+const struct btf *kernel_btf_get(void)
+{
+    if (kernel_btf)
+        return kernel_btf;
+    kernel_btf = map_kernel_btf() ?: btf__parse_raw(KERNEL_BTF);
+    if (kernel_btf && list_tracepoints())
+        kernel_btf_release();
+    return kernel_btf;
+}
+
+void kernel_btf_release(void)
+{
+    btf__free(kernel_btf);
+    kernel_btf = NULL;
+    vector_free(&tracepoint_ids);
+}
+
+static const struct btf_type *find_tracepoint(const char *tracepoint)
+{
+    vector_for_each (id, &tracepoint_ids)
+        if (text_equal(name_of(*id) + strlen(TRACEPOINT_PREFIX), tracepoint))
+            return btf__type_by_id(kernel_btf, *id);
+    return NULL;
+}
+
+int kernel_tracepoint_arguments(const char *tracepoint)
+{
+    if (!kernel_btf_get())
+        return -ENODATA;
+    const struct btf_type *alias = find_tracepoint(tracepoint);
+    if (!alias)
+        return -ENOENT;
+    const struct btf_type *pointer = btf__type_by_id(kernel_btf, alias->type);
+    return btf_vlen(btf__type_by_id(kernel_btf, pointer->type)) - 1;
+}

@@ -1,0 +1,14 @@
+/* Asks the running kernel's BTF what it has. It is parsed at the first question, and kept. */
+#pragma once
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+struct btf;
+
+/* NULL where the kernel has none. */
+const struct btf *kernel_btf_get(void);
+/* Frees it: it takes several MB. */
+void kernel_btf_release(void);
+
+/* The number of a tracepoint's arguments. -ENOENT if the kernel lacks it; -ENODATA without BTF. */
+int kernel_tracepoint_arguments(const char *tracepoint);
