@@ -21,6 +21,9 @@ demo:
 # Unit tests.
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c))
 
+$(BUILD)/tests/unit/kernel_sources_test.o $(BUILD)/lint/tests/unit/kernel_sources_test.c.tidy: \
+	$(BUILD)/generated/spans.skel.h
+
 $(BUILD)/unit: $(UNIT_OBJECTS) $(LIBRARY)
 	$(call announce,LINK) $(LINK) -o $@ $^ $(PROJECT_LIBS) $(shell $(PKG_CONFIG) --libs check)
 

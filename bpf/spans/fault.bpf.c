@@ -106,13 +106,13 @@ static __always_inline int end_fault(void *context, __u16 flags)
 }
 
 SEC("perf_event")
-int minor_fault_ended(struct bpf_perf_event_data *context)
+int fault_ended_minor(struct bpf_perf_event_data *context)
 {
     return end_fault(context, 0);
 }
 
 SEC("perf_event")
-int major_fault_ended(struct bpf_perf_event_data *context)
+int fault_ended_major(struct bpf_perf_event_data *context)
 {
     return end_fault(context, RECORD_MAJOR);
 }
@@ -159,6 +159,6 @@ static __always_inline int end_reclaim(void *context, enum reclaim which)
         return end_reclaim(context, which);                                                        \
     }
 
-TRACE_RECLAIM(reclaim, mm_vmscan_direct_reclaim, RECLAIM_DIRECT)
-TRACE_RECLAIM(cgroup_reclaim, mm_vmscan_memcg_reclaim, RECLAIM_CGROUP)
-TRACE_RECLAIM(compaction, mm_compaction, RECLAIM_COMPACTION)
+TRACE_RECLAIM(reclaim_direct, mm_vmscan_direct_reclaim, RECLAIM_DIRECT)
+TRACE_RECLAIM(reclaim_cgroup, mm_vmscan_memcg_reclaim, RECLAIM_CGROUP)
+TRACE_RECLAIM(reclaim_compaction, mm_compaction, RECLAIM_COMPACTION)

@@ -51,7 +51,7 @@ static __always_inline int open_vector(enum vector vector)
 
 #define TRACE_VECTOR(tracepoint, vector)                                                           \
     SEC("raw_tp/" #tracepoint "_entry")                                                            \
-    int enter_##tracepoint(void *context)                                                          \
+    int vector_##tracepoint(void *context)                                                         \
     {                                                                                              \
         return open_vector(vector);                                                                \
     }

@@ -32,6 +32,15 @@ void loader_prepare(void)
     }
 }
 
+const char *loader_tracepoint_of(const struct bpf_program *program)
+{
+    const char *section = bpf_program__section_name(program);
+
+    return text_starts_with(section, "tp_btf/") || text_starts_with(section, "raw_tp/")
+               ? strchr(section, '/') + 1
+               : NULL;
+}
+
 int loader_disable_missing(struct bpf_object *object, struct missing_list *missing)
 {
     struct bpf_program *program = NULL;
@@ -39,14 +48,10 @@ int loader_disable_missing(struct bpf_object *object, struct missing_list *missi
     if (!kernel_btf_get())
         return -ENODATA;
     bpf_object__for_each_program (program, object) {
-        const char *section = bpf_program__section_name(program);
-        bool on_tracepoint =
-            text_starts_with(section, "tp_btf/") || text_starts_with(section, "raw_tp/");
+        const char *tracepoint = loader_tracepoint_of(program);
 
-        if (!on_tracepoint || !bpf_program__autoload(program))
-            continue;
-        const char *tracepoint = strchr(section, '/') + 1;
-        if (kernel_tracepoint_arguments(tracepoint) >= 0)
+        if (!tracepoint || !bpf_program__autoload(program) ||
+            kernel_tracepoint_arguments(tracepoint) >= 0)
             continue;
         bpf_program__set_autoload(program, false);
         if (missing) {

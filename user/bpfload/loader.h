@@ -14,6 +14,8 @@ struct missing_list {
 /* Sends libbpf's messages to the debug log and lifts the limit on open files. Call it first. */
 void loader_prepare(void);
 
+/* NULL for a program that is not on a tracepoint. */
+const char *loader_tracepoint_of(const struct bpf_program *program);
 /*
  * Between open and load: turns off each tp_btf and raw_tp program whose tracepoint this kernel
  * lacks. `missing` may be NULL. Fails where the kernel has no BTF.

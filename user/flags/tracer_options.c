@@ -1,5 +1,6 @@
 #include "flags/tracer_options.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,17 +17,19 @@ enum {
 
 static unsigned parse_sources(struct argp_state *state, const char *list)
 {
-    static const char *const names[] = {"irq", "sched", "fault", "syscall", "all", NULL};
-    static const unsigned masks[] = {SOURCE_IRQ, SOURCE_SCHED, SOURCE_FAULT, SOURCE_SYSCALL,
-                                     SOURCE_ALL};
+    const char *names[CHAR_BIT * sizeof(unsigned) + 1] = {0};
     unsigned sources = SOURCE_SCHED;
 
+    for (size_t i = 0; i < kernel_source_count; i++)
+        names[i] = kernel_sources[i].name;
+    names[kernel_source_count] = "all";
     do {
         size_t length = strcspn(list, ",");
         char name[64];
 
         snprintf(name, sizeof(name), "%.*s", (int)length, list);
-        sources |= masks[option_choice(state, "--sources", name, names)];
+        size_t row = (size_t)option_choice(state, "--sources", name, names);
+        sources |= row < kernel_source_count ? 1U << row : SOURCE_ALL;
         list += length;
     } while (*list++);
     return sources;

@@ -34,10 +34,10 @@ int fault_events_add(struct fault_events *events, const struct spans_bpf *skelet
 {
     /* The ends first, so that no fault is opened that nothing closes. */
     int error =
-        add_one(events, skeleton->progs.minor_fault_ended, PERF_COUNT_SW_PAGE_FAULTS_MIN, tid, cpu);
+        add_one(events, skeleton->progs.fault_ended_minor, PERF_COUNT_SW_PAGE_FAULTS_MIN, tid, cpu);
 
     if (!error)
-        error = add_one(events, skeleton->progs.major_fault_ended, PERF_COUNT_SW_PAGE_FAULTS_MAJ,
+        error = add_one(events, skeleton->progs.fault_ended_major, PERF_COUNT_SW_PAGE_FAULTS_MAJ,
                         tid, cpu);
     if (!error)
         error = add_one(events, skeleton->progs.fault_started, PERF_COUNT_SW_PAGE_FAULTS, tid, cpu);

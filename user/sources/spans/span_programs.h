@@ -1,4 +1,4 @@
-/* What each of the span tracer's programs is for: which to load, and what it costs to miss one. */
+/* Chooses and attaches the span tracer's programs, by the table of kernel sources. */
 #pragma once
 
 #include "bpfload/loader.h"

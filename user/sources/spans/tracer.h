@@ -6,14 +6,7 @@
 
 #include "base/cpu_mask.h"
 #include "model/facts.h"
-
-enum tracer_source {
-    SOURCE_IRQ = 1 << 0,
-    SOURCE_SCHED = 1 << 1,
-    SOURCE_FAULT = 1 << 2,
-    SOURCE_SYSCALL = 1 << 3,
-    SOURCE_ALL = (1 << 4) - 1,
-};
+#include "sources/spans/kernel_sources.h"
 
 /* Names a stack's frames (innermost first) for span.stack. Without one, user frames stay hex. */
 struct stack_namer {

@@ -23,9 +23,8 @@ static int describe_sources(const struct tracer *tracer, const struct feed *feed
 {
     unsigned sources = tracer->options.sources & ~(tracer->fault_error ? SOURCE_FAULT : 0U);
 
-    return feed_fact(feed, participant, FACT_SOURCES, "%ssched%s%s",
-                     sources & SOURCE_IRQ ? "irq," : "", sources & SOURCE_FAULT ? ",fault" : "",
-                     sources & SOURCE_SYSCALL ? ",syscall" : "");
+    return feed_fact(feed, participant, FACT_SOURCES, "%s",
+                     kernel_sources_format(sources, (char[256]){0}, 256));
 }
 
 int tracer_describe(const struct tracer *tracer, const struct feed *feed, unsigned participant)
