@@ -41,13 +41,13 @@ static __always_inline __u32 task_pid_in(struct task_struct *task, __u32 namespa
     return pid_number_in(BPF_CORE_READ(task, group_leader, thread_pid), namespace_inode);
 }
 
-/* Whether the task is in the version 2 cgroup with this id, or below it. */
-static __always_inline bool task_under_cgroup(struct task_struct *task, __u64 cgroup_id)
+/* Whether the task is in a version 2 cgroup whose id is wanted, or below one. */
+static __always_inline bool task_under_cgroup(struct task_struct *task, bool (*is_wanted)(__u64 id))
 {
     struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
-        if (BPF_CORE_READ(cgroup, kn, id) == cgroup_id)
+        if (is_wanted(BPF_CORE_READ(cgroup, kn, id)))
             return true;
         cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
     }

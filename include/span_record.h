@@ -2,7 +2,6 @@
 #pragma once
 
 #define SPAN_PARTICIPANTS 4 /* that one tracer tells apart */
-#define SPAN_MAX_CGROUP_DEPTH 16
 #define SPAN_STACK_DEPTH 48
 #define SPAN_NO_STACK (-1)
 

@@ -149,6 +149,11 @@ static __always_inline bool on_chosen_cpu(void)
     return cpus[cpu / 64] >> (cpu % 64) & 1;
 }
 
+static __always_inline bool is_counted_cgroup(__u64 id)
+{
+    return id == cgroup_id;
+}
+
 /* The running thread, if it is counted. */
 static __always_inline struct thread *counted_thread(struct task_struct *task)
 {
@@ -158,7 +163,7 @@ static __always_inline struct thread *counted_thread(struct task_struct *task)
         return find_thread(task);
     if (scope == COUNT_SCOPE_CPUS && !on_chosen_cpu())
         return NULL;
-    if (scope == COUNT_SCOPE_CGROUP && (!task->pid || !task_under_cgroup(task, cgroup_id)))
+    if (scope == COUNT_SCOPE_CGROUP && (!task->pid || !task_under_cgroup(task, is_counted_cgroup)))
         return NULL;
     /* A task in its last switch must not come back: its address is about to be reused. */
     return task->__state == TASK_DEAD ? find_thread(task) : find_or_adopt(task);

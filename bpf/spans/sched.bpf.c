@@ -83,7 +83,7 @@ __noinline __u64 topmost_throttled(__u64 own_queue, __u64 own_group)
 
     if (!bpf_core_field_exists(queue->throttle_count))
         return 0;
-    for (int depth = 0; depth < SPAN_MAX_CGROUP_DEPTH; depth++) {
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH; depth++) {
         struct cfs_rq *above = BPF_CORE_READ(group, cfs_rq);
 
         if (BPF_CORE_READ(above, throttle_count) <= 0)

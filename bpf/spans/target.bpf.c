@@ -1,18 +1,14 @@
 /* Keeps the set of targets true as tasks come and go. */
 #include "spans/target.bpf.h"
 
+static __always_inline bool is_target_cgroup(__u64 id)
+{
+    return bpf_map_lookup_elem(&participant_of, &(struct target_key){(__u32)id, TARGET_CGROUP});
+}
+
 __noinline int under_target_cgroup(__u64 task)
 {
-    struct cgroup *cgroup = BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp);
-
-    for (int depth = 0; depth < SPAN_MAX_CGROUP_DEPTH && cgroup; depth++) {
-        __u64 id = BPF_CORE_READ(cgroup, kn, id);
-
-        if (bpf_map_lookup_elem(&participant_of, &(struct target_key){(__u32)id, TARGET_CGROUP}))
-            return true;
-        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-    }
-    return false;
+    return task_under_cgroup((struct task_struct *)task, is_target_cgroup);
 }
 
 static __always_inline void count_missed_switch(struct cpu_state *here, __u8 participant,
