@@ -1,16 +1,7 @@
-/* What every BPF program needs, and the places where kernels or architectures differ. */
+/* What every BPF program needs: the kernel's types and features, and who a task is. */
 #pragma once
 
-#include "registers.h"
-#include "task.h"
-#include "types.h"
-
-/* Tells bpf_tracing.h that pt_regs has the kernel's field names. */
-#define __VMLINUX_H__
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
+#include "features.bpf.h"
 
 #define MAX_PID_NAMESPACE_DEPTH 32
 #define MAX_CGROUP_DEPTH 32
@@ -58,8 +49,8 @@ static __always_inline bool task_under_cgroup(struct task_struct *task, bool (*i
 static __always_inline bool task_in_compat_syscall(struct task_struct *task)
 {
 #if defined(__TARGET_ARCH_x86)
-    return task->thread_info.status & 0x2; /* TS_COMPAT */
+    return TASK_FIELD(task, thread_info.status) & 0x2; /* TS_COMPAT */
 #else
-    return task->thread_info.flags & 1UL << 22; /* TIF_32BIT */
+    return TASK_FIELD(task, thread_info.flags) & 1UL << 22; /* TIF_32BIT */
 #endif
 }

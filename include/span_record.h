@@ -162,9 +162,8 @@ struct span_loss {
     __u64 missed_switches;  /* also part of `count` */
 };
 
-/* The mailbox of the program that user space runs by hand. */
+/* The mailbox of the programs that user space runs by hand. */
 struct span_query {
     __u64 address;
     __u64 now_ns;
-    char symbol[128];
 };

@@ -58,7 +58,17 @@ struct seqcount {
     unsigned int sequence;
 } KERNEL_TYPE;
 
+struct rb_node {
+    struct rb_node *rb_right;
+    struct rb_node *rb_left;
+} KERNEL_TYPE;
+
+struct rb_root {
+    struct rb_node *rb_node;
+} KERNEL_TYPE;
+
 struct mm_struct {
+    struct rb_root mm_rb; /* before Linux 6.1, as is vm_rb */
     struct seqcount write_protect_seq;
     struct maple_tree mm_mt;
     unsigned long start_brk;
@@ -71,6 +81,7 @@ struct vm_area_struct {
     unsigned long vm_end;
     struct mm_struct *vm_mm;
     struct file *vm_file;
+    struct rb_node vm_rb;
 } KERNEL_TYPE;
 
 struct signal_struct {
@@ -82,4 +93,14 @@ struct signal_struct {
 struct task_struct___family {
     struct task_struct *parent;
     struct signal_struct *signal;
+} KERNEL_TYPE;
+
+struct seq_file;
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+} KERNEL_TYPE;
+
+struct bpf_iter__bpf_map {
+    struct bpf_iter_meta *meta;
 } KERNEL_TYPE;

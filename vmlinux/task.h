@@ -11,6 +11,7 @@
 #define PF_EXITING 0x4
 #define PF_WQ_WORKER 0x20
 #define PF_FORKNOEXEC 0x40
+#define PF_FROZEN 0x00010000 /* until TASK_FROZEN came; later a flag of a kernel thread */
 #define PF_KTHREAD 0x00200000
 #define PF_NO_SETAFFINITY 0x04000000
 
@@ -80,6 +81,7 @@ struct sched_dl_entity;
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
+    void *stack;
     unsigned int flags;
     int prio;
     struct sched_entity se;

@@ -10,12 +10,12 @@ static __always_inline void count_loss(__u8 participant, __u64 now_ns)
     if (!loss->first_ns)
         loss->first_ns = now_ns;
     loss->last_ns = now_ns;
-    __sync_fetch_and_add(&loss->count, 1);
+    atomic_add(&loss->count, 1);
 }
 
 static __always_inline void count_untraced_thread(__u8 participant)
 {
-    __sync_fetch_and_add(&losses[participant % SPAN_PARTICIPANTS].untraced_threads, 1);
+    atomic_add(&losses[participant % SPAN_PARTICIPANTS].untraced_threads, 1);
     count_loss(participant, bpf_ktime_get_ns());
 }
 
@@ -30,7 +30,7 @@ __noinline __weak int count_lost_record(__u32 concerned, __u64 end_ns)
         if (!losses[i].first_ns)
             losses[i].first_ns = end_ns;
         losses[i].last_ns = end_ns;
-        __sync_fetch_and_add(&losses[i].count, count);
+        atomic_add(&losses[i].count, count);
         count = 0;
     }
     return 0;
@@ -44,7 +44,7 @@ static __always_inline bool worth_recording(__u64 start_ns, __u64 end_ns)
         return true;
     struct cpu_state *here = this_cpu();
     if (here)
-        __sync_fetch_and_add(&here->shed, 1);
+        atomic_add(&here->shed, 1);
     return false;
 }
 
@@ -58,7 +58,7 @@ static __always_inline void emit(struct cpu_state *here, struct record_head *hea
         index = settings.shared_ring;
         ring = bpf_map_lookup_elem(&rings, &index);
     }
-    __sync_fetch_and_add(&here->generated, 1);
+    atomic_add(&here->generated, 1);
     if (!ring || bpf_ringbuf_output(ring, head, size, BPF_RB_NO_WAKEUP))
         count_lost_record(head->queued_participants | !!head->tid << head->participant ?: 1,
                           head->end_ns);
@@ -100,7 +100,7 @@ static __always_inline void take_stack(void *context, struct record_stack *out)
         return;
     out->kernel_id = (__s32)bpf_get_stackid(context, &stacks, 0);
     out->user_id = (__s32)bpf_get_stackid(context, &stacks, BPF_F_USER_STACK);
-    out->pid = visible_pid(bpf_get_current_task_btf());
+    out->pid = visible_pid(current_task());
 }
 
 static __always_inline void forget_stack(struct record_stack *out)

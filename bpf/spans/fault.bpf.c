@@ -139,7 +139,7 @@ static __always_inline int end_reclaim(void *context, enum reclaim which)
     if (here->running.fault_start_ns) {
         record.head.flags = RECORD_IN_FAULT;
         record.address = here->running.fault_address;
-    } else if (syscall_in_progress(bpf_get_current_task_btf()) < 0) {
+    } else if (syscall_in_progress(current_task()) < 0) {
         record.head.flags = RECORD_IN_FAULT; /* memory.high is enforced on the way back from one */
     }
     take_stack(context, &record.stack);

@@ -3,12 +3,12 @@
 
 static __always_inline void sign(void *context, struct ipi_sender *sender)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct cpu_state *here = this_cpu();
 
     /* An interrupt sends on nobody's behalf, least of all that of the task it interrupted. */
     sender->known = false;
-    if (!here || innermost_interrupt(here) || !task->pid)
+    if (!here || innermost_interrupt(here) || !TASK_FIELD(task, pid))
         return;
     describe_task(&sender->task, task);
     take_stack(context, &sender->stack);

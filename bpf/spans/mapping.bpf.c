@@ -1,7 +1,7 @@
 /*
  * The mapping that holds an address. bpf_find_vma() would do, but where faults are reported with
  * interrupts off it raises an irq_work each time, on the CPU being measured. So this walks the
- * maple tree without a lock, and checks what it finds.
+ * process's tree of mappings without a lock, and describe_mapping() checks what it finds.
  */
 #include "spans/mapping.bpf.h"
 
@@ -13,6 +13,7 @@
 #define RANGE_PIVOTS 15
 #define ARANGE_PIVOTS 9
 #define MAX_TREE_HEIGHT 8
+#define MAX_RED_BLACK_HEIGHT 40
 
 /* A node is its parent's address, then the pivots, then one slot more than there are pivots. */
 __noinline __u64 maple_child(__u64 tagged_node, __u64 address)
@@ -31,7 +32,7 @@ __noinline __u64 maple_child(__u64 tagged_node, __u64 address)
     return child;
 }
 
-static __always_inline struct vm_area_struct *find_area(struct mm_struct *mm, __u64 address)
+static __always_inline struct vm_area_struct *search_maple_tree(struct mm_struct *mm, __u64 address)
 {
     __u64 node = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
 
@@ -45,28 +46,30 @@ static __always_inline struct vm_area_struct *find_area(struct mm_struct *mm, __
     return NULL;
 }
 
-__noinline int describe_mapping(struct record *record)
+static __always_inline struct vm_area_struct *search_red_black_tree(struct mm_struct *mm,
+                                                                    __u64 address)
+{
+    struct rb_node *node = BPF_CORE_READ(mm, mm_rb.rb_node);
+
+    for (int level = 0; level < MAX_RED_BLACK_HEIGHT && node; level++) {
+        struct vm_area_struct *area = NULL;
+
+        area = (void *)((char *)node - bpf_core_field_offset(area->vm_rb));
+        if (address >= BPF_CORE_READ(area, vm_end))
+            node = BPF_CORE_READ(node, rb_right);
+        else if (address < BPF_CORE_READ(area, vm_start))
+            node = BPF_CORE_READ(node, rb_left);
+        else
+            return area;
+    }
+    return NULL;
+}
+
+__noinline __u64 find_area(__u64 address)
 {
     struct mm_struct *mm = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), mm);
 
-    if (!record)
-        return 0;
-    struct vm_area_struct *area = find_area(mm, record->address);
-    __u64 start = BPF_CORE_READ(area, vm_start);
-    __u64 end = BPF_CORE_READ(area, vm_end);
-    __u64 stack = BPF_CORE_READ(mm, start_stack);
-    struct file *file = BPF_CORE_READ(area, vm_file);
-
-    if (BPF_CORE_READ(area, vm_mm) != mm || record->address < start || record->address >= end)
-        record->head.number = MAPPING_UNKNOWN;
-    else if (file)
-        record->head.number = MAPPING_FILE;
-    else if (start < BPF_CORE_READ(mm, brk) && end > BPF_CORE_READ(mm, start_brk))
-        record->head.number = MAPPING_HEAP;
-    else
-        record->head.number = start <= stack && stack <= end ? MAPPING_STACK : MAPPING_ANONYMOUS;
-    if (record->head.number == MAPPING_FILE)
-        bpf_probe_read_kernel_str(record->name, sizeof(record->name),
-                                  BPF_CORE_READ(file, f_path.dentry, d_name.name));
-    return 0;
+    if (bpf_core_field_exists(mm->mm_mt))
+        return (__u64)search_maple_tree(mm, address);
+    return bpf_core_field_exists(mm->mm_rb) ? (__u64)search_red_black_tree(mm, address) : 0;
 }

@@ -16,7 +16,7 @@ static __always_inline __u64 work_function_of(struct task_struct *task)
 {
     if (!(BPF_CORE_READ(task, flags) & PF_WQ_WORKER))
         return 0;
-    struct kthread *kthread = BPF_CORE_READ(task, worker_private);
+    struct kthread *kthread = task_kthread(task);
     struct worker *worker = BPF_CORE_READ(kthread, data);
     return (__u64)BPF_CORE_READ(worker, current_func);
 }
@@ -55,11 +55,12 @@ __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
     if (!BPF_CORE_READ(task, pid)) {
         record.head.flags = RECORD_IDLE;
     } else if (BPF_CORE_READ(task, flags) & PF_KTHREAD) {
-        struct kthread *kthread = BPF_CORE_READ(task, worker_private);
+        struct kthread *kthread = task_kthread(task);
 
         record.head.flags = RECORD_KERNEL_THREAD;
-        bpf_probe_read_kernel_str(record.name, sizeof(record.name),
-                                  BPF_CORE_READ(kthread, full_name));
+        if (bpf_core_field_exists(kthread->full_name))
+            bpf_probe_read_kernel_str(record.name, sizeof(record.name),
+                                      BPF_CORE_READ(kthread, full_name));
     }
     record.head.flags |= placement_of(task, there);
     emit_record(here, &record);
@@ -117,7 +118,7 @@ static __always_inline void begin_queued(struct thread *thread, __u32 cpu, __u16
         there->occupant_since_ns = now_ns;
         there->work_function = 0;
     }
-    __sync_fetch_and_add(&there->queued, one_queued(thread));
+    atomic_add(&there->queued, one_queued(thread));
 }
 
 static __always_inline void begin_throttled(struct thread *thread, struct task_struct *task,
@@ -134,6 +135,12 @@ static __always_inline void begin_throttled(struct thread *thread, struct task_s
     thread->since_ns = now_ns;
 }
 
+static __always_inline bool is_frozen(struct task_struct *task)
+{
+    return task_state(task) & TASK_FROZEN || task->jobctl & JOBCTL_TRAP_FREEZE ||
+           (task->flags & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN;
+}
+
 static __always_inline void begin_asleep(struct thread *thread, struct task_struct *task,
                                          __u64 now_ns)
 {
@@ -141,11 +148,11 @@ static __always_inline void begin_asleep(struct thread *thread, struct task_stru
     thread->type = RECORD_STOPPED;
     thread->flags = 0;
     thread->since_ns = now_ns;
-    if (task->__state & TASK_TRACED_BIT) {
+    if (task_state(task) & TASK_TRACED_BIT) {
         thread->number = STOP_PTRACE;
-    } else if (task->__state & TASK_STOPPED_BIT) {
+    } else if (task_state(task) & TASK_STOPPED_BIT) {
         thread->number = (int)(task->jobctl & JOBCTL_STOP_SIGMASK);
-    } else if (task->__state & TASK_FROZEN || task->jobctl & JOBCTL_TRAP_FREEZE) {
+    } else if (is_frozen(task)) {
         thread->number = STOP_FREEZER;
     } else {
         thread->type = RECORD_BLOCKED;
@@ -216,7 +223,7 @@ static __always_inline void switch_out(void *context, struct cpu_state *here, bo
                                        struct task_struct *task, struct task_struct *next,
                                        __u64 now_ns)
 {
-    if (task->__state & TASK_DEAD) {
+    if (task_state(task) & TASK_DEAD) {
         bpf_map_delete_elem(&threads, &task);
         return;
     }
@@ -226,7 +233,7 @@ static __always_inline void switch_out(void *context, struct cpu_state *here, bo
     thread->activity = here->running;
     thread->cpu = bpf_get_smp_processor_id();
     take_stack(context, &thread->stack);
-    if (!preempted && task->__state)
+    if (!preempted && task_state(task))
         begin_asleep(thread, task, now_ns);
     else if (cgroup_throttles(task))
         begin_throttled(thread, task, THROTTLE_QUOTA, now_ns);
@@ -280,7 +287,7 @@ int task_resumed(void *context)
 
     if (!here || (__u64)here->occupant == bpf_get_current_task() || here->running.tid)
         return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     __u64 now_ns = bpf_ktime_get_ns();
 
     flush_occupant(bpf_get_smp_processor_id(), now_ns);
@@ -321,7 +328,7 @@ int BPF_PROG(task_waking, struct task_struct *task)
     if (interrupt)
         name_interrupt(&thread->waker, interrupt);
     else
-        describe_task(&thread->waker, bpf_get_current_task_btf());
+        describe_task(&thread->waker, current_task());
     return 0;
 }
 
@@ -338,7 +345,7 @@ int BPF_PROG(task_woken, struct task_struct *task)
     if (cgroup_throttles(task))
         begin_throttled(thread, task, THROTTLE_QUOTA, now_ns);
     else
-        begin_queued(thread, task->thread_info.cpu, RECORD_WOKEN, now_ns);
+        begin_queued(thread, task_cpu(task), RECORD_WOKEN, now_ns);
     return 0;
 }
 
@@ -380,7 +387,7 @@ int BPF_PROG(signal_sent, int signal, void *information, struct task_struct *tas
     if (!here || signal < SIGSTOP || signal > SIGTTOU)
         return 0;
     if (!innermost_interrupt(here))
-        describe_task(&sender, bpf_get_current_task_btf());
+        describe_task(&sender, current_task());
     bpf_map_update_elem(&stoppers, &(int){task->tgid}, &sender, BPF_ANY);
     return 0;
 }

@@ -79,6 +79,7 @@ struct cpu_state {
     __u64 work_function;
     struct ipi_sender call_sender;
     struct ipi_sender reschedule_sender;
+    char gap[64]; /* in a plain array, so that no two CPUs share a cache line */
 };
 
 struct ring_template {
@@ -93,6 +94,7 @@ struct {
     __array(values, struct ring_template);
 } rings __weak SEC(".maps");
 
+/* Where one CPU cannot reach another's part, user space makes it a plain array of all CPUs. */
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
@@ -126,14 +128,18 @@ extern const volatile struct span_settings settings;
 extern volatile struct span_targets targets;
 extern struct span_loss losses[SPAN_PARTICIPANTS];
 
-static __always_inline struct cpu_state *this_cpu(void)
-{
-    return bpf_map_lookup_elem(&cpus, &(__u32){0});
-}
-
 static __always_inline struct cpu_state *other_cpu(__u32 cpu)
 {
-    return bpf_map_lookup_percpu_elem(&cpus, &(__u32){0}, cpu);
+    if (HAS_HELPER(map_lookup_percpu_elem))
+        return bpf_map_lookup_percpu_elem(&cpus, &(__u32){0}, cpu);
+    return bpf_map_lookup_elem(&cpus, &cpu);
+}
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+    __u32 index = HAS_HELPER(map_lookup_percpu_elem) ? 0 : bpf_get_smp_processor_id();
+
+    return bpf_map_lookup_elem(&cpus, &index);
 }
 
 static __always_inline struct thread *find_thread(struct task_struct *task)
@@ -165,7 +171,7 @@ static __always_inline void leave_queue(const struct thread *thread)
     struct cpu_state *there = thread->phase == THREAD_QUEUED ? other_cpu(thread->cpu) : NULL;
 
     if (there)
-        __sync_fetch_and_add(&there->queued, -one_queued(thread));
+        atomic_add(&there->queued, -one_queued(thread));
 }
 
 /* Whether what happens on this CPU now costs a traced thread time. */

@@ -4,7 +4,7 @@
 SEC("raw_tp/sys_enter")
 int BPF_PROG(syscall_entered, void *registers, long number)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct cpu_state *here = cpu_of_current(task);
 
     if (!here || !here->running.tid)

@@ -18,8 +18,8 @@ static __always_inline void count_missed_switch(struct cpu_state *here, __u8 par
 
     if (since_ns && (!loss->first_ns || since_ns < loss->first_ns))
         loss->first_ns = since_ns;
-    __sync_fetch_and_add(&loss->missed_switches, 1);
-    __sync_fetch_and_add(&here->generated, 1);
+    atomic_add(&loss->missed_switches, 1);
+    atomic_add(&here->generated, 1);
     count_loss(participant, bpf_ktime_get_ns());
 }
 
@@ -40,7 +40,7 @@ static __always_inline void give_up_on_switch(struct cpu_state *here, struct tas
 
 __noinline int refresh_running(void)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct cpu_state *here = this_cpu();
 
     if (!here)

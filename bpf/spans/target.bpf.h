@@ -7,22 +7,14 @@
 
 static __always_inline __u32 visible_tid(struct task_struct *task)
 {
-    return settings.in_root_namespace ? (__u32)task->pid
+    return settings.in_root_namespace ? (__u32)TASK_FIELD(task, pid)
                                       : task_tid_in(task, settings.pid_namespace);
 }
 
 /* Negative if the task entered the kernel by a fault or an interrupt. */
 static __always_inline int syscall_in_progress(struct task_struct *task)
 {
-    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
-    int number = -1;
-
-#if defined(__TARGET_ARCH_x86)
-    bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_ax);
-#else
-    bpf_probe_read_kernel(&number, sizeof(number), &registers->syscallno);
-#endif
-    return number;
+    return syscall_in(task_registers(task));
 }
 
 /* Global, so that the verifier walks its loops once and not once per caller's state. */
@@ -39,7 +31,7 @@ static __always_inline int target_participant(struct task_struct *task)
     if (!participant && targets.has_processes)
         participant = bpf_map_lookup_elem(&participant_of,
                                           &(struct target_key){visible_pid(task), TARGET_PROCESS});
-    if (!participant && targets.has_cpus && !(task->flags & PF_KTHREAD) &&
+    if (!participant && targets.has_cpus && !(TASK_FIELD(task, flags) & PF_KTHREAD) &&
         visible_pid(task) != settings.own_pid)
         participant = bpf_map_lookup_elem(
             &participant_of, &(struct target_key){bpf_get_smp_processor_id(), TARGET_CPU});

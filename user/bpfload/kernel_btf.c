@@ -12,6 +12,7 @@
 #include "base/vector.h"
 
 #define TRACEPOINT_PREFIX "btf_trace_"
+#define HELPER_PREFIX "BPF_FUNC_"
 
 /* A cache: parsing takes tens of milliseconds. */
 static struct btf *kernel_btf;
@@ -86,4 +87,38 @@ int kernel_tracepoint_arguments(const char *tracepoint)
         return -ENOENT;
     const struct btf_type *pointer = btf__type_by_id(kernel_btf, alias->type);
     return btf_vlen(btf__type_by_id(kernel_btf, pointer->type)) - 1;
+}
+
+static const struct btf_type *find_type(const char *name, __u32 kind)
+{
+    int id = kernel_btf_get() ? btf__find_by_name_kind(kernel_btf, name, kind) : -ENODATA;
+
+    return id > 0 ? btf__type_by_id(kernel_btf, (__u32)id) : NULL;
+}
+
+bool kernel_has_helper(const char *helper)
+{
+    const struct btf_type *helpers = find_type("bpf_func_id", BTF_KIND_ENUM);
+
+    for (int i = 0; helpers && i < btf_vlen(helpers); i++) {
+        const char *name = btf__name_by_offset(kernel_btf, btf_enum(helpers)[i].name_off);
+
+        if (text_starts_with(name, HELPER_PREFIX) &&
+            text_equal(name + strlen(HELPER_PREFIX), helper))
+            return true;
+    }
+    return false;
+}
+
+static const struct btf_member *find_member(const struct btf_type *type, const char *field)
+{
+    for (int i = 0; type && i < btf_vlen(type); i++)
+        if (text_equal(btf__name_by_offset(kernel_btf, btf_members(type)[i].name_off), field))
+            return &btf_members(type)[i];
+    return NULL;
+}
+
+bool kernel_has_field(const char *structure, const char *field)
+{
+    return find_member(find_type(structure, BTF_KIND_STRUCT), field);
 }

@@ -1,6 +1,8 @@
 /* Asks the running kernel's BTF what it has. It is parsed at the first question, and kept. */
 #pragma once
 
+#include <stdbool.h>
+
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 struct btf;
@@ -12,3 +14,6 @@ void kernel_btf_release(void);
 
 /* The number of a tracepoint's arguments. -ENOENT if the kernel lacks it; -ENODATA without BTF. */
 int kernel_tracepoint_arguments(const char *tracepoint);
+/* By its name without "bpf_". The same test as HAS_HELPER() in bpf/features.bpf.h. */
+bool kernel_has_helper(const char *helper);
+bool kernel_has_field(const char *structure, const char *field);

@@ -7,6 +7,7 @@
 
 #include "base/macros.h"
 #include "base/vector.h"
+#include "bpfload/map_array.h"
 
 #define LARGEST_DEFAULT_RING (4U << 20)
 #define SMALLEST_DEFAULT_RING (128U << 10)
@@ -86,9 +87,8 @@ int rings_add(struct rings *rings, const uint32_t *indices, size_t count, size_t
         rounded *= 2;
     for (size_t i = 0; i < count && !error; i++)
         error = open_ring(rings, rounded, &fds[i]);
-    /* Each update of an array of maps waits for an RCU grace period; a batch waits once. */
     if (!error && count)
-        error = bpf_map_update_batch(rings->array_fd, indices, fds, &(__u32){(__u32)count}, NULL);
+        error = map_array_fill(rings->array_fd, indices, fds, count);
     free(fds);
     return error;
 }

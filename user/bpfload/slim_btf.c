@@ -29,12 +29,12 @@ static __u32 select_type(struct selection *selection, __u32 id)
     return new_id ? *new_id : 0;
 }
 
-/* Of a struct's name without its "___flavour"; 0 for other types. A collision only costs time. */
-static uint64_t struct_hash(const struct btf *btf, __u32 id)
+/* Of a struct's or an enum's name without its "___flavour"; else 0. A collision only costs time. */
+static uint64_t name_hash(const struct btf *btf, __u32 id)
 {
     const struct btf_type *type = btf__type_by_id(btf, id);
 
-    if (!btf_is_composite(type) || !type->name_off)
+    if (!(btf_is_composite(type) || btf_is_enum(type)) || !type->name_off)
         return 0;
     const char *name = btf__name_by_offset(btf, type->name_off);
     const char *flavour = strstr(name, "___");
@@ -47,10 +47,10 @@ static void select_namesakes(struct selection *selection, const struct btf *kern
     struct map wanted = MAP_OF(uint64_t, bool);
 
     for (__u32 id = 1; id < btf__type_cnt(object); id++)
-        if (!map_insert(&wanted, &(uint64_t){struct_hash(object, id)}))
+        if (!map_insert(&wanted, &(uint64_t){name_hash(object, id)}))
             selection->error = -ENOMEM;
     for (__u32 id = 1, count = btf__type_cnt(kernel); id < count; id++) {
-        uint64_t hash = struct_hash(kernel, id);
+        uint64_t hash = name_hash(kernel, id);
 
         if (hash && map_find(&wanted, &hash))
             select_type(selection, id);

@@ -17,8 +17,8 @@ struct slim_btf {
 
 struct slim_btf slim_btf_open(void);
 /*
- * Writes the kernel's structs that `object` also names, and the types that they embed. That serves
- * every CO-RE relocation but those for a type's id. Returns 0 or a negative errno.
+ * Writes the kernel's structs and enums that `object` also names, and the types that they embed.
+ * That serves every CO-RE relocation but those for a type's id. Returns 0 or a negative errno.
  */
 int slim_btf_fill(const struct slim_btf *file, const struct bpf_object *object);
 void slim_btf_close(const struct slim_btf *file);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "host/syscall_names.h"
@@ -12,12 +13,24 @@
 /* Each new process brings new stacks; the cache starts again when it has this many. */
 #define MAX_CACHED_STACKS 16384
 
-int span_query_run(struct spans_bpf *skeleton, uint64_t address)
+/* Gives "function", or "function [module]". */
+static bool ask_kernel(struct spans_bpf *skeleton, uint64_t address, char *symbol, size_t size)
 {
-    LIBBPF_OPTS(bpf_test_run_opts, run);
+    int answers = bpf_iter_create(bpf_link__fd(skeleton->links.answer_name));
 
+    if (answers < 0)
+        return false;
     skeleton->bss->query.address = address;
-    return bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.answer_query), &run);
+    /* The program runs until there is enough for the first read; the second takes the rest. */
+    ssize_t rest = read(answers, symbol, 1) == 1 ? read(answers, symbol + 1, size - 2) : -1;
+    close(answers);
+    if (rest < 0)
+        return false;
+    symbol[1 + rest] = '\0';
+    char *offset = strchrnul(symbol, '+');
+    const char *module = strchrnul(offset, ' ');
+    memmove(offset, module, strlen(module) + 1);
+    return true;
 }
 
 static bool is_soft_transport(const char *symbol)
@@ -29,12 +42,12 @@ static bool is_soft_transport(const char *symbol)
 struct kernel_function kernel_names_function(struct span_decoder *decoder, uint64_t address)
 {
     struct kernel_function *known = map_find(&decoder->functions, &address);
-    const char *symbol = decoder->skeleton->bss->query.symbol;
+    char symbol[256];
     struct kernel_function function = {0};
 
     if (known || !address)
         return known ? *known : function;
-    if (span_query_run(decoder->skeleton, address)) {
+    if (!ask_kernel(decoder->skeleton, address, symbol, sizeof(symbol))) {
         function.name = names_intern(decoder->names, "unnamed kernel function");
         return function;
     }

@@ -30,6 +30,3 @@ void span_decoder_free(struct span_decoder *decoder);
 
 /* Needs decoder->names. `size` covers a record, or its head alone. Leaves span.tid unset. */
 struct span span_decode(struct span_decoder *decoder, const struct record *record, size_t size);
-
-/* Runs the object's query program. Returns 0 or a negative errno. */
-int span_query_run(struct spans_bpf *skeleton, uint64_t address);

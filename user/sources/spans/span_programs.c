@@ -54,6 +54,8 @@ int span_programs_choose(struct spans_bpf *skeleton, const struct tracer_options
                  add_exit(programs, tracepoint))
             return -ENOMEM;
     }
+    if (!kernel_has_field("kthread", "full_name"))
+        add_lack(&programs->lacking, "kernel threads' names past 15 characters");
     if (!options->follow_children)
         bpf_program__set_autoload(skeleton->progs.follow_child, false);
     return loader_disable_missing(skeleton->obj, NULL);

@@ -36,6 +36,10 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
         .skip_sleeps = options->skip_sleeps,
         .stacks = options->stacks,
     };
+    if (!kernel_has_helper("map_lookup_percpu_elem")) {
+        bpf_map__set_type(skeleton->maps.cpus, BPF_MAP_TYPE_ARRAY);
+        bpf_map__set_max_entries(skeleton->maps.cpus, possible_cpus);
+    }
     bpf_map__set_max_entries(skeleton->maps.rings, possible_cpus + 1);
     bpf_map__set_max_entries(skeleton->maps.threads, threads);
     bpf_map__set_max_entries(skeleton->maps.participant_of, threads + possible_cpus);
@@ -64,9 +68,11 @@ static int open_rings(struct tracer *tracer, uint32_t possible_cpus)
 /* Spans are matched to iterations by time, so the kernel's clock must be ours. */
 static bool clocks_agree(struct tracer *tracer)
 {
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+
     tracer->clock_offset_ns = process_own_clock_offset_ns();
     uint64_t before = clock_now_ns();
-    int error = span_query_run(tracer->skeleton, 0);
+    int error = bpf_prog_test_run_opts(bpf_program__fd(tracer->skeleton->progs.answer_time), &run);
     uint64_t after = clock_now_ns();
     uint64_t kernel_ns = tracer->skeleton->bss->query.now_ns + (uint64_t)tracer->clock_offset_ns;
 

@@ -174,8 +174,11 @@ static int sum_over_cpus(const struct tracer *tracer, enum cpu_total total, uint
     size_t words = roundup(bpf_map__value_size(map), sizeof(uint64_t)) / sizeof(uint64_t);
     size_t cpus = (size_t)libbpf_num_possible_cpus();
     uint64_t *states = calloc(cpus * words, sizeof(*states));
-    int error = states ? bpf_map_lookup_elem(bpf_map__fd(map), &(uint32_t){0}, states) : -ENOMEM;
+    int error = states ? 0 : -ENOMEM;
 
+    /* A per-CPU map has one entry with all the states, and a plain array has one for each. */
+    for (uint32_t i = 0; i < bpf_map__max_entries(map) && !error; i++)
+        error = bpf_map_lookup_elem(bpf_map__fd(map), &i, states + i * words);
     *sum = 0;
     for (size_t cpu = 0; cpu < cpus && !error; cpu++)
         *sum += states[cpu * words + total];
