@@ -108,6 +108,13 @@ struct record_stack {
     __u32 unused;
 };
 
+/* As struct waker in user/model/span.h. */
+struct record_waker {
+    __u64 time_ns;
+    __u32 tid;
+    __u32 cpu;
+};
+
 struct record {
     struct record_head head;
     __u64 function;
@@ -115,6 +122,7 @@ struct record {
     char name[32];
     struct record_task task;
     struct record_stack stack;
+    struct record_waker waker; /* of a sleep or a stop */
 };
 
 enum target_type {
@@ -135,6 +143,7 @@ struct span_settings {
     __u32 pid_namespace;
     __u32 shared_ring; /* the index of the ring for CPUs without their own */
     __u32 own_pid;
+    __s32 preempt_count_offset; /* from a CPU's run queue to its preempt count; 0 if unknown */
     __u8 in_root_namespace;
     __u8 skip_sleeps;
     __u8 stacks;

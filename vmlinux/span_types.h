@@ -15,6 +15,7 @@ struct irqaction {
 
 struct hrtimer {
     void *function;
+    __u8 is_soft;
 } KERNEL_TYPE;
 
 struct timer_list {

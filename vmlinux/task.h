@@ -60,6 +60,7 @@ struct task_group {
 } KERNEL_TYPE;
 
 struct cfs_rq {
+    void *rq;
     int throttle_count;
     struct task_group *tg;
 } KERNEL_TYPE;

@@ -1,4 +1,5 @@
 /* The time that a traced thread spends off its CPU, why, and who ran there instead. */
+#include "spans/context.bpf.h"
 #include "spans/interrupt.bpf.h"
 
 #define SIGSTOP 19
@@ -178,7 +179,7 @@ static __always_inline void name_cause(struct record *record, const struct threa
         if (stopper)
             record->task = *stopper;
     } else if (thread->phase == THREAD_ASLEEP) {
-        record->task = thread->waker;
+        record->task = thread->waker_name;
     }
 }
 
@@ -200,10 +201,13 @@ static __always_inline void end_phase(struct cpu_state *here, struct thread *thr
 
     if (thread->phase == THREAD_RUNNING)
         return;
+    if (thread->phase == THREAD_ASLEEP)
+        record.waker = thread->waker;
     leave_queue(thread);
     name_cause(&record, thread, task);
     thread->phase = THREAD_RUNNING;
-    thread->waker = (struct record_task){0};
+    thread->waker_name = (struct record_task){0};
+    thread->waker = (struct record_waker){0};
     if (now_ns > record.head.start_ns && !(settings.skip_sleeps && thread->type == RECORD_BLOCKED))
         emit_record(here, &record);
 }
@@ -299,15 +303,33 @@ int task_resumed(void *context)
 static __always_inline void name_interrupt(struct record_task *out,
                                            const struct interrupt *interrupt)
 {
+    *out = (struct record_task){.comm = "an interrupt"};
+    if (!interrupt)
+        return;
     if (interrupt->type == RECORD_DEVICE_IRQ)
         bpf_probe_read_kernel_str(out->comm, sizeof(out->comm), interrupt->name);
     else if (interrupt->type == RECORD_SOFTIRQ)
         *out = (struct record_task){.comm = "a softirq"};
     else if (interrupt->number == VECTOR_LOCAL_TIMER)
         *out = (struct record_task){.comm = "a timer"};
-    else
-        *out = (struct record_task){.comm = "an interrupt"};
-    out->pid = 0;
+}
+
+static __always_inline void note_waker(void *context, struct cpu_state *here, struct thread *thread)
+{
+    enum actor actor = current_actor(context, here);
+
+    thread->waker_name = (struct record_task){0};
+    thread->waker = (struct record_waker){0};
+    if (actor == ACTOR_UNKNOWN)
+        return;
+    thread->waker.time_ns = bpf_ktime_get_ns();
+    thread->waker.cpu = bpf_get_smp_processor_id();
+    if (actor == ACTOR_INTERRUPT) {
+        name_interrupt(&thread->waker_name, innermost_interrupt(here));
+        return;
+    }
+    describe_task(&thread->waker_name, current_task());
+    thread->waker.tid = visible_tid(current_task());
 }
 
 /* Runs in the waker's context, which sched_wakeup may not. */
@@ -322,13 +344,8 @@ int BPF_PROG(task_waking, struct task_struct *task)
     /* A timer belongs to the task that it wakes. */
     if (here->hard.start_ns && here->hard.callback && !here->hard.source.comm[0])
         describe_task(&here->hard.source, task);
-    if (!thread)
-        return 0;
-    struct interrupt *interrupt = innermost_interrupt(here);
-    if (interrupt)
-        name_interrupt(&thread->waker, interrupt);
-    else
-        describe_task(&thread->waker, current_task());
+    if (thread)
+        note_waker(ctx, here, thread);
     return 0;
 }
 
@@ -386,7 +403,7 @@ int BPF_PROG(signal_sent, int signal, void *information, struct task_struct *tas
 
     if (!here || signal < SIGSTOP || signal > SIGTTOU)
         return 0;
-    if (!innermost_interrupt(here))
+    if (current_actor(ctx, here) == ACTOR_TASK)
         describe_task(&sender, current_task());
     bpf_map_update_elem(&stoppers, &(int){task->tgid}, &sender, BPF_ANY);
     return 0;

@@ -30,7 +30,8 @@ enum thread_phase {
 
 struct thread {
     struct activity activity;
-    struct record_task waker;
+    struct record_task waker_name;
+    struct record_waker waker;
     struct record_stack stack;
     __u64 throttler; /* the task_group whose quota ran out */
     __u64 since_ns;  /* when the phase began */

@@ -122,3 +122,25 @@ bool kernel_has_field(const char *structure, const char *field)
 {
     return find_member(find_type(structure, BTF_KIND_STRUCT), field);
 }
+
+/* Where a variable lies in each CPU's area, or -1. */
+static long find_per_cpu(const struct btf_type *section, const char *name)
+{
+    for (int i = 0; section && i < btf_vlen(section); i++)
+        if (text_equal(name_of(btf_var_secinfos(section)[i].type), name))
+            return btf_var_secinfos(section)[i].offset;
+    return -1;
+}
+
+int kernel_preempt_count_offset(void)
+{
+    const struct btf_type *section = find_type(".data..percpu", BTF_KIND_DATASEC);
+    long run_queue = find_per_cpu(section, "runqueues");
+    long count = find_per_cpu(section, "__preempt_count");
+    long hot = find_per_cpu(section, "pcpu_hot");
+
+    /* From Linux 6.2 to 6.14 it is in this struct, behind the pointer to the current task. */
+    if (count < 0 && hot >= 0)
+        count = hot + (long)sizeof(void *);
+    return run_queue < 0 || count < 0 ? 0 : (int)(count - run_queue);
+}

@@ -321,6 +321,8 @@ struct span span_decode(struct span_decoder *decoder, const struct record *recor
         return span;
     if (!span.address)
         span.address = record->address;
+    span.waker =
+        (struct waker){record->waker.time_ns, record->waker.tid, (uint16_t)record->waker.cpu};
     if (decoder->stacks)
         span.stack = kernel_names_stack(decoder, &record->stack);
     return span;

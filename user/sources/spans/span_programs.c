@@ -56,6 +56,10 @@ int span_programs_choose(struct spans_bpf *skeleton, const struct tracer_options
     }
     if (!kernel_has_field("kthread", "full_name"))
         add_lack(&programs->lacking, "kernel threads' names past 15 characters");
+#if defined(__x86_64__)
+    if (!skeleton->rodata->settings.preempt_count_offset)
+        add_lack(&programs->lacking, "wakers that are in a page fault");
+#endif
     if (!options->follow_children)
         bpf_program__set_autoload(skeleton->progs.follow_child, false);
     return loader_disable_missing(skeleton->obj, NULL);

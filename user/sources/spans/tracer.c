@@ -33,6 +33,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
         .shared_ring = possible_cpus,
         .in_root_namespace = pid_namespace == ROOT_PID_NAMESPACE || !pid_namespace,
         .own_pid = (uint32_t)getpid(),
+        .preempt_count_offset = kernel_preempt_count_offset(),
         .skip_sleeps = options->skip_sleeps,
         .stacks = options->stacks,
     };

@@ -48,6 +48,8 @@ static int deliver(void *context, const void *bytes, size_t size)
     tracer->delivered++;
     event.span.start_ns += (uint64_t)tracer->clock_offset_ns;
     event.span.end_ns += (uint64_t)tracer->clock_offset_ns;
+    if (event.span.waker.time_ns)
+        event.span.waker.time_ns += (uint64_t)tracer->clock_offset_ns;
     for (uint8_t participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
         event.participant = participant;
         event.span.tid = head->participant == participant ? head->tid : 0;
