@@ -10,6 +10,10 @@
 #include "explain/pending.h"
 #include "explain/report_extras.h"
 #include "explain/sample_counts.h"
+#include "explain/unfinished.h"
+
+/* Of all results together. Beyond this, the shorter ones are summed up before the end. */
+#define MAX_CANDIDATES 16384
 
 struct study {
     struct series series; /* its median_ns follows the snapshots */
@@ -20,6 +24,8 @@ struct study {
     uint64_t warm_up_median_ns;
     uint64_t start_ns;
     uint64_t end_ns;
+    uint64_t open_count;
+    uint64_t abandoned_count;
 };
 
 struct analysis {
@@ -33,6 +39,8 @@ struct analysis {
     struct attribution_scratch scratch;
     struct claims claims;
     struct outlier outlier;
+    struct unfinished unfinished;
+    size_t candidates_size;
 };
 
 static const struct series *series_of(void *context, uint32_t id)
@@ -48,11 +56,9 @@ static bool is_early(void *context, uint32_t id)
     return !study->histogram && !(study->series.flags & SERIES_INTERRUPTIONS);
 }
 
-static bool is_wanted(const struct analysis_options *options, const struct iteration *iteration)
+static bool is_in_view(const struct analysis_options *options, const struct iteration *iteration)
 {
-    return iteration->flags & ITERATION_SLOW && iteration->index >= 0 &&
-           iteration->end_ns - iteration->start_ns > options->threshold_ns &&
-           iteration->end_ns >= options->from_ns &&
+    return iteration->index >= 0 && iteration->end_ns >= options->from_ns &&
            (!options->to_ns || iteration->start_ns <= options->to_ns) &&
            (!options->one_iteration || iteration->index == options->iteration);
 }
@@ -75,8 +81,8 @@ static bool has_wanted_cause(const struct analysis_options *options, const struc
 /* A slow reference would teach its own cause; but a threshold may lie below the median. */
 static bool is_typical(const struct series *series, const struct evidence *evidence)
 {
-    return evidence->iteration.flags & ITERATION_REFERENCE && !evidence->incomplete &&
-           !(series->flags & SERIES_INTERRUPTIONS) &&
+    return (evidence->iteration.flags & ~ITERATION_SLOW) == ITERATION_REFERENCE &&
+           !evidence->incomplete && !(series->flags & SERIES_INTERRUPTIONS) &&
            evidence_duration(evidence) <= MAX(series->threshold_ns, 2 * series->median_ns);
 }
 
@@ -87,13 +93,97 @@ static enum outlier_state state_of(const struct iteration *iteration)
     return iteration->flags & ITERATION_OPEN ? OUTLIER_OPEN : OUTLIER_ENDED;
 }
 
+/* Whom an outlier of one result is announced to. */
+struct audience {
+    const struct analysis_options *options;
+    const struct series *series;
+};
+
+static int announce(void *context, const struct outlier *outlier)
+{
+    const struct audience *audience = context;
+
+    if (audience->options->on_outlier)
+        audience->options->on_outlier(audience->options->context, audience->series, outlier);
+    return 0;
+}
+
+/* The threshold has fallen below iterations that seemed normal in their time. */
+static int raise_late(struct analysis *analysis, struct study *study)
+{
+    struct audience audience = {&analysis->options, &study->series};
+
+    return candidates_take(&study->table.candidates, study->series.threshold_ns, UINT64_MAX,
+                           study->series.median_ns, &(struct outlier_visitor){announce, &audience});
+}
+
+static int make_room(struct analysis *analysis)
+{
+    int error = 0;
+
+    analysis->candidates_size = 0;
+    vector_for_each (study, &analysis->studies) {
+        struct candidates *candidates = &study->table.candidates;
+        struct audience audience = {&analysis->options, &study->series};
+
+        if (!error && candidates_size(candidates))
+            error = analysis->options.verdicts_only
+                        ? candidates_take(candidates, 0, candidates_middle_ns(candidates), 0, NULL)
+                        : outlier_table_make_room(&study->table, &study->series,
+                                                  &(struct outlier_visitor){announce, &audience});
+        analysis->candidates_size += candidates_size(candidates);
+    }
+    return error;
+}
+
+static int keep_candidate(struct analysis *analysis, struct study *study, struct outlier *outlier,
+                          const struct claims *claims)
+{
+    const struct series *series = &study->series;
+    const char *sampling = analysis->cause_names.sampling;
+    int error = 0;
+
+    if (!outlier->duration_ns)
+        return 0;
+    if (analysis->options.verdicts_only) {
+        if (outlier->duration_ns > series->threshold_ns)
+            return announce(&(struct audience){&analysis->options, series}, outlier);
+        error = outlier->state == OUTLIER_OPEN
+                    ? 0
+                    : candidates_add(&study->table.candidates, outlier, claims);
+    } else {
+        if (outlier->duration_ns > series->threshold_ns &&
+            !own_sampling_made(outlier, sampling, series->threshold_ns))
+            vector_for_each (sample, &outlier->samples)
+                error = error ?: sample_counts_add(&study->samples, sample);
+        error = error ?: outlier_table_add(&study->table, series, outlier, claims);
+    }
+    analysis->candidates_size += 1 + claims->list.count;
+    return error || analysis->candidates_size < MAX_CANDIDATES ? error : make_room(analysis);
+}
+
+static int keep(struct analysis *analysis, struct study *study, const struct iteration *iteration,
+                struct outlier *outlier)
+{
+    if (!has_wanted_cause(&analysis->options, outlier))
+        return 0;
+    if (!(iteration->flags & ITERATION_OPEN) || analysis->options.verdicts_only)
+        return keep_candidate(analysis, study, outlier, &analysis->claims);
+    int error =
+        unfinished_add(&analysis->unfinished, iteration->series, outlier, &analysis->claims);
+
+    if (error != -E2BIG)
+        return error;
+    losses_add(&analysis->report.losses, LOSS_UNTIMED, 1);
+    return 0;
+}
+
 static int explain(struct analysis *analysis, struct study *study,
                    const struct circumstances *circumstances, struct evidence *evidence)
 {
     struct outlier *outlier = &analysis->outlier;
-    const char *sampling = analysis->cause_names.sampling;
 
-    own_sampling_mark(evidence, sampling);
+    own_sampling_mark(evidence, analysis->cause_names.sampling);
     *outlier = (struct outlier){.iteration = evidence->iteration.index,
                                 .start_ns = evidence->iteration.start_ns,
                                 .duration_ns = evidence_duration(evidence),
@@ -104,20 +194,14 @@ static int explain(struct analysis *analysis, struct study *study,
                                 .causes = outlier->causes,
                                 .timeline = evidence->spans,
                                 .samples = evidence->samples};
-    int error = attribution_claim(circumstances, evidence, &analysis->scratch, &analysis->claims)
-                    ?: claims_settle(&analysis->claims, study->series.median_ns, outlier);
-    if (error || !has_wanted_cause(&analysis->options, outlier))
-        return error;
-    if (analysis->options.on_outlier)
-        analysis->options.on_outlier(analysis->options.context, &study->series, outlier);
-    if (analysis->options.verdicts_only)
-        return 0;
-    if (!own_sampling_made(outlier, sampling, study->series.threshold_ns))
-        vector_for_each (sample, &evidence->samples)
-            error = error ?: sample_counts_add(&study->samples, sample);
-    return error
-               ?: outlier_table_add(&study->table, &study->series, outlier, &analysis->claims,
-                                    evidence);
+    int error = attribution_claim(circumstances, evidence, &analysis->scratch, &analysis->claims);
+
+    error = error ?: claims_settle(&analysis->claims, study->series.median_ns, outlier);
+    error = error ?: keep(analysis, study, &evidence->iteration, outlier);
+    /* Whatever has not been kept is still the evidence's to free. */
+    evidence->spans = outlier->timeline;
+    evidence->samples = outlier->samples;
+    return error;
 }
 
 static void describe_parties(const struct pending *pending, const struct iteration *iteration,
@@ -157,9 +241,16 @@ static int judge(void *context, struct evidence *evidence)
     if (is_typical(&study->series, evidence))
         error = attribution_learn(&circumstances, evidence, &analysis->scratch, &analysis->claims,
                                   &study->baseline);
-    if (!error && is_wanted(&analysis->options, iteration))
-        error = explain(analysis, study, &circumstances, evidence);
-    return error;
+    unfinished_supersede(&analysis->unfinished, iteration);
+    if (error || !is_in_view(&analysis->options, iteration))
+        return error;
+    if (iteration->flags & ITERATION_OPEN)
+        return explain(analysis, study, &circumstances, evidence);
+    study->abandoned_count += !!(iteration->flags & ITERATION_ABANDONED);
+    if (!(iteration->flags & ITERATION_SLOW) ||
+        evidence_duration(evidence) <= analysis->options.threshold_ns)
+        return 0;
+    return explain(analysis, study, &circumstances, evidence);
 }
 
 struct analysis *analysis_new(struct names *names, const struct analysis_options *options)
@@ -172,6 +263,7 @@ struct analysis *analysis_new(struct names *names, const struct analysis_options
     analysis->names = names;
     analysis->cause_names = cause_names_of(names);
     sample_counts_init(&analysis->samples);
+    unfinished_init(&analysis->unfinished);
     if (!pending_init(&analysis->pending,
                       &(struct pending_client){series_of, is_early, judge, analysis}))
         return analysis;
@@ -201,9 +293,10 @@ static int add_series(struct analysis *analysis, const struct series *series)
         sample_counts_init(&study->samples);
     }
     study->series = *series;
+    study->series.threshold_ns = MAX(series->threshold_ns, analysis->options.threshold_ns);
     study->warm_up_median_ns = series->median_ns;
     set_median(study);
-    return 0;
+    return analysis->options.verdicts_only ? raise_late(analysis, study) : 0;
 }
 
 static int add_snapshot(struct analysis *analysis, const struct latency_snapshot *snapshot)
@@ -264,24 +357,68 @@ struct sink analysis_sink(struct analysis *analysis)
     return (struct sink){accept, analysis};
 }
 
+/* One that is above the threshold already counts with what it has reached, so `worst` is `max`. */
+static int add_unfinished(struct analysis *analysis, struct unfinished_outlier *unfinished)
+{
+    struct study *study = &analysis->studies.items[unfinished->series];
+    struct outlier *outlier = &unfinished->kept.outlier;
+
+    study->open_count += outlier->state == OUTLIER_OPEN;
+    study->abandoned_count += outlier->state == OUTLIER_ABANDONED;
+    if (outlier->duration_ns <= study->series.threshold_ns)
+        return 0;
+    study->histogram = study->histogram ?: calloc(1, sizeof(*study->histogram));
+    if (!study->histogram)
+        return -ENOMEM;
+    histogram_add(study->histogram, outlier->duration_ns);
+    return claims_settle(&unfinished->kept.claims, study->series.median_ns, outlier)
+               ?: keep_candidate(analysis, study, outlier, &unfinished->kept.claims);
+}
+
+static int add_all_unfinished(struct analysis *analysis)
+{
+    struct unfinished_list list = {0};
+    int error = unfinished_take(&analysis->unfinished, &list);
+
+    vector_for_each (unfinished, &list) {
+        error = error ?: add_unfinished(analysis, unfinished);
+        kept_outlier_free(&unfinished->kept);
+    }
+    vector_free(&list);
+    return error;
+}
+
+static bool is_narrowed(const struct analysis_options *options)
+{
+    return options->from_ns || options->to_ns || options->kinds || options->culprit ||
+           options->one_iteration;
+}
+
 static int conclude(struct analysis *analysis, struct study *study, struct result *result)
 {
+    struct audience audience = {&analysis->options, &result->series};
+    bool is_whole = !is_narrowed(&analysis->options) && !(study->series.flags & SERIES_EXCERPT);
+
     *result = (struct result){.series = study->series,
                               .histogram = study->histogram ?: calloc(1, sizeof(struct histogram)),
                               .start_ns = study->start_ns,
-                              .end_ns = study->end_ns};
+                              .end_ns = study->end_ns,
+                              .open_count = study->open_count,
+                              .abandoned_count = study->abandoned_count};
     study->histogram = NULL;
     if (!result->histogram)
         return -ENOMEM;
     result->latency = latency_of(result->histogram);
-    result->series.threshold_ns = MAX(study->series.threshold_ns, analysis->options.threshold_ns);
-    return outlier_table_close(&study->table, study->series.median_ns, result)
+    if (analysis->options.verdicts_only)
+        return 0;
+    return outlier_table_close(&study->table, is_whole,
+                               &(struct outlier_visitor){announce, &audience}, result)
                ?: sample_counts_compare(&study->samples, &analysis->samples, result);
 }
 
 int analysis_finish(struct analysis *analysis, struct report *report)
 {
-    int error = pending_finish(&analysis->pending);
+    int error = pending_finish(&analysis->pending) ?: add_all_unfinished(analysis);
 
     *report = analysis->report;
     analysis->report = (struct report){0};
@@ -307,6 +444,7 @@ void analysis_free(struct analysis *analysis)
     vector_free(&analysis->outlier.causes);
     attribution_scratch_free(&analysis->scratch);
     sample_counts_free(&analysis->samples);
+    unfinished_free(&analysis->unfinished);
     pending_free(&analysis->pending);
     report_free(&analysis->report);
     free(analysis);

@@ -22,12 +22,14 @@ struct analysis_options {
     int64_t iteration;
 
     /*
-     * Optional: called for every outlier as soon as it is judged, with the median and the usual
-     * costs known by then. The outlier is valid during the call only.
+     * Optional: called once for every outlier, in no set order, when it goes into the totals. In a
+     * long run that is before the end, and a threshold that rises later can leave it out again.
+     * The outlier has no timeline, and is valid during the call only.
      */
     void (*on_outlier)(void *context, const struct series *series, const struct outlier *outlier);
     void *context;
-    bool verdicts_only; /* for on_outlier: the report gets no outliers and no totals of them */
+    /* The report gets no outliers, and on_outlier gets each at once, open ones included. */
+    bool verdicts_only;
 };
 
 struct analysis;

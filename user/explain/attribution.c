@@ -182,8 +182,10 @@ static void subtract_baseline(const struct circumstances *circumstances,
     vector_for_each (claim, list) {
         struct cause *cause = &claim->cause;
         uint64_t usual_ns = cause->ns ? baseline_ns(circumstances->baseline, &cause->culprit) : 0;
+        uint64_t traced_ns = cause->traced_ns;
 
         cause_reduce(cause, SATURATING_SUB(claim->whole_ns, usual_ns));
+        claim->usual_ns = series->shape == SHAPE_MARKED ? traced_ns - cause->traced_ns : 0;
         if (usual_ns && is_routine_transport(series, &cause->culprit))
             cause->culprit.kind = KIND_TRANSPORT;
         if (series->shape == SHAPE_ONE_SIDED && cause->culprit.participant != PARTICIPANT_LOCAL &&
@@ -191,7 +193,7 @@ static void subtract_baseline(const struct circumstances *circumstances,
             continue;
         cause->start_ns = MAX(cause->start_ns, iteration->start_ns);
         claim->hidden_ns = series->shape == SHAPE_MARKED ? hidden_cost(claim) : 0;
-        if (cause->ns)
+        if (cause->ns || claim->usual_ns)
             list->items[kept++] = *claim;
     }
     list->count = kept;
@@ -275,6 +277,7 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
     if (error)
         return error;
     uint64_t flight_ns = critical_path_mark(circumstances->series, evidence, scratch->slices);
+    claims->median_ns = circumstances->series->median_ns;
     claim_fabric(circumstances, evidence, flight_ns, claims);
     error = sum_by_culprit(circumstances, &evidence->iteration, scratch->slices, &claims->list);
     if (!error)

@@ -100,6 +100,11 @@ bool budgets_met(const struct budgets *budgets, const struct report *report)
         for (size_t i = 0; i < budgets->count; i++)
             met &= budget_met(&budgets->items[i], result, whose);
     }
+    struct losses missing = losses_against_budget(&report->losses);
+
+    if (budgets->count && losses_total(&missing))
+        return log_failure(false, "over budget: %.80s%sevidence is missing (%s)", host ?: "",
+                           host ? ": " : "", losses_describe(&missing).text);
     if (budgets->count && !measured)
         return log_failure(false,
                            "over budget: no latency was measured, so none can be vouched for");

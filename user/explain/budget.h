@@ -25,5 +25,5 @@ struct budgets {
 
 /* Adds those of a comma-separated list. Returns 0, -EINVAL or -E2BIG, without logging. */
 int budgets_parse(struct budgets *budgets, const char *text);
-/* Logs each figure that is over its limit. A report with nothing measured meets no budget. */
+/* Logs each figure that is over its limit. A report with losses, or nothing measured, fails. */
 bool budgets_met(const struct budgets *budgets, const struct report *report);

@@ -23,29 +23,44 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
 }
 
-/* Returns what the claims leave of the excess. */
-static uint64_t share_out(const struct claim_list *list, struct outlier *outlier)
+/* What was usual in a slow phase, such as a cold start, is a cause once the median has fallen. */
+static struct cause cause_of(const struct claim *claim, uint64_t then_ns, uint64_t median_ns)
 {
+    struct cause cause = claim->cause;
+
+    if (then_ns / 2 > median_ns) {
+        uint64_t regained_ns = claim->usual_ns - scale(claim->usual_ns, median_ns, then_ns);
+
+        cause.ns += regained_ns;
+        cause.traced_ns += regained_ns;
+    }
+    return cause;
+}
+
+/* Returns what the claims leave of the excess. */
+static uint64_t share_out(const struct claims *claims, uint64_t median_ns, struct outlier *outlier)
+{
+    const struct claim_list *list = &claims->list;
     uint64_t left_ns = outlier->excess_ns;
     uint64_t claimed_ns = 0;
     uint64_t hidden_ns = 0;
 
     vector_for_each (claim, list) {
-        claimed_ns += claim->cause.ns;
+        claimed_ns += cause_of(claim, claims->median_ns, median_ns).ns;
         hidden_ns += claim->hidden_ns;
     }
-    /* A rest that is too large for the storms is the program's own, and then none of it is theirs.
-     */
+    /* A rest that is too large for the storms is all the program's own. */
     uint64_t spare_ns = SATURATING_SUB(left_ns, claimed_ns);
     spare_ns = spare_ns <= hidden_ns ? spare_ns : 0;
     vector_for_each (claim, list) {
-        struct cause cause = claim->cause;
+        struct cause cause = cause_of(claim, claims->median_ns, median_ns);
+        uint64_t whole_ns = cause.ns;
 
         /* Some of the time would have passed anyway. Nothing tells whose, so all give way. */
         if (claimed_ns > left_ns)
             cause_reduce(&cause, scale(cause.ns, left_ns, claimed_ns));
         cause.ns += scale(spare_ns, claim->hidden_ns, hidden_ns);
-        claimed_ns -= claim->cause.ns;
+        claimed_ns -= whole_ns;
         left_ns -= cause.ns;
         if (cause.ns)
             outlier->causes.items[outlier->causes.count++] = cause;
@@ -61,7 +76,7 @@ int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlie
     outlier->causes.count = 0;
     if (vector_reserve(&outlier->causes, claims->list.count + 1))
         return -ENOMEM;
-    outlier->unexplained_ns = share_out(&claims->list, outlier);
+    outlier->unexplained_ns = share_out(claims, median_ns, outlier);
     cause_reduce(&fabric, outlier->unexplained_ns);
     if (fabric.ns > claims->least_fabric_ns) {
         outlier->causes.items[outlier->causes.count++] = fabric;

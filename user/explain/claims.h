@@ -6,6 +6,7 @@
 struct claim {
     struct cause cause; /* with all of its critical time */
     uint64_t whole_ns;  /* critical or not */
+    uint64_t usual_ns;  /* what was taken off the cause because normal iterations had it too */
     uint64_t visits;    /* times that it took the thread out of user mode */
     uint64_t hidden_ns; /* the most that a storm of them may have cost outside the tracepoints */
 };
@@ -15,6 +16,7 @@ NAMED_VECTOR(claim_list, struct claim);
 /* What each cause would cost at most. They are cut to the excess once the median is known. */
 struct claims {
     struct claim_list list;
+    uint64_t median_ns;       /* when they were made */
     struct cause fabric;      /* gets what the others leave, up to its ns... */
     uint64_t least_fabric_ns; /* ...unless that is within ordinary jitter */
 };

@@ -1,34 +1,38 @@
-/* One result's outliers: totals over all of them, and the worst in full. */
+/*
+ * One result's outliers: exactly its iterations above the last threshold. The totals never depend
+ * on how many are kept in full.
+ */
 #pragma once
 
-#include "base/map.h"
-#include "explain/claims.h"
-#include "explain/evidence.h"
-
-struct kept_outlier {
-    struct outlier outlier;
-    struct claims claims;
-};
+#include "explain/candidates.h"
+#include "explain/cause_totals.h"
+#include "explain/worst_outliers.h"
 
 struct outlier_table {
-    struct map totals;
-    VECTOR(struct kept_outlier) worst; /* a heap, with the least bad first */
-    size_t top;
-    const char *others; /* names the culprits that the table has no room for */
-    uint64_t count;
-    uint64_t incomplete_count;
-    uint64_t duration_ns;
-    uint64_t unexplained_count;
-    uint64_t unexplained_worst_ns;
+    struct candidates candidates;
+    struct cause_totals totals; /* of the candidates that had to make room */
+    struct worst_outliers worst;
+    struct map seen; /* how many were added, by pair of histogram buckets */
+    uint64_t longest_ns;
 };
 
 void outlier_table_init(struct outlier_table *table, size_t top, struct names *names);
 void outlier_table_free(struct outlier_table *table);
 
-/* If the outlier is among the worst, this takes the evidence's spans and samples. */
+/* Takes a settled iteration that may be an outlier; and its timeline and samples, if it keeps it.
+ */
 int outlier_table_add(struct outlier_table *table, const struct series *series,
-                      const struct outlier *outlier, const struct claims *claims,
-                      struct evidence *evidence);
-
-/* Settles everything against the final median, and moves it to the result. */
-int outlier_table_close(struct outlier_table *table, uint64_t median_ns, struct result *result);
+                      struct outlier *outlier, const struct claims *claims);
+/*
+ * These two give each outlier to the visitor once, when it goes into the totals. This one sums up
+ * the shorter half of the candidates.
+ */
+int outlier_table_make_room(struct outlier_table *table, const struct series *series,
+                            const struct outlier_visitor *visitor);
+/*
+ * Fills the result from its series and histogram. It may raise the threshold by up to an eighth.
+ * With `is_whole`, every iteration of the histogram should have been added if it was slow, and
+ * those that were not count as incomplete outliers.
+ */
+int outlier_table_close(struct outlier_table *table, bool is_whole,
+                        const struct outlier_visitor *visitor, struct result *result);

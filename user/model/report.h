@@ -77,6 +77,9 @@ enum outlier_state {
     OUTLIER_ABANDONED,
 };
 
+/* The longest iteration, known only from the histogram. It has no start, thread or causes. */
+#define OUTLIER_UNKNOWN_ITERATION (-1)
+
 struct outlier {
     int64_t iteration;
     uint64_t start_ns;

@@ -42,6 +42,15 @@ static void write_latency(const struct text_page *page, const struct result *res
     fputc('\n', page->out);
 }
 
+static void write_unfinished(const struct text_page *page, const struct result *result)
+{
+    if (result->open_count)
+        fprintf(page->out, "%s still open at the end%s", format_count(result->open_count).text,
+                result->abandoned_count ? "; " : "\n");
+    if (result->abandoned_count)
+        fprintf(page->out, "%s abandoned\n", format_count(result->abandoned_count).text);
+}
+
 static void write_samples(const struct text_page *page, const struct result *result)
 {
     size_t count = page->options->all_causes ? result->samples.count
@@ -76,6 +85,7 @@ static void write_result(const struct text_page *page, const struct result *resu
         fputc('\n', page->out);
     }
     write_latency(page, result);
+    write_unfinished(page, result);
     if (result->outlier_count) {
         fputc('\n', page->out);
         text_print(page, STYLE_BOLD, "%s of %s %s above %s lost %s",

@@ -126,14 +126,16 @@ void text_write_outlier(const struct text_page *page, const struct result *resul
 
     fputc('\n', page->out);
     text_print(page, STYLE_BOLD, "%s#%s  %s", title,
-               format_count((uint64_t)outlier->iteration).text,
+               outlier->iteration == OUTLIER_UNKNOWN_ITERATION
+                   ? "?"
+                   : format_count((uint64_t)outlier->iteration).text,
                format_duration(outlier->duration_ns).text);
     if (median_ns && outlier->duration_ns / median_ns >= 10)
         fprintf(page->out, ", %s x the median",
                 format_count(outlier->duration_ns / median_ns).text);
     else if (median_ns)
         fprintf(page->out, ", %.1f x the median", (double)outlier->duration_ns / (double)median_ns);
-    if (result->series.shape == SHAPE_MARKED)
+    if (result->series.shape == SHAPE_MARKED && outlier->tid)
         fprintf(page->out, ", thread %u", outlier->tid);
     if (outlier->state != OUTLIER_ENDED)
         text_print(page, STYLE_WARNING,
