@@ -1,7 +1,10 @@
-# The subjects of the tests of `count` that have no C library.
+# The subjects of the tests of `count`.
 FREESTANDING := -static -nostdlib -ffreestanding -fno-stack-protector -fno-pie -no-pie
 
 $(BUILD)/programs/count_exact: PROGRAM_FLAGS += $(FREESTANDING)
+
+$(BUILD)/programs/count_edges: $(LIBRARY)
+$(BUILD)/programs/count_edges: PROGRAM_FLAGS += -Iuser $(LIBRARY) $(PROJECT_LIBS)
 
 ifeq ($(MACHINE),x86_64)
 programs: $(BUILD)/programs/count_exact32

@@ -127,6 +127,18 @@ int on_exit(void *context)
     return settle_running();
 }
 
+/*
+ * User space runs this on its own CPU. Reading the meters and switching must be one step: a timer
+ * interrupt between the two reads the meters again, and adds the instructions that ran meanwhile.
+ */
+SEC("raw_tp")
+int BPF_PROG(switch_counting, bool on)
+{
+    settle_running();
+    counting = on;
+    return 0;
+}
+
 /* User space runs this on each CPU when counting starts and stops. */
 SEC("raw_tp")
 int settle_cpu(void *context)

@@ -157,3 +157,9 @@ def test_instructions_of_a_loop_of_known_length(guest):
     assert overcount["calibrated"] and overcount["per_interrupt"] == 0
     assert overcount["check"]["interrupts"] > 100 and overcount["check"]["page_faults"] == 1024
     assert overcount["check"]["residual"] == 0
+
+
+@pytest.mark.on("arm64-icount")
+def test_an_interrupt_does_not_move_the_start_or_the_end_of_a_count(guest):
+    outcomes = guest.run(guest.program("count_edges"), 2000).stdout
+    assert re.fullmatch(r"[1-9]\d* instructions: 2000 times\n", outcomes)

@@ -123,7 +123,7 @@ static int switch_counting(struct counting *counting, bool on)
     if (options->counter.per_cpu)
         return verification_switch(&counting->verification, counting->counter, on);
     if (!settles_itself)
-        counter_settle(counting->counter);
+        return counter_switch(counting->counter, on);
     counter_set_counting(counting->counter, on);
     return 0;
 }

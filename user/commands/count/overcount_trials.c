@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,8 +19,6 @@
 #define INSTRUCTIONS_PER_SPIN 2
 #define INSTRUCTIONS_PER_PAGE 4
 #define TABLE_SIZE 4096
-#define REPEATS 3
-#define MOST_ATTEMPTS 20
 
 struct loops {
     uint64_t spins;
@@ -51,77 +48,33 @@ static int add_if_own(void *tally, const struct counted_task *task, const struct
     return task->tid == (uint32_t)gettid() ? tally_add(tally, entry) : 0;
 }
 
-static long context_switches(void)
-{
-    struct rusage usage = {0};
-
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw + usage.ru_nivcsw;
-}
-
-/* A context switch reads the meters too, and so moves the edge. Returns how many there were. */
-static long switch_counting(struct counter_session *counter, bool counting)
-{
-    long before = context_switches();
-
-    counter_settle(counter);
-    counter_set_counting(counter, counting);
-    return context_switches() - before;
-}
-
-/* -EAGAIN if the count did not start or stop at the usual instruction. */
 static int run_trial(struct counter_session *counter, struct loops loops,
                      struct overcount_trial *trial)
 {
     size_t page_size = (size_t)getpagesize();
     size_t size = loops.pages * page_size;
     char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t unreadable = counter_losses(counter).unreadable_meters;
     struct tally tally = {0};
 
     if (pages == MAP_FAILED)
         return log_failure(-ENOMEM, "out of memory");
     madvise(pages, size, MADV_NOHUGEPAGE);
-    long switches = switch_counting(counter, true);
+    int start_error = counter_switch(counter, true);
 
     run_loops(loops, pages, page_size);
-    switches += switch_counting(counter, false);
+    int error = counter_switch(counter, false) ?: start_error;
     munmap(pages, size);
 
-    int error = counter_collect(counter, add_if_own, &tally);
+    error = error ?: counter_collect(counter, add_if_own, &tally);
     *trial = overcount_trial_of(&tally);
     trial->expected =
         (int64_t)(loops.spins * INSTRUCTIONS_PER_SPIN + loops.pages * INSTRUCTIONS_PER_PAGE);
     tally_free(&tally);
-    return error ?: switches ? -EAGAIN : 0;
-}
-
-static int compare_counts(const void *a, const void *b)
-{
-    return COMPARE(((const struct overcount_trial *)a)->counted,
-                   ((const struct overcount_trial *)b)->counted);
-}
-
-/* Now and then a count is off by a few hundred instructions, so the median of a few holds. */
-static int run_typical_trial(struct counter_session *counter, struct loops loops,
-                             struct overcount_trial *typical)
-{
-    struct overcount_trial trials[REPEATS] = {{0}};
-    int count = 0;
-
-    for (int attempt = 0; attempt < MOST_ATTEMPTS && count < REPEATS; attempt++) {
-        uint64_t unreadable = counter_losses(counter).unreadable_meters;
-        int error = run_trial(counter, loops, &trials[count]);
-
-        if (error && error != -EAGAIN)
-            return error;
-        count += !error && counter_losses(counter).unreadable_meters == unreadable;
-    }
-    if (count < REPEATS)
-        return log_failure(-EAGAIN, "cannot calibrate: another tool is using the PMU, or other "
-                                    "tasks keep taking this CPU; stop them, or give --overcount");
-    qsort(trials, REPEATS, sizeof(trials[0]), compare_counts);
-    *typical = trials[REPEATS / 2];
-    return 0;
+    if (!error && counter_losses(counter).unreadable_meters != unreadable)
+        return log_failure(-EBUSY, "cannot calibrate: another tool is using the PMU; stop it, or "
+                                   "give --overcount");
+    return error;
 }
 
 static int run_trials(struct counter_session *counter, struct calibration *calibration)
@@ -139,7 +92,7 @@ static int run_trials(struct counter_session *counter, struct calibration *calib
     struct overcount_trial trials[TRIALS] = {{0}};
 
     for (int i = 0; i < TRIALS; i++) {
-        int error = run_typical_trial(counter, loops[i], &trials[i]);
+        int error = run_trial(counter, loops[i], &trials[i]);
         if (error)
             return error;
     }

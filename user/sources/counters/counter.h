@@ -65,6 +65,8 @@ int counter_refresh_cpus(struct counter_session *counter);
 void counter_set_counting(struct counter_session *counter, bool counting);
 /* Sends every CPU an IPI, which brings its meters up to date and waits out a running interrupt. */
 void counter_settle(struct counter_session *counter);
+/* Does both. The caller's own meters start or stop at the same instruction each time. */
+int counter_switch(struct counter_session *counter, bool counting);
 
 /* Visits what each thread gained since the last call, and frees the room of those that ended. */
 int counter_collect(struct counter_session *counter, counter_visitor *visit, void *context);
