@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "host/pmu_counters.h"
+#include "host/pmu_parse.h"
 #include "host/pmu_sysfs.h"
 #include "simulated_host.h"
 #include "sources/sampler/sample_plan.h"

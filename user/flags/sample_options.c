@@ -1,7 +1,7 @@
 #include "flags/sample_options.h"
 
 #include "flags/options.h"
-#include "host/pmu_event.h"
+#include "host/pmu_parse.h"
 
 enum {
     KEY_SAMPLE = 0x5a00,

@@ -1,5 +1,6 @@
 #include "host/pmu_counters.h"
 
+#include "host/pmu_parse.h"
 #include "host/pmu_sysfs.h"
 
 static void add_generic(const char *devices, const char *name, struct pmu_counters *counters)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "host/pmu_event.h"
+#include "host/pmu_parse.h"
 #include "host/pmu_sysfs.h"
 
 #define INTEL_MIN_LATENCY 3

@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "host/pmu_parse.h"
 #include "sources/sampler/sampler.h"
 #include "symbols/symbolizer.h"
 

@@ -7,6 +7,7 @@
 #include "flags/commands.h"
 #include "flags/options.h"
 #include "flags/output_options.h"
+#include "host/pmu_parse.h"
 #include "host/small_file.h"
 
 #define DEFAULT_MIN_LATENCY 30

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "host/pmu_parse.h"
 #include "host/small_file.h"
 #include "sample_record.h"
 
