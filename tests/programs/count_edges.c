@@ -7,13 +7,13 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/map.h"
 #include "base/random.h"
+#include "host/perf_event.h"
 #include "sources/counters/counter.h"
 
 #define TIMER_PERIOD_NS (50 * NS_PER_US)
@@ -39,7 +39,6 @@ static uint64_t count_nothing(struct counter_session *counter)
 int main(int argc, char **argv)
 {
     struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
-                                    .size = sizeof(timer),
                                     .config = PERF_COUNT_SW_CPU_CLOCK,
                                     .sample_period = TIMER_PERIOD_NS};
     struct counter_session *counter = NULL;
@@ -52,8 +51,8 @@ int main(int argc, char **argv)
     if (counter_open(&(struct counter_options){.table_size = 64, .meters = true}, &counter) ||
         counter_add_process(counter, getpid()))
         return 1;
-    if (syscall(SYS_perf_event_open, &timer, 0, -1, -1, 0) < 0)
-        err(1, "timer");
+    if (perf_event_open(timer, 0, -1, -1) < 0)
+        errx(1, "cannot start the timer");
     count_nothing(counter); /* binds the libraries' symbols */
     for (uint64_t trial = strtoull(argv[1], NULL, 10); trial; trial--) {
         for (volatile uint64_t delay = random_mix(trial) % 5000; delay; delay--)

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "host/perf_event.h"
 #include "sources/counters/counter.h"
 
 #define SPINS 100000000
@@ -119,15 +119,14 @@ static int run_trials(struct counter_session *counter, struct calibration *calib
 static int run_interrupted(struct counter_session *counter, struct calibration *calibration)
 {
     struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
-                                    .size = sizeof(timer),
                                     .config = PERF_COUNT_SW_CPU_CLOCK,
                                     .sample_period = INTERRUPT_PERIOD_NS};
-    int fd = (int)syscall(SYS_perf_event_open, &timer, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = perf_event_open(timer, 0, -1, -1);
     struct cpu_mask allowed = {0};
     struct cpu_mask here = {0};
 
     if (fd < 0)
-        return log_failure(-errno, "cannot start the calibration's timer: %s", strerror(errno));
+        return log_failure(fd, "cannot start the calibration's timer: %s", strerror(-fd));
     cpu_mask_get_affinity(0, &allowed);
     cpu_mask_add(&here, sched_getcpu());
     cpu_mask_set_affinity(0, &here);
