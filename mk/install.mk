@@ -9,6 +9,11 @@ BASH_COMPLETION_DIR ?= $(DATADIR)/bash-completion/completions
 ZSH_COMPLETION_DIR ?= $(DATADIR)/zsh/site-functions
 
 MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.1.scd))
+# EL has scdoc only in EPEL, which not every site allows.
+ifeq ($(filter install,$(MAKECMDGOALS))$(shell command -v scdoc),install)
+MAN_PAGES :=
+$(warning The man pages are left out, since scdoc is not installed)
+endif
 PUBLIC_HEADERS := $(wildcard include/whylat/*.h)
 CONTRIB := $(shell find contrib -type f -printf '%P\n' 2>/dev/null)
 UNITS := $(filter %.service,$(CONTRIB))
@@ -63,6 +68,11 @@ deb: all man
 		UNITDIR=/lib/systemd/system ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions >/dev/null
 	@scripts/pack-deb $(VERSION) $(BUILD)/deb $(BUILD)
 
-# Outside "make check", since it builds everything again.
+# Outside "make check", since it builds everything again, several times.
 release-check:
+	@scripts/install-packages release
+	@$(MAKE) --no-print-directory -j$$(nproc) rig arm64
+	@rm -rf $(DIST)
+	@$(MAKE) --no-print-directory rpm image dist-sources ARCH=x86_64
+	@$(MAKE) --no-print-directory rpm image ARCH=aarch64
 	@$(RIG) -m pytest tests/release $(PYTEST_FLAGS)

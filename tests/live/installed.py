@@ -41,6 +41,7 @@ def check_main_job(host, install, remove, timeout=100):
     replayed = json.loads(host.read("run.json"))
     check_invariants(replayed)
     assert blamed_ns(replayed["results"][0], kind="timer") > 0
-    assert "timer" in host.read("run.txt") and "<script" in host.read("run.html")
+    assert replayed["results"][0]["causes"][0]["kind"] in host.read("run.txt")
+    assert "<script" in host.read("run.html")
     check_sleeps_are_blamed(results_by_name(json.loads(host.read("trace.json")))["request"])
     assert "--function" in host.read("man.txt")

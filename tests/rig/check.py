@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator
 
-from .paths import ROOT
+from .paths import ROOT, is_debian_12
 
 Tally = tuple[int, int]
 STAGE_SECONDS = 900
@@ -59,6 +59,14 @@ STAGES = (
     Stage("sanitize", _count_unit_tests),
     Stage("fuzz", _count_fuzzers),
 )
+# The guests, the linters' versions and the tools that the live tests drive are Debian 12's.
+STAGES_ELSEWHERE = (
+    Stage("deps FOR=test"),
+    Stage("all"),
+    Stage("unit", _count_unit_tests),
+    Stage("smoke", _count_pytest),
+)
+LEFT_OUT_ELSEWHERE = "Not run, since they need Debian 12: live, guest, lint, sanitize and fuzz."
 
 
 def _yield_to_everything() -> None:
@@ -102,10 +110,12 @@ def main() -> int:
     if os.geteuid() != 0:
         sys.exit("The live tests load BPF programs: run 'sudo make check'.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    os.environ["WERROR"] = "1"
+    is_complete = is_debian_12()
+    if is_complete:
+        os.environ["WERROR"] = "1"
     passed = failed = 0
     summary = []
-    for stage in STAGES:
+    for stage in STAGES if is_complete else STAGES_ELSEWHERE:
         print(f"== make {stage.targets}", flush=True)
         start = time.monotonic()
         stage_passed, stage_failed = _run(stage)
@@ -113,6 +123,8 @@ def main() -> int:
         outcome = f"FAILED ({stage_failed})" if stage_failed else "ok"
         summary.append(f"{stage.targets.split()[0]:<10}{outcome:<14}{stage_passed or '':>6}"
                        f"{time.monotonic() - start:>6.0f} s")
+    if not is_complete:
+        summary.append(LEFT_OUT_ELSEWHERE)
     print("", *summary, f"{passed} passed, {failed} failed", sep="\n")
     return 1 if failed else 0
 

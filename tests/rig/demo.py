@@ -9,6 +9,7 @@ from .console import relay
 from .guest import Guest
 from .host import Host
 from .machine import Machine, RigError
+from .paths import is_debian_12
 from .specs import SPECS
 
 
@@ -27,8 +28,9 @@ def main() -> int:
         status = _show(Host(Path(folder)), "run", "-D", "3")
         if status or _has_active_rdma_port():
             return status
-        if os.uname().machine != "x86_64":
-            print("\nThis host has no active RDMA port, and the Soft-RoCE guest needs an x86 host.")
+        if os.uname().machine != "x86_64" or not is_debian_12():
+            print("\nThis host has no active RDMA port, so the verbs loop did not run. On Debian 12"
+                  "\nfor x86-64, the demo runs it in a guest.")
             return 0
         print("\nThis host has no active RDMA port, so the verbs loop now runs in a throwaway guest"
               "\nwith Soft-RoCE. The guest is emulated: its times say nothing about a NIC.",
