@@ -15,7 +15,8 @@ check:
 
 demo:
 	@scripts/install-packages demo
-	@$(MAKE) --silent -j$$(nproc) all $(BUILD)/guest-agent
+	@$(MAKE) --silent -j$$(nproc) all \
+		$$(scripts/toolchain is-debian-12 && echo $(BUILD)/guest-agent)
 	@$(RIG) -m rig.demo
 
 # Unit tests.

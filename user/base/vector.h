@@ -33,7 +33,7 @@ int vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t ite
     })
 
 #define vector_for_each(item, vector)                                                              \
-    for (__typeof__((vector)->items + 0)(item) = (vector)->items;                                  \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define vector_sort(vector, compare)                                                               \
