@@ -169,6 +169,10 @@ def test_the_server_outlives_a_client_that_dies_or_freezes(host, number, words):
     running.process.signal(number, group=True)
     server.process.wait_for(words, timeout=20)
     check_still_serves(host, server)
+    if number == signal.SIGSTOP:
+        running.process.signal(signal.SIGCONT, group=True)
+        stderr = running.process.wait(status=1).stderr
+        assert "heard nothing from this client" in stderr and "died" not in stderr
 
 
 def test_connections_that_never_greet_hold_up_nobody(host):

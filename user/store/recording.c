@@ -169,6 +169,14 @@ static int read_index(struct recording *recording)
     return 0;
 }
 
+static int keep_open(struct recording *recording, int fd)
+{
+    recording->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (recording->fd < 0)
+        return log_failure(-errno, "cannot read %s: %s", recording->name, strerror(errno));
+    return 0;
+}
+
 /* A pipe is copied to a file, but no further than shows that it is no recording. */
 static int copy_pipe(struct recording *recording, int pipe_fd)
 {
@@ -191,7 +199,7 @@ static int copy_pipe(struct recording *recording, int pipe_fd)
             break;
         copied += (uint64_t)got;
     }
-    recording->fd = fcntl(fileno(copy.stream), F_DUPFD_CLOEXEC, 0);
+    error = error ?: keep_open(recording, fileno(copy.stream));
     int close_error = output_file_close(&copy);
     return error ? error : close_error;
 }
@@ -213,7 +221,7 @@ int recording_open_fd(int fd, const char *name, const struct recording_options *
     if (!made->name || !made->decompressor)
         error = log_failure(-ENOMEM, "out of memory");
     else if (!fstat(fd, &status) && S_ISREG(status.st_mode))
-        made->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        error = keep_open(made, fd);
     else
         error = copy_pipe(made, fd);
     if (!error)

@@ -232,7 +232,9 @@ struct data_name symbolizer_name_data(struct symbolizer *symbolizer, uint32_t pi
     return area ? (struct data_name){NULL, area->name, area->start} : name;
 }
 
-bool symbolizer_kernel_hidden(const struct symbolizer *symbolizer)
+int symbolizer_kernel_error(const struct symbolizer *symbolizer)
 {
-    return symbolizer->kernel_read && kernel_symbols_hidden(symbolizer->kernel);
+    if (!symbolizer->kernel_read)
+        return 0;
+    return !symbolizer->kernel ? -ENOMEM : kernel_symbols_hidden(symbolizer->kernel) ? -EACCES : 0;
 }

@@ -39,5 +39,5 @@ struct code_name symbolizer_name(struct symbolizer *symbolizer, struct place pla
 struct data_name symbolizer_name_data(struct symbolizer *symbolizer, uint32_t pid,
                                       uint64_t address);
 
-/* Whether a kernel address was asked for, and the kernel hides its symbols. */
-bool symbolizer_kernel_hidden(const struct symbolizer *symbolizer);
+/* Once a kernel address was asked for: -EACCES if the kernel hides its symbols, or -ENOMEM. */
+int symbolizer_kernel_error(const struct symbolizer *symbolizer);

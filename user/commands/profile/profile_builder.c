@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/format.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "commands/profile/call_tree.h"
@@ -192,18 +193,34 @@ static int resolve_processes(const struct profile_builder *builder, struct profi
     return 0;
 }
 
-static int note_gaps(const struct profile_builder *builder, const struct feed *feed,
-                     const char *unread, const char *unlisted)
+static int note_missing_names(const struct profile_builder *builder, const struct feed *feed,
+                              const char *unread)
 {
+    int kernel_error = symbolizer_kernel_error(builder->symbolizer);
+    /* Each object keeps its file open, so a want of descriptors still shows now. */
+    int shortage = kernel_error == -ENOMEM  ? kernel_error
+                   : kernel_error || unread ? limits_check_spare_files()
+                                            : 0;
+    struct failure failure = {0};
     int error = 0;
 
-    if (symbolizer_kernel_hidden(builder->symbolizer))
+    if (failure_check(&failure, shortage, "name all of the code"))
+        return feed_note(feed, PARTICIPANT_LOCAL, "%s", failure.text);
+    if (kernel_error)
         error = feed_note(feed, PARTICIPANT_LOCAL,
                           "the kernel hides its symbols: naming them takes root or CAP_SYSLOG, "
                           "and kernel.kptr_restrict below 2");
     if (!error && unread)
         error = feed_note(feed, PARTICIPANT_LOCAL,
                           "%s was gone, overwritten or unreadable: its code has no names", unread);
+    return error;
+}
+
+static int note_gaps(const struct profile_builder *builder, const struct feed *feed,
+                     const char *unread, const char *unlisted)
+{
+    int error = note_missing_names(builder, feed, unread);
+
     if (!error && unlisted)
         error = feed_note(feed, PARTICIPANT_LOCAL,
                           "cannot read the code of %s to annotate it (the kernel's needs "

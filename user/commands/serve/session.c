@@ -1,6 +1,7 @@
 #include "commands/serve/session.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/format.h"
@@ -270,6 +271,19 @@ static uint64_t deadline_of(const struct session *session)
     return session->heard_ns + session->settings.timeout_ns + (sets_up ? SET_UP_PATIENCE_NS : 0);
 }
 
+/* The client may still hear us, and would otherwise take the close for this server's death. */
+static void drop_silent_client(struct session *session)
+{
+    struct message farewell = {MESSAGE_REPLY, .reply.error = ETIMEDOUT};
+
+    snprintf(farewell.reply.text, sizeof(farewell.reply.text),
+             "the server heard nothing from this client for %s: the network loses its packets, or "
+             "it was stopped; check both, or allow more time with --timeout",
+             format_duration(clock_now_ns() - session->heard_ns).text);
+    channel_send(&session->channel, &farewell, 0);
+    fail_connection(session, -ETIMEDOUT);
+}
+
 uint64_t session_prepare_poll(const struct session *session, struct pollfd fds[SESSION_POLL_FDS])
 {
     fds[0] = (struct pollfd){.fd = session->channel.fd, .events = POLLIN};
@@ -284,8 +298,8 @@ bool session_work(struct session *session, const struct pollfd fds[SESSION_POLL_
         take_reply(session);
     if (!session->client_failed)
         take_request(session);
-    if (clock_now_ns() >= deadline_of(session))
-        fail_connection(session, -ETIMEDOUT);
+    if (!session->client_failed && clock_now_ns() >= deadline_of(session))
+        drop_silent_client(session);
     if (session->client_failed || session->order.stage == STAGE_FINISHED)
         return false;
     if (session->collector && clock_now_ns() >= collector_due_ns(session->collector))

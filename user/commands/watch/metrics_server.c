@@ -153,9 +153,12 @@ int metrics_server_start(const char *address, uint16_t port, struct metrics *met
     if (server)
         server->daemon = start_daemon(listener, metrics);
     if (!server || !server->daemon) {
+        int error = errno ? -errno : -ENOMEM;
+
         free(server);
         close(listener);
-        return log_failure(-ENOMEM, "cannot start the thread that serves metrics");
+        return log_failure(error, "cannot start the thread that serves metrics: %s",
+                           strerror(-error));
     }
     log_info(bound.ss_family == AF_INET6 ? "metrics at http://[%s]:%u/metrics"
                                          : "metrics at http://%s:%u/metrics",
