@@ -13,7 +13,7 @@ $(BUILD)/generated/page_script.inc: $(PAGE_SCRIPTS)
 $(BUILD)/generated/page_style.inc: $(PAGE_STYLES)
 	$(call announce,EMBED) cat $^ | $(as_c_bytes) > $@
 
-$(BUILD)/user/output/html/report_html.o: $(BUILD)/generated/page_script.inc \
+$(BUILD)/user/output/html/html_frame.o: $(BUILD)/generated/page_script.inc \
 	$(BUILD)/generated/page_style.inc
 
 .PHONY: lint-javascript

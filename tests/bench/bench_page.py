@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rig.browser import Browser
+from rig.browser import Chromium
 
 from .harness import Bench
 
@@ -35,7 +35,7 @@ def run(bench: Bench) -> None:
                 "redraw, ms": browser.driver.execute_async_script(REDRAW)}
 
     small, large = map(write_page, SIZES)
-    with Browser() as browser:
+    with Chromium() as browser:
         browser.resize(1280, 1000)
         figures = bench.compare({"1,000": lambda: measure(small),
                                  "100,000": lambda: measure(large)}, rounds=5)

@@ -88,6 +88,14 @@ def test_a_run_too_short_to_meet_a_cause_has_not_cured_it(host):
     assert changes_of(diff(host, Run(rare, seconds=16), Run([], seconds=1))) == {}
 
 
+def test_where_an_unpinned_program_ran_is_no_setting(host):
+    def setup(command):
+        return diff(host, *(Run(TICKS, facts={"command": command, "host.cpus": cpus})
+                            for cpus in ("1", "0-1")))["setup"]
+
+    assert setup("run") and not setup("trace")
+
+
 def test_pids_are_no_settings(host):
     before, after = (Run(TICKS, facts={"process.pid": pid, "headline": f"{name} (pid {pid})"})
                      for name, pid in (("db", "7"), ("db", "4411")))

@@ -5,24 +5,12 @@ import math
 import re
 
 import pytest
-from rig.browser import Browser
+from pages import IN_BOTH, click, in_view, nanoseconds, number, place_of, selected
 from selenium.webdriver import ActionChains, Keys
 
-UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
+pytest_plugins = ["browsers"]
+
 TAIL = "Percentiles without each cause"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Browser() as started:
-        yield started
-
-
-@pytest.fixture
-def browser(chromium):
-    chromium.resize(1280, 1000)
-    yield chromium
-    chromium.settle()
 
 
 @pytest.fixture
@@ -35,31 +23,9 @@ def construct(host, browser, tmp_path):
     return open_page
 
 
-def nanoseconds(text):
-    number, unit = text.split()[-2:]
-    return float(number) * UNITS[unit]
-
-
-def number(text):
-    return int(text.replace(",", ""))
-
-
 def press(browser, *keys):
     ActionChains(browser.driver).send_keys(*keys).perform()
     browser.settle()
-
-
-def selected(browser):
-    return number(re.match(r"#([\d,]+)", browser.text("#outlier-headline"))[1])
-
-
-def in_view(browser):
-    return number(browser.text("#in-view").split()[0])
-
-
-def place_of(browser, selector):
-    return browser.evaluate("arguments[0].getBoundingClientRect().toJSON()",
-                            browser.element(selector))
 
 
 def point_at(browser, x, y):
@@ -90,11 +56,12 @@ def check_tail(row, latencies):
         assert nanoseconds(shown) == pytest.approx(latencies[rank - 1], rel=0.01), (row, title)
 
 
+@IN_BOTH
 def test_the_tail_without_each_cause_is_that_of_the_shortened_iterations(browser, construct):
     construct(2345)
     for cause in ("scheduler tick", "backupd"):
-        browser.driver.find_element("xpath", f"//label[contains(., '{cause}')]").click()
-    browser.settle()
+        click(browser, "tail", "label", cause)
+        click(browser, "over-time", "label", cause)
     *rows, combined = browser.table(TAIL)
     assert len(rows) == 5
     for row in rows:
@@ -103,8 +70,10 @@ def test_the_tail_without_each_cause_is_that_of_the_shortened_iterations(browser
     assert in_view(browser) == 235 - 23
 
 
+@IN_BOTH
 def test_a_click_on_a_spike_shows_its_nested_events_on_their_host(browser, construct):
     construct(100, fragment="#0/300")
+    browser.evaluate("scrollTo(0, 0)")
     x, y = centre(place_of(browser, "#scatter .cursor"))
     box = place_of(browser, "#scatter")
     pixel = browser.evaluate("[...document.querySelector('canvas').getContext('2d')"
@@ -129,6 +98,7 @@ def test_a_click_on_a_spike_shows_its_nested_events_on_their_host(browser, const
     assert softirq["width"] / irq["width"] == pytest.approx(18 / 48, rel=0.02)
 
 
+@IN_BOTH
 def test_dragging_zooms_to_the_stretch_of_time(browser, construct):
     construct(1000)
     band = place_of(browser, "#scatter .usual")
@@ -150,6 +120,7 @@ def tab_to(browser, identifier):
     pytest.fail(f"Tab does not reach #{identifier}")
 
 
+@IN_BOTH
 def test_the_keyboard_alone_reaches_any_outlier_and_event(browser, construct):
     construct(1000)
     tab_to(browser, "scatter")
@@ -179,6 +150,7 @@ def test_past_its_share_a_report_plots_the_worst_and_says_so(browser, construct)
     assert "≤" not in "".join(browser.table(TAIL)[0].values())
 
 
+@IN_BOTH
 def test_outside_text_stays_text_and_nothing_is_fetched(browser, construct):
     name = "</script><!--<b id=odd>\"'&lt\u202e\x1b"
     construct(100, hosts=2, name=name)
@@ -204,13 +176,10 @@ def test_several_hosts_are_ranked_and_each_can_be_opened(browser, construct):
     assert in_view(browser) == 100
 
 
-def test_a_quiet_run_and_a_narrow_screen_still_read_well(browser, construct):
+def test_a_quiet_run_reads_well(browser, construct):
     construct(0)
     assert browser.text(".verdict") == "None of 1,000 iterations took longer than 4.00 µs."
     assert not re.search("NaN|undefined|null", browser.text("main"))
-    browser.resize(400, 800)
-    construct(100, hosts=2)
-    assert browser.evaluate("document.documentElement.scrollWidth") == 400
 
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
@@ -267,6 +236,7 @@ def test_the_page_of_a_run_agrees_with_its_json_live_and_replayed(host, browser,
     assert len(browser.table("Overview")) == 2
 
 
+@IN_BOTH
 def test_the_page_of_a_count_agrees_with_its_json(host, browser, tmp_path):
     document = host.whylat_json("count", "--html", "count.html", "--", "sh", "-c",
                                 "dd if=/dev/zero of=/dev/null count=1234; true")

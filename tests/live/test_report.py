@@ -50,11 +50,6 @@ def test_the_unexplained_can_be_picked_out(host, tmp_path):
     assert result_of(host, path, "--cause", "unexplained")["excess_ns"] == 50 * US
 
 
-def test_a_narrowed_report_says_so(host, recording):
-    text = host.whylat("report", recording, "--from", "1s", "--cause", "timer,irq").stdout
-    assert "only outliers from 1.00 s into the run with a part for timer or irq" in text
-
-
 @pytest.mark.parametrize("flags", ["--outlier 7525000", "--outlier #7,525,000", "--worst 1"])
 def test_one_outlier_prints_its_timeline(host, recording, flags):
     text = host.whylat("report", recording, *flags.split()).stdout

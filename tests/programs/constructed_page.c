@@ -90,11 +90,12 @@ static int largest_first(const void *a, const void *b)
 
 static struct result make_result(uint64_t outliers, uint64_t iterations, struct html_points *points)
 {
-    struct result result = {.series = {.threshold_ns = 2 * MEDIAN_NS, .message_bytes = 2},
-                            .histogram = calloc(1, sizeof(struct histogram)),
-                            .start_ns = ORIGIN_NS,
-                            .end_ns = ORIGIN_NS + iterations / 10 * SPACING_NS,
-                            .outlier_count = outliers};
+    struct result result = {
+        .series = {.threshold_ns = 2 * MEDIAN_NS, .median_ns = MEDIAN_NS, .message_bytes = 2},
+        .histogram = calloc(1, sizeof(struct histogram)),
+        .start_ns = ORIGIN_NS,
+        .end_ns = ORIGIN_NS + iterations / 10 * SPACING_NS,
+        .outlier_count = outliers};
 
     must(!result.histogram);
     for (int which = 0; which < CULPRIT_COUNT; which++)
@@ -105,6 +106,7 @@ static struct result make_result(uint64_t outliers, uint64_t iterations, struct 
         histogram_add(result.histogram, outlier.duration_ns);
         result.excess_ns += outlier.excess_ns;
         html_points_add(points, &result.series, &outlier);
+        html_points_add_timeline(points, &result.series, &outlier);
         if (number % 100 == 50)
             must(vector_push(&result.outliers, outlier));
         else

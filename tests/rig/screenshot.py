@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from .browser import Browser
+from .browser import Chromium
 from .guest import Guest
 from .paths import ROOT
 from .specs import SPECS
@@ -27,7 +27,7 @@ def record_page(folder: Path) -> Path:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         page = record_page(Path(folder))
-        with Browser() as browser:
+        with Chromium() as browser:
             browser.resize(WIDTH, 1000)
             browser.open(page)
             bottom = browser.evaluate("arguments[0].getBoundingClientRect().bottom",

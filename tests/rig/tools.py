@@ -21,7 +21,8 @@ _BROKEN = "Cannot find module|ModuleNotFoundError|Can't locate|error while loadi
 _SOURCE = "echo 'int main(void) { return 0; }' >main.c; "
 _FUZZER = "echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' >fuzz.c; "
 _MAKE = f"make -s -C {shlex.quote(str(ROOT))} BUILD=$PWD "
-_PAGE = "from rig.browser import Browser\nwith Browser() as b: assert b.evaluate('6 * 7') == 42"
+_PAGE = ("from rig.browser import Chromium, Firefox\n"
+         "with Chromium() as a, Firefox() as b: assert a.evaluate('6') * b.evaluate('7') == 42")
 
 # Real work, since many tools load their parts only when they need them.
 JOBS = {

@@ -145,6 +145,8 @@ static int keep_candidate(struct analysis *analysis, struct study *study, struct
 
     if (!outlier->duration_ns)
         return 0;
+    if (analysis->options.on_timeline && outlier->duration_ns > series->threshold_ns)
+        analysis->options.on_timeline(analysis->options.context, series, outlier);
     if (analysis->options.verdicts_only) {
         if (outlier->duration_ns > series->threshold_ns)
             return announce(&(struct audience){&analysis->options, series}, outlier);

@@ -27,6 +27,8 @@ struct analysis_options {
      * The outlier has no timeline, and is valid during the call only.
      */
     void (*on_outlier)(void *context, const struct series *series, const struct outlier *outlier);
+    /* Optional: called as each is first judged, with its timeline and the median of that time. */
+    void (*on_timeline)(void *context, const struct series *series, const struct outlier *outlier);
     void *context;
     /* The report gets no outliers, and on_outlier gets each at once, open ones included. */
     bool verdicts_only;

@@ -144,7 +144,7 @@ DEFINE_ARGP(output_argp_latency, GROUP(data_flags), GROUP(page_flags), GROUP(rec
             GROUP(causes_flags), GROUP(latency_flags));
 DEFINE_ARGP(output_argp_replay, GROUP(data_flags), GROUP(page_flags), GROUP(causes_flags),
             GROUP(latency_flags), GROUP(folded_flags));
-DEFINE_ARGP(output_argp_diff, GROUP(data_flags), GROUP(causes_flags));
+DEFINE_ARGP(output_argp_diff, GROUP(data_flags), GROUP(page_flags), GROUP(causes_flags));
 
 int output_exit_status(int outcome)
 {

@@ -15,6 +15,12 @@ static void share_outlier(void *context, const struct series *series, const stru
         builder->options.on_outlier(builder->options.context, series, outlier);
 }
 
+static void share_timeline(void *context, const struct series *series,
+                           const struct outlier *outlier)
+{
+    html_points_add_timeline(((struct report_builder *)context)->points, series, outlier);
+}
+
 int report_builder_start(struct report_builder *builder, const struct analysis_options *options,
                          bool for_page)
 {
@@ -24,6 +30,7 @@ int report_builder_start(struct report_builder *builder, const struct analysis_o
     if (for_page) {
         builder->points = html_points_new();
         used.on_outlier = share_outlier;
+        used.on_timeline = share_timeline;
         used.context = builder;
     }
     builder->feed.names = names_new(NAMES_DEFAULT_LIMIT);

@@ -51,9 +51,10 @@ struct compared_row {
 struct compared_result {
     const char *name; /* may be NULL */
     uint64_t message_bytes;
-    uint64_t threshold_ns;      /* above which both runs' causes are summed */
-    const char *counted;        /* "iterations", "samples" */
-    uint64_t counts[RUN_COUNT]; /* of those */
+    uint64_t threshold_ns;                         /* above which both runs' causes are summed */
+    const char *counted;                           /* "iterations", "samples" */
+    uint64_t counts[RUN_COUNT];                    /* of those */
+    const struct histogram *histograms[RUN_COUNT]; /* the reports' own; NULL unless a latency */
     const char *causes_title;
     VECTOR(struct compared_row) figures;
     VECTOR(struct compared_row) causes; /* the largest change first */

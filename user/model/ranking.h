@@ -38,6 +38,7 @@ struct ranked_result {
     struct latency latency;
     uint64_t outlier_count;
     uint64_t excess_ns;
+    uint64_t covered_ns;
 };
 
 struct ranking {
@@ -47,6 +48,7 @@ struct ranking {
     VECTOR(struct ranked_result) results;
     VECTOR(const char *) unread; /* files */
     VECTOR(const char *) notes;
+    const char *narrowed; /* the words of its scope */
     uint64_t recordings;
     struct losses losses;
 };

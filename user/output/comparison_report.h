@@ -11,3 +11,4 @@ void comparison_text_write(FILE *out, const struct comparison *comparison,
 int comparison_json_write(FILE *out, const struct comparison *comparison);
 /* One row for each figure and each cause. */
 int comparison_csv_write(FILE *out, const struct comparison *comparison);
+int comparison_html_write(FILE *out, const struct comparison *comparison);

@@ -122,6 +122,8 @@ static int compare(struct comparison *comparison, const struct diff_run *before,
 
 static int write_format(void *comparison, enum output_format format, FILE *out)
 {
+    if (format == OUTPUT_HTML)
+        return comparison_html_write(out, comparison);
     return (format == OUTPUT_JSON ? comparison_json_write : comparison_csv_write)(out, comparison);
 }
 

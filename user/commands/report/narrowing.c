@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "base/log.h"
+#include "model/scope.h"
 
 bool narrowing_is_open(const struct narrowing *narrowing)
 {
@@ -80,24 +81,32 @@ static void describe_causes(FILE *out, const struct analysis_options *options)
         fprintf(out, "%s'%s'", separator, options->culprit);
 }
 
-int narrowing_note(const struct analysis_options *options, uint64_t origin_ns,
+static void describe_moment(FILE *out, const char *word, const struct moment *moment)
+{
+    if (moment->given && moment->absolute)
+        fprintf(out, " %s @%" PRIu64, word, moment->ns);
+    else if (moment->given)
+        fprintf(out, " %s %s", word, format_duration(moment->ns).text);
+}
+
+int narrowing_send(const struct narrowing *narrowing, const struct analysis_options *options,
                    const struct feed *feed)
 {
-    char scope[512] = "";
-    FILE *out = fmemopen(scope, sizeof(scope) - 1, "w");
+    char words[512] = "";
+    FILE *out = fmemopen(words, sizeof(words) - 1, "w");
 
     if (!out)
         return -ENOMEM;
-    if (options->from_ns)
-        fprintf(out, " from %s", format_duration(SATURATING_SUB(options->from_ns, origin_ns)).text);
-    if (options->to_ns)
-        fprintf(out, " up to %s", format_duration(options->to_ns - origin_ns).text);
+    if (options->one_iteration)
+        fprintf(out, " numbered #%s", format_count((uint64_t)options->iteration).text);
+    describe_moment(out, "from", &narrowing->from);
+    describe_moment(out, "up to", &narrowing->to);
     if (options->from_ns || options->to_ns)
         fputs(" into the run", out);
     describe_causes(out, options);
     fclose(out);
-    if (!scope[0])
+    if (!words[0])
         return 0;
-    return feed_note(feed, PARTICIPANT_LOCAL,
-                     "only outliers%s are counted; the latency figures cover the whole run", scope);
+    return scope_send(feed, &(struct scope){words + 1, options->from_ns, options->to_ns})
+               ?: feed_note(feed, PARTICIPANT_LOCAL, "the latency figures cover the whole run");
 }

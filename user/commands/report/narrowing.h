@@ -30,6 +30,6 @@ int narrowing_apply(const struct narrowing *narrowing, const struct recording *r
 int narrowing_check(const struct analysis_options *options, const struct recording *recording,
                     const struct report *report);
 
-/* Notes in the report what was left out, so that nobody takes it for the whole. */
-int narrowing_note(const struct analysis_options *options, uint64_t origin_ns,
+/* Tells the report what it covers, so that nobody takes it for the whole. */
+int narrowing_send(const struct narrowing *narrowing, const struct analysis_options *options,
                    const struct feed *feed);

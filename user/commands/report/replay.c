@@ -55,7 +55,7 @@ static int replay_outlined(struct recording *recording, const struct outline *ou
     if (!outcome)
         outcome = recording_replay(recording, outputs_feed(outputs));
     if (!outcome)
-        outcome = narrowing_note(&wanted.analysis, outline->origin_ns, outputs_feed(outputs));
+        outcome = narrowing_send(&options->narrowing, &wanted.analysis, outputs_feed(outputs));
     if (!outcome)
         outcome = outputs_finish(outputs);
     outputs_free(outputs);

@@ -39,7 +39,7 @@ static int examine(const struct survey *survey, struct recording *recording,
     if (!error)
         error = recording_replay(recording, &builder->feed);
     if (!error)
-        error = narrowing_note(&analysis, outline.origin_ns, &builder->feed);
+        error = narrowing_send(&survey->options->narrowing, &analysis, &builder->feed);
     if (!error)
         error = report_builder_finish(builder);
     outline_free(&outline);
@@ -55,9 +55,7 @@ static int add_file(struct survey *survey, const char *path, struct report_build
     if (!error)
         error = examine(survey, recording, builder);
     if (!error) {
-        const struct ranking_source source = {path, builder->options.from_ns,
-                                              builder->options.to_ns,
-                                              !recording_index(recording)->finished};
+        const struct ranking_source source = {path, !recording_index(recording)->finished};
         const struct html_source part = {&builder->report, builder->points, path};
 
         survey->over_budget |= !budgets_met(&outputs->budgets, &builder->report);

@@ -23,6 +23,22 @@ static bool is_setting(const char *key)
     return key && (text_starts_with(key, "host.") || text_starts_with(key, "process."));
 }
 
+/* `run` chooses its CPUs. A traced program merely happened to run on some, unless it was pinned. */
+static bool follows_chance(const char *key, const struct facts *before, const struct facts *after)
+{
+    static const char *const by_cpu[] = {FACT_CPU,        HOST_CPUS,        HOST_IRQS,
+                                         HOST_IRQS_FIXED, HOST_IRQ_DEVICES, HOST_SIBLINGS,
+                                         HOST_NUMA_NODE};
+
+    if (text_equal(facts_get(after, FACT_COMMAND) ?: "run", "run") ||
+        text_equal(facts_get(before, HOST_CPUS), facts_get(after, HOST_CPUS)))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(by_cpu); i++)
+        if (text_equal(key, by_cpu[i]))
+            return true;
+    return false;
+}
+
 static const char *past_pids(const char *text)
 {
     if (!text_starts_with(text, "pid ") && !text_starts_with(text, "pids ") &&
@@ -51,7 +67,8 @@ static int compare_side(struct comparison *comparison, const struct facts *befor
     vector_for_each (fact, &after->list) {
         const char *earlier = is_setting(fact->key) ? facts_get(before, fact->key) : NULL;
 
-        if (!error && earlier && fact->value && !equal_but_for_pids(earlier, fact->value))
+        if (!error && earlier && fact->value && !equal_but_for_pids(earlier, fact->value) &&
+            !follows_chance(fact->key, before, after))
             error =
                 vector_push(&comparison->changes,
                             (struct changed_fact){fact->key, {earlier, fact->value}, participant});

@@ -186,6 +186,7 @@ static int add_pair(struct comparison *comparison, struct pair *pair,
         .counted = "iterations",
         .counts = {pair->results[RUN_BEFORE]->latency.count,
                    pair->results[RUN_AFTER]->latency.count},
+        .histograms = {pair->results[RUN_BEFORE]->histogram, pair->results[RUN_AFTER]->histogram},
         .causes_title = "time lost in a second",
     };
 

@@ -5,6 +5,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "explain/compare/cause_key.h"
+#include "model/scope.h"
 
 /* Thresholds further apart than this factor count different things as lost. */
 #define THRESHOLD_SPREAD 2
@@ -142,6 +143,7 @@ static int add_results(const struct entry *entry)
             .latency = result->latency,
             .outlier_count = result->outlier_count,
             .excess_ns = result->excess_ns,
+            .covered_ns = scope_of_result(entry->report, result).ns,
         };
 
         ranked.series.name = names_intern(entry->ranking->names, result->series.name);
@@ -151,8 +153,9 @@ static int add_results(const struct entry *entry)
     return 0;
 }
 
-static uint64_t time_measured(const struct report *report, const struct ranking_source *source)
+static uint64_t time_measured(const struct report *report)
 {
+    struct scope scope = scope_of(report);
     uint64_t start_ns = UINT64_MAX;
     uint64_t end_ns = 0;
 
@@ -162,9 +165,7 @@ static uint64_t time_measured(const struct report *report, const struct ranking_
             end_ns = MAX(end_ns, result->end_ns);
         }
     }
-    start_ns = MAX(start_ns, source->from_ns);
-    end_ns = source->to_ns ? MIN(end_ns, source->to_ns) : end_ns;
-    return SATURATING_SUB(end_ns, start_ns);
+    return scope_clip(&scope, start_ns, end_ns).ns;
 }
 
 static int add_caveats(const struct entry *entry, bool cut_short)
@@ -192,7 +193,7 @@ int ranking_add(struct ranking *ranking, const struct report *report,
         .ranking = ranking,
         .report = report,
         .file = names_intern(ranking->names, source->file),
-        .measured_ns = time_measured(report, source),
+        .measured_ns = time_measured(report),
     };
     const char *name = entry.file;
 
@@ -203,6 +204,7 @@ int ranking_add(struct ranking *ranking, const struct report *report,
         entry.hosts[participant] = names_intern(ranking->names, name);
     }
     ranking->recordings++;
+    ranking->narrowed = names_intern(ranking->names, scope_of(report).words);
     losses_merge(&ranking->losses, &report->losses);
     if (add_results(&entry) || add_caveats(&entry, source->cut_short))
         return -ENOMEM;

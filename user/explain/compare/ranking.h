@@ -5,8 +5,6 @@
 
 struct ranking_source {
     const char *file;
-    uint64_t from_ns; /* what the report was narrowed to; 0 leaves each open */
-    uint64_t to_ns;
     bool cut_short;
 };
 

@@ -159,7 +159,7 @@ void spread_add_outlier(void *spread, const struct series *series, const struct 
     if (outlier->incomplete)
         result->incomplete_ns += (double)outlier->unexplained_ns;
     unsigned bucket = histogram_bucket_of(outlier->duration_ns);
-    if (outlier->state == OUTLIER_ENDED && bucket > histogram_bucket_of(result->threshold_ns)) {
+    if (bucket > histogram_bucket_of(result->threshold_ns)) {
         result->judged_count++;
         result->judged_bucket_ns += (double)histogram_bucket_middle(bucket);
     }

@@ -1,5 +1,7 @@
 #include "output/csv/report_csv.h"
 
+#include "model/scope.h"
+
 void report_csv_culprit(struct csv *csv, const struct culprit *culprit)
 {
     csv_text(csv, culprit->name);
@@ -32,21 +34,48 @@ static void write_cause_cells(struct csv *csv, const struct report *report,
     csv_text(csv, facts_get(report_facts(report, culprit->participant), FACT_HOSTNAME));
     csv_number(csv, culprit->cpu);
     report_csv_culprit(csv, culprit);
+}
+
+/* What every row of a result repeats, so that no --top and no narrowing can mislead. */
+struct context {
+    const struct result *result;
+    uint64_t covered_ns;
+    const char *narrowed;
+    const char *losses;
+};
+
+static void end_row(struct csv *csv, const struct context *context, const struct outlier *outlier)
+{
+    csv_number(csv, outlier->tid);
+    csv_text(csv, outlier_state_name(outlier->state));
+    csv_text(csv, outlier->label);
+    csv_number(csv, context->result->outlier_count);
+    csv_number(csv, context->result->excess_ns);
+    csv_number(csv, context->covered_ns);
+    csv_text(csv, context->narrowed);
+    csv_text(csv, context->losses);
     csv_end_row(csv);
 }
 
 int report_csv_write(FILE *out, const struct report *report)
 {
     struct csv csv = {.out = out};
+    struct losses_text losses = losses_describe(&report->losses);
 
     fputs("result,message_bytes,iteration,start_ns,duration_ns,excess_ns,incomplete,"
-          "kind,ns,traced_ns,side,host,cpu,name,detail,source,self\r\n",
+          "kind,ns,traced_ns,side,host,cpu,name,detail,source,self,"
+          "tid,state,label,total_outliers,total_excess_ns,covered_ns,narrowed,losses\r\n",
           out);
     vector_for_each (result, &report->results) {
+        const struct context context = {result, scope_of_result(report, result).ns,
+                                        scope_of(report).words,
+                                        losses_total(&report->losses) ? losses.text : NULL};
+
         vector_for_each (outlier, &result->outliers) {
             vector_for_each (cause, &outlier->causes) {
                 write_outlier_cells(&csv, result, outlier);
                 write_cause_cells(&csv, report, cause);
+                end_row(&csv, &context, outlier);
             }
             if (!outlier->unexplained_ns && outlier->causes.count)
                 continue;
@@ -54,7 +83,7 @@ int report_csv_write(FILE *out, const struct report *report)
             csv_text(&csv, "unexplained");
             csv_number(&csv, outlier->unexplained_ns);
             fputs(",,,,,,,,", out);
-            csv_end_row(&csv);
+            end_row(&csv, &context, outlier);
         }
     }
     return 0;

@@ -8,6 +8,7 @@
 struct culprit_index {
     VECTOR(struct culprit) list;
     struct map numbers;
+    bool by_pid; /* set it while empty: pids tell culprits apart too */
 };
 
 /* These return the number, or a negative errno. */

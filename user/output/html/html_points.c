@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <string.h>
 
-/* Past this many culprits a point shows no more causes, so that memory stays bounded. */
+/* So that memory stays bounded, further culprits lose their pid, and then are left out. */
+#define MAX_WITH_PID 25000
 #define MAX_CULPRITS 50000
 
 struct example_key {
-    uint32_t series;
-    int culprit;
+    struct culprit_key culprit; /* zeroed for the unexplained */
+    uint64_t series;
 };
 
 size_t outlier_weight(const struct outlier *outlier)
@@ -22,6 +23,7 @@ struct html_points *html_points_new(void)
 
     if (points) {
         points->example_counts = MAP_OF(struct example_key, uint32_t);
+        points->culprits.by_pid = true;
         html_points_share(points, 1);
     }
     return points;
@@ -42,68 +44,95 @@ void html_points_free(struct html_points *points)
     vector_for_each (example, &points->examples)
         outlier_free(&example->outlier);
     vector_free(&points->examples);
+    vector_for_each (point, &points->heap)
+        free(point->causes);
     vector_free(&points->heap);
     map_free(&points->example_counts);
     culprit_index_free(&points->culprits);
     free(points);
 }
 
-static struct point point_of(struct html_points *points, const struct series *series,
-                             const struct outlier *outlier)
+struct point point_of(const struct outlier *outlier, uint32_t series)
 {
-    struct point point = {.iteration = outlier->iteration,
+    return (struct point){.iteration = outlier->iteration,
                           .start_ns = outlier->start_ns,
                           .duration_ns = outlier->duration_ns,
                           .excess_ns = outlier->excess_ns,
                           .unexplained_ns = outlier->unexplained_ns,
-                          .series = series->id,
+                          .label = outlier->label,
+                          .series = series,
+                          .tid = outlier->tid,
+                          .state = outlier->state,
                           .incomplete = outlier->incomplete};
-
-    vector_for_each (cause, &outlier->causes) {
-        int number = points->culprits.list.count < MAX_CULPRITS
-                         ? culprit_index_add(&points->culprits, &cause->culprit)
-                         : culprit_index_find(&points->culprits, &cause->culprit);
-
-        if (number < 0)
-            break;
-        point.culprits[point.cause_count] = number;
-        point.cause_ns[point.cause_count] = cause->ns;
-        if (++point.cause_count == POINT_CAUSES)
-            break;
-    }
-    return point;
 }
 
-static void replace_least(struct point *heap, size_t count, const struct point *point)
+static int number_of(struct culprit_index *culprits, struct culprit culprit)
 {
+    int number = culprit_index_find(culprits, &culprit);
+
+    if (number >= 0)
+        return number;
+    if (culprits->list.count >= MAX_WITH_PID)
+        culprit.pid = 0;
+    return culprits->list.count < MAX_CULPRITS ? culprit_index_add(culprits, &culprit)
+                                               : culprit_index_find(culprits, &culprit);
+}
+
+static int copy_causes(struct html_points *points, struct point *point,
+                       const struct cause_list *causes)
+{
+    if (!causes->count)
+        return 0;
+    point->causes = reallocarray(NULL, causes->count, sizeof(*point->causes));
+    if (!point->causes)
+        return -ENOMEM;
+    vector_for_each (cause, causes) {
+        int number = number_of(&points->culprits, cause->culprit);
+
+        if (number >= 0)
+            point->causes[point->cause_count++] = (struct point_cause){cause->ns, number};
+    }
+    return 0;
+}
+
+static void drop_least(struct html_points *points)
+{
+    struct point *heap = points->heap.items;
+    size_t count = --points->heap.count;
     size_t at = 0;
 
+    points->dropped_ns = heap[0].excess_ns;
+    points->cause_count -= heap[0].cause_count;
+    free(heap[0].causes);
     for (size_t child = 1; child < count; at = child, child = 2 * child + 1) {
         if (child + 1 < count && heap[child + 1].excess_ns < heap[child].excess_ns)
             child++;
-        if (heap[child].excess_ns >= point->excess_ns)
+        if (heap[child].excess_ns >= heap[count].excess_ns)
             break;
         heap[at] = heap[child];
     }
-    heap[at] = *point;
+    heap[at] = heap[count];
 }
 
-static int keep_point(struct html_points *points, const struct point *point)
+static int keep_point(struct html_points *points, uint32_t series, const struct outlier *outlier)
 {
+    struct point point = point_of(outlier, series);
     size_t at = points->heap.count;
 
-    if (at == points->point_limit) {
-        if (point->excess_ns > points->heap.items[0].excess_ns)
-            replace_least(points->heap.items, at, point);
+    if (points->dropped_ns && point.excess_ns <= points->dropped_ns)
         return 0;
-    }
-    if (vector_push(&points->heap, *point))
+    if (vector_push(&points->heap, point))
         return -ENOMEM;
+    int error = copy_causes(points, &point, &outlier->causes);
     struct point *heap = points->heap.items;
-    for (; at > 0 && heap[(at - 1) / 2].excess_ns > point->excess_ns; at = (at - 1) / 2)
+    for (; at > 0 && heap[(at - 1) / 2].excess_ns > point.excess_ns; at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
-    heap[at] = *point;
-    return 0;
+    heap[at] = point;
+    points->cause_count += point.cause_count;
+    while (points->heap.count > points->point_limit ||
+           points->cause_count > CAUSES_A_POINT * points->point_limit)
+        drop_least(points);
+    return error;
 }
 
 static void thin_examples(struct html_points *points)
@@ -139,18 +168,22 @@ static int copy_outlier(struct outlier *copy, const struct outlier *outlier)
     return error;
 }
 
-static int keep_example(struct html_points *points, const struct point *point,
-                        const struct outlier *outlier)
+static int keep_example(struct html_points *points, uint32_t series, const struct outlier *outlier)
 {
-    bool explained = point->cause_count && point->cause_ns[0] >= point->unexplained_ns;
-    struct example_key key = {point->series, explained ? point->culprits[0] : -1};
+    const struct cause *top = outlier->causes.items;
+    struct example_key key = {.series = series};
+
+    if (outlier->causes.count && top->ns >= outlier->unexplained_ns)
+        key.culprit = culprit_key_of(&top->culprit);
+    if (points->example_counts.count >= MAX_CULPRITS && !map_find(&points->example_counts, &key))
+        return 0;
     uint32_t *count = map_insert(&points->example_counts, &key);
 
     if (!count)
         return -ENOMEM;
     if (*count >= points->example_quota || outlier_weight(outlier) > points->weight_limit / 10)
         return 0;
-    struct example example = {.series = point->series, .ordinal = (*count)++};
+    struct example example = {.series = series, .ordinal = (*count)++};
     if (copy_outlier(&example.outlier, outlier) || vector_push(&points->examples, example)) {
         outlier_free(&example.outlier);
         return -ENOMEM;
@@ -164,9 +197,16 @@ static int keep_example(struct html_points *points, const struct point *point,
 void html_points_add(void *context, const struct series *series, const struct outlier *outlier)
 {
     struct html_points *points = context;
-    struct point point = point_of(points, series, outlier);
 
-    if (keep_point(points, &point) ||
-        (points->example_quota && keep_example(points, &point, outlier)))
+    if (keep_point(points, series->id, outlier))
+        points->error = -ENOMEM;
+}
+
+void html_points_add_timeline(void *context, const struct series *series,
+                              const struct outlier *outlier)
+{
+    struct html_points *points = context;
+
+    if (points->example_quota && keep_example(points, series->id, outlier))
         points->error = -ENOMEM;
 }

@@ -4,22 +4,31 @@
 #include "output/html/culprit_index.h"
 #include "output/html/report_html.h"
 
-#define POINT_CAUSES 4
+/* A page holds this many causes for each point that it may hold. */
+#define CAUSES_A_POINT 4
 /* Of the timelines in a page; see outlier_weight. */
 #define HTML_MAX_WEIGHT 100000
 /* No report of many gets fewer points, or less weight. */
 #define HTML_LEAST_SHARE 1000
 
+struct point_cause {
+    uint64_t ns;
+    int culprit;
+};
+
+/* An outlier without its timeline. */
 struct point {
     int64_t iteration;
     uint64_t start_ns;
     uint64_t duration_ns;
     uint64_t excess_ns;
     uint64_t unexplained_ns;
-    uint64_t cause_ns[POINT_CAUSES]; /* the largest */
-    int culprits[POINT_CAUSES];
+    const char *label;
+    struct point_cause *causes; /* largest first */
+    uint32_t cause_count;
     uint32_t series;
-    uint8_t cause_count;
+    uint32_t tid;
+    uint8_t state;
     bool incomplete;
 };
 
@@ -32,6 +41,8 @@ struct example {
 
 struct html_points {
     VECTOR(struct point) heap; /* the least excess first */
+    uint64_t dropped_ns;       /* the greatest excess that has found no room */
+    size_t cause_count;
     struct culprit_index culprits;
     VECTOR(struct example) examples;
     struct map example_counts;
@@ -42,5 +53,7 @@ struct html_points {
     int error;
 };
 
+/* Without its causes. */
+struct point point_of(const struct outlier *outlier, uint32_t series);
 /* What an outlier in full adds to the page, in spans or their like. */
 size_t outlier_weight(const struct outlier *outlier);

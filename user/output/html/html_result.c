@@ -7,21 +7,26 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "model/scope.h"
 #include "output/html/html_points.h"
 #include "output/json/json_build.h"
 #include "output/json/json_printout.h"
 #include "output/text/text_page.h"
 
-#define ROW(writer, ...)                                                                           \
-    print_row(writer, (const int64_t[]){__VA_ARGS__}, ARRAY_SIZE(((const int64_t[]){__VA_ARGS__})))
+#define NUMBERS(writer, ...)                                                                       \
+    print_numbers(writer, (const int64_t[]){__VA_ARGS__},                                          \
+                  ARRAY_SIZE(((const int64_t[]){__VA_ARGS__})))
+#define ROW(writer, ...) (open_array(writer), NUMBERS(writer, __VA_ARGS__), close_array(writer))
 
 struct writer {
     const struct result *result;
+    const struct histogram *histogram;
     const struct html_points *points;
     size_t weight_limit;
     struct culprit_index causes;
-    json_object *texts;        /* rows refer to these by number */
-    json_object *text_numbers; /* by text */
+    struct culprit_index tasks; /* the causes of points, told apart by pid too */
+    json_object *texts;         /* rows refer to these by number */
+    json_object *text_numbers;  /* by text */
     FILE *out;
     bool needs_comma;
     bool failed;
@@ -39,12 +44,24 @@ static void close_array(struct writer *writer)
     writer->needs_comma = true;
 }
 
-static void print_row(struct writer *writer, const int64_t *numbers, size_t count)
+/* A page holds millions of numbers, and fprintf would take most of its time. */
+static void print_numbers(struct writer *writer, const int64_t *numbers, size_t count)
 {
-    open_array(writer);
-    for (size_t i = 0; i < count; i++)
-        fprintf(writer->out, i ? ",%" PRId64 : "%" PRId64, numbers[i]);
-    close_array(writer);
+    for (size_t i = 0; i < count; i++) {
+        char text[24];
+        char *first = text + sizeof(text);
+        uint64_t rest = numbers[i] < 0 ? -(uint64_t)numbers[i] : (uint64_t)numbers[i];
+
+        do
+            *--first = (char)('0' + rest % 10);
+        while (rest /= 10);
+        if (numbers[i] < 0)
+            *--first = '-';
+        if (writer->needs_comma)
+            *--first = ',';
+        fwrite_unlocked(first, 1, (size_t)(text + sizeof(text) - first), writer->out);
+        writer->needs_comma = true;
+    }
 }
 
 static void add_rows(json_object *object, const char *key, struct writer *writer,
@@ -109,7 +126,7 @@ static int64_t since(uint64_t origin_ns, uint64_t time_ns)
 
 static void print_histogram(struct writer *writer)
 {
-    const struct histogram *histogram = writer->result->histogram;
+    const struct histogram *histogram = writer->histogram;
 
     for (unsigned bucket = 0; histogram && bucket < HISTOGRAM_BUCKETS; bucket++)
         if (histogram->buckets[bucket])
@@ -117,25 +134,35 @@ static void print_histogram(struct writer *writer)
                 histogram->buckets[bucket]);
 }
 
+/* Leaves the array open for the causes. */
+static void open_outlier(struct writer *writer, const struct point *point)
+{
+    open_array(writer);
+    NUMBERS(writer, since(writer->result->start_ns, point->start_ns), point->duration_ns,
+            point->iteration, point->excess_ns, point->unexplained_ns,
+            point->state << 1 | point->incomplete,
+            writer->result->series.shape == SHAPE_MARKED ? point->tid : 0,
+            text_number(writer, point->label));
+}
+
 static void print_point(struct writer *writer, const struct point *point)
 {
-    enum {
-        FIXED = 6
-    };
-    int64_t row[FIXED + 2 * POINT_CAUSES] = {since(writer->result->start_ns, point->start_ns),
-                                             point->duration_ns,
-                                             point->iteration,
-                                             point->excess_ns,
-                                             point->unexplained_ns,
-                                             point->incomplete};
-    size_t used = FIXED;
-
+    open_outlier(writer, point);
     for (size_t i = 0; i < point->cause_count; i++) {
-        row[used++] =
-            cause_number(writer, &writer->points->culprits.list.items[point->culprits[i]]);
-        row[used++] = (int64_t)point->cause_ns[i];
+        const struct point_cause *cause = &point->causes[i];
+        int task =
+            culprit_index_add(&writer->tasks, &writer->points->culprits.list.items[cause->culprit]);
+
+        writer->failed |= task < 0;
+        NUMBERS(writer, task, cause->ns);
     }
-    print_row(writer, row, used);
+    close_array(writer);
+}
+
+static void print_tasks(struct writer *writer)
+{
+    vector_for_each (task, &writer->tasks.list)
+        ROW(writer, cause_number(writer, task), description_number(writer, task), task->pid);
 }
 
 static int worst_point_first(const void *left, const void *right)
@@ -147,6 +174,12 @@ static int worst_point_first(const void *left, const void *right)
                                         : COMPARE(a->start_ns, b->start_ns);
 }
 
+/* The threshold may have risen since an outlier was judged. */
+static bool belongs(const struct writer *writer, uint32_t series, uint64_t duration_ns)
+{
+    return series == writer->result->series.id && duration_ns > writer->result->series.threshold_ns;
+}
+
 static void print_points(struct writer *writer)
 {
     VECTOR(const struct point *) own = {0};
@@ -154,7 +187,7 @@ static void print_points(struct writer *writer)
     if (!writer->points)
         return;
     vector_for_each (point, &writer->points->heap)
-        if (point->series == writer->result->series.id)
+        if (belongs(writer, point->series, point->duration_ns))
             writer->failed |= vector_push(&own, point) != 0;
     vector_sort(&own, worst_point_first);
     vector_for_each (point, &own)
@@ -205,16 +238,17 @@ static void print_span(struct writer *writer, const struct outlier *outlier,
 
 static void print_in_full(struct writer *writer, const struct outlier *outlier)
 {
+    struct point point = point_of(outlier, writer->result->series.id);
+
     open_array(writer);
-    ROW(writer, since(writer->result->start_ns, outlier->start_ns), outlier->duration_ns,
-        outlier->iteration, outlier->excess_ns, outlier->unexplained_ns, outlier->incomplete,
-        writer->result->series.shape == SHAPE_MARKED ? outlier->tid : 0);
+    open_outlier(writer, &point);
+    close_array(writer);
     open_array(writer);
     vector_for_each (cause, &outlier->causes)
         ROW(writer, cause_number(writer, &cause->culprit), cause->ns, cause->traced_ns,
             since(outlier->start_ns, cause->start_ns), cause->culprit.cpu,
             description_number(writer, &cause->culprit), text_number(writer, cause->stack),
-            address_number(writer, cause->culprit.kind, cause->address));
+            address_number(writer, cause->culprit.kind, cause->address), cause->culprit.pid);
     close_array(writer);
     open_array(writer);
     vector_for_each (entry, &outlier->timeline)
@@ -236,6 +270,8 @@ static void print_timelines(struct writer *writer)
     vector_for_each (outlier, &writer->result->outliers) {
         if (weight >= writer->weight_limit)
             return;
+        if (outlier->iteration == OUTLIER_UNKNOWN_ITERATION)
+            continue;
         print_in_full(writer, outlier);
         weight += outlier_weight(outlier);
         least_ns = outlier->duration_ns;
@@ -243,7 +279,7 @@ static void print_timelines(struct writer *writer)
     if (!writer->points)
         return;
     vector_for_each (example, &writer->points->examples) {
-        if (example->series == writer->result->series.id &&
+        if (belongs(writer, example->series, example->outlier.duration_ns) &&
             example->outlier.duration_ns <= least_ns && weight < writer->weight_limit) {
             print_in_full(writer, &example->outlier);
             weight += outlier_weight(&example->outlier);
@@ -298,8 +334,10 @@ static void add_samples(json_object *object, const struct result *result)
     }
 }
 
-static void add_figures(json_object *object, const struct result *result)
+static void add_figures(json_object *object, const struct report *report,
+                        const struct result *result)
 {
+    struct covered covered = scope_of_result(report, result);
     const struct latency *latency = &result->latency;
     const struct {
         const char *key;
@@ -307,7 +345,8 @@ static void add_figures(json_object *object, const struct result *result)
     } figures[] = {
         {"bytes", result->series.message_bytes},
         {"threshold", result->series.threshold_ns},
-        {"length", SATURATING_SUB(result->end_ns, result->start_ns)},
+        {"from", covered.start_ns - result->start_ns},
+        {"covered", covered.ns},
         {"count", latency->count},
         {"min", latency->min},
         {"p50", latency->p50},
@@ -318,6 +357,8 @@ static void add_figures(json_object *object, const struct result *result)
         {"max", latency->max},
         {"outlierCount", result->outlier_count},
         {"incompleteCount", result->incomplete_count},
+        {"openCount", result->open_count},
+        {"abandonedCount", result->abandoned_count},
         {"excess", result->excess_ns},
         {"unexplained", result->unexplained_ns},
         {"unexplainedCount", result->unexplained_count},
@@ -333,26 +374,45 @@ static void add_figures(json_object *object, const struct result *result)
         json_set_number(object, figures[i].key, figures[i].value);
 }
 
-int html_result_fill(json_object *object, const struct result *result,
-                     const struct html_points *points, size_t weight_limit)
+int html_histogram_fill(json_object *object, const struct histogram *histogram)
 {
+    struct writer writer = {.histogram = histogram};
+
+    json_set_number(object, "min", histogram->min);
+    json_set_number(object, "max", histogram->max);
+    add_rows(object, "histogram", &writer, print_histogram);
+    return writer.failed ? -ENOMEM : 0;
+}
+
+int html_result_fill(json_object *object, const struct html_source *source,
+                     const struct result *result, size_t weight_limit)
+{
+    const struct html_points *points = source->points;
     struct writer writer = {.result = result,
+                            .histogram = result->histogram,
                             .points = points,
                             .weight_limit = weight_limit,
+                            .tasks.by_pid = true,
                             .texts = json_add_array(object, "texts"),
                             .text_numbers = json_object_new_object()};
 
     writer.failed = !writer.texts || !writer.text_numbers || (points && points->error);
     if (!writer.failed) {
-        add_figures(object, result);
+        add_figures(object, source->report, result);
+        /* Outliers up to this long may have found no room. */
+        json_set_number(object, "cutoff",
+                        points && points->dropped_ns ? points->dropped_ns + result->series.median_ns
+                                                     : 0);
         add_totals(object, &writer);
         add_rows(object, "histogram", &writer, print_histogram);
         add_rows(object, "points", &writer, print_points);
+        add_rows(object, "tasks", &writer, print_tasks);
         add_rows(object, "timelines", &writer, print_timelines);
         add_causes(object, &writer);
         add_samples(object, result);
     }
     json_object_put(writer.text_numbers);
     culprit_index_free(&writer.causes);
+    culprit_index_free(&writer.tasks);
     return writer.failed ? -ENOMEM : 0;
 }

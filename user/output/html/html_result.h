@@ -7,7 +7,9 @@
 
 /*
  * Fills `object`, with timelines up to `weight_limit` (see outlier_weight), the worst first.
- * `points` may be NULL. Returns 0 or -ENOMEM.
+ * Returns 0 or -ENOMEM.
  */
-int html_result_fill(json_object *object, const struct result *result,
-                     const struct html_points *points, size_t weight_limit);
+int html_result_fill(json_object *object, const struct html_source *source,
+                     const struct result *result, size_t weight_limit);
+/* Sets "min", "max" and "histogram". Returns 0 or -ENOMEM. */
+int html_histogram_fill(json_object *object, const struct histogram *histogram);

@@ -1,36 +1,16 @@
 #include "output/html/report_html.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/text.h"
+#include "model/scope.h"
 #include "output/count_formats.h"
+#include "output/html/html_frame.h"
 #include "output/html/html_points.h"
 #include "output/html/html_result.h"
 #include "output/json/json_build.h"
 #include "output/json/json_printout.h"
 #include "output/profile_formats.h"
-
-static const unsigned char script[] = {
-#include "page_script.inc"
-};
-
-static const unsigned char style[] = {
-#include "page_style.inc"
-};
-
-/* The policy keeps the page from reaching any network, whatever its data holds. */
-static const char head[] =
-    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-    "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-    "<meta name=\"generator\" content=\"whylat " WHYLAT_VERSION "\">\n"
-    "<link rel=\"icon\" href=\"data:,\">\n<title>whylat</title>\n<style>\n";
-
-static const char body[] =
-    "</style>\n</head>\n<body>\n<noscript>This whylat report needs JavaScript. It loads nothing "
-    "from the network.</noscript>\n";
 
 static void add_sides(json_object *host, const struct report *report)
 {
@@ -109,43 +89,27 @@ static int fill_host(json_object *host, const struct html_source *source, size_t
     json_object *kinds = json_add_array(host, "kinds");
 
     json_set_text(host, "label", source->label);
-    json_set_number(host, "lostEvents", losses_total(&report->losses));
+    json_set_text(host, "narrowed", scope_of(report).words);
+    json_set_text(host, "losses",
+                  losses_total(&report->losses) ? losses_describe(&report->losses).text : NULL);
     for (int kind = 0; kind < KIND_COUNT && kinds; kind++)
         json_object_array_add(kinds, json_object_new_string(kind_name(kind)));
     add_sides(host, report);
     add_remarks(host, report);
     vector_for_each (result, &report->results)
-        if (html_result_fill(json_append_object(results), result, source->points, weight_limit))
+        if (html_result_fill(json_append_object(results), source, result, weight_limit))
             return -ENOMEM;
     return add_document(host, report);
-}
-
-/* Without a '<', no text can end the element or open a comment in it. */
-static void write_data(FILE *out, const char *json)
-{
-    fputs("<script type=\"application/json\">", out);
-    while (*json) {
-        size_t length = strcspn(json, "<");
-
-        fwrite(json, 1, length, out);
-        if (json[length])
-            fputs("\\u003c", out);
-        json += length + (json[length] != '\0');
-    }
-    fputs("</script>\n", out);
 }
 
 static int write_host(FILE *out, const struct html_source *source, size_t weight_limit)
 {
     json_object *host = json_object_new_object();
-    const char *json = NULL;
 
     if (host && fill_host(host, source, weight_limit) == 0)
-        json = json_object_to_json_string_ext(host, JSON_C_TO_STRING_NOSLASHESCAPE);
-    if (json)
-        write_data(out, json);
+        return html_frame_data(out, host);
     json_object_put(host);
-    return json ? 0 : -ENOMEM;
+    return -ENOMEM;
 }
 
 int report_html_write(FILE *out, const struct html_source *sources, size_t count)
@@ -156,14 +120,9 @@ int report_html_write(FILE *out, const struct html_source *sources, size_t count
         results += sources[i].report->results.count;
     size_t weight = MAX(HTML_MAX_WEIGHT / MAX(results, 1), HTML_LEAST_SHARE);
 
-    fputs(head, out);
-    fwrite(style, 1, sizeof(style), out);
-    fputs(body, out);
+    html_frame_begin(out);
     for (size_t i = 0; i < count; i++)
         if (write_host(out, &sources[i], weight))
             return -ENOMEM;
-    fputs("<script type=\"module\">\n", out);
-    fwrite(script, 1, sizeof(script), out);
-    fputs("</script>\n</body>\n</html>\n", out);
-    return fflush(out) || ferror(out) ? -(errno ? errno : EIO) : 0;
+    return html_frame_end(out);
 }

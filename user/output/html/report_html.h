@@ -18,8 +18,10 @@ struct html_points *html_points_new(void);
 /* For a page of several reports, before the first outlier: keeps this one's share only. */
 void html_points_share(struct html_points *points, size_t reports);
 void html_points_free(struct html_points *points);
-/* For analysis_options.on_outlier, with the points as its context. */
+/* For analysis_options.on_outlier and on_timeline, with the points as their context. */
 void html_points_add(void *context, const struct series *series, const struct outlier *outlier);
+void html_points_add_timeline(void *context, const struct series *series,
+                              const struct outlier *outlier);
 
 struct html_source {
     const struct report *report;

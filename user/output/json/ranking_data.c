@@ -49,6 +49,7 @@ static void add_result(json_object *item, const struct ranked_result *result)
     json_set_number(item, "threshold_ns", result->series.threshold_ns);
     json_set_number(item, "outlier_count", result->outlier_count);
     json_set_number(item, "excess_ns", result->excess_ns);
+    json_set_number(item, "covered_ns", result->covered_ns);
 }
 
 int ranking_json_write(FILE *out, const struct ranking *ranking)
@@ -58,6 +59,7 @@ int ranking_json_write(FILE *out, const struct ranking *ranking)
 
     vector_for_each (host, &ranking->hosts)
         add_host(json_append_object(hosts), host);
+    json_set_text(document, "narrowed", ranking->narrowed);
     add_causes(document, &ranking->causes, true);
     json_object *results = json_add_array(document, "results");
     vector_for_each (result, &ranking->results)
@@ -81,7 +83,8 @@ int ranking_csv_write(FILE *out, const struct ranking *ranking)
     struct csv csv = {.out = out};
     size_t rank = 0;
 
-    fputs("rank,host,peer,measured_ns,lost_ns,kind,ns,count,worst_ns,name,detail,source,self\r\n",
+    fputs("rank,host,peer,measured_ns,lost_ns,kind,ns,count,worst_ns,name,detail,source,self,"
+          "narrowed\r\n",
           out);
     vector_for_each (host, &ranking->hosts) {
         rank++;
@@ -92,12 +95,14 @@ int ranking_csv_write(FILE *out, const struct ranking *ranking)
             csv_number(&csv, cause->count);
             csv_number(&csv, cause->worst_ns);
             report_csv_culprit(&csv, &cause->culprit);
+            csv_text(&csv, ranking->narrowed);
             csv_end_row(&csv);
         }
         write_host_cells(&csv, rank, host);
         csv_text(&csv, "unexplained");
         csv_number(&csv, host->unexplained_ns);
         fputs(",,,,,,", out);
+        csv_text(&csv, ranking->narrowed);
         csv_end_row(&csv);
     }
     return 0;

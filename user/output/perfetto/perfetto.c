@@ -63,11 +63,17 @@ static struct track_key label_iteration(const struct report *report, const struc
     bool known = iteration->series < report->results.count;
     const char *name = known ? report->results.items[iteration->series].series.name : NULL;
     bool slow = iteration->flags & ITERATION_SLOW;
+    const char *state = iteration->flags & ITERATION_OPEN ? outlier_state_name(OUTLIER_OPEN) : NULL;
 
+    if (iteration->flags & ITERATION_ABANDONED)
+        state = outlier_state_name(OUTLIER_ABANDONED);
     snprintf(index, NAME_SIZE, "%" PRId64, iteration->index);
     if (!name)
         name = slow ? "slow iteration" : "iteration";
-    *label = (struct perfetto_label){name, slow ? "slow" : "reference", {{"iteration", index, 0}}};
+    *label = (struct perfetto_label){
+        name,
+        slow ? "slow" : "reference",
+        {{"iteration", index, 0}, {"state", state, 0}, {"label", iteration->label, 0}}};
     return (struct track_key){.role = TRACK_ITERATIONS, .number = iteration->tid};
 }
 
@@ -85,8 +91,10 @@ static int put_waiting(struct tracks *tracks, const struct waiting *slice)
     else if (event->type == EVENT_GAP)
         key = (struct track_key){.role = TRACK_GAPS, .number = event->gap.tid};
     else
-        label =
-            (struct perfetto_label){"lost events", "loss", {{"count", NULL, event->loss.count}}};
+        label = (struct perfetto_label){"lost events",
+                                        "loss",
+                                        {{"count", NULL, event->loss.count},
+                                         {"reason", loss_reason_key(event->loss.reason), 0}}};
     key.participant = event->participant;
     return tracks_put_slice(tracks, key, slice->start_ns, slice->end_ns, &label);
 }
@@ -216,7 +224,10 @@ static int put_outlier(struct tracks *tracks, uint32_t series, const struct outl
         "outlier",
         {{"excess_ns", NULL, outlier->excess_ns},
          {"unexplained_ns", NULL, outlier->unexplained_ns},
-         {"incomplete", outlier->incomplete ? "events were lost" : NULL, 0}},
+         {"incomplete", outlier->incomplete ? "events were lost" : NULL, 0},
+         {"state", outlier->state == OUTLIER_ENDED ? NULL : outlier_state_name(outlier->state), 0},
+         {"label", outlier->label, 0},
+         {"tid", NULL, outlier->tid}},
     };
     int error =
         tracks_put_slice(tracks, (struct track_key){.role = TRACK_OUTLIERS, .number = series},
@@ -238,7 +249,8 @@ static int put_outliers(struct tracks *tracks, const struct result *result)
     int error = 0;
 
     vector_for_each (outlier, &result->outliers)
-        error = error ? error : vector_push(&in_time, *outlier);
+        if (!error && outlier->iteration != OUTLIER_UNKNOWN_ITERATION)
+            error = vector_push(&in_time, *outlier);
     vector_sort(&in_time, outliers_by_start);
     vector_for_each (outlier, &in_time)
         error = error ? error : put_outlier(tracks, result->series.id, outlier);

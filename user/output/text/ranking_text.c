@@ -93,8 +93,11 @@ static void write_common_causes(FILE *out, const struct ranking *ranking, size_t
 
 void ranking_text_write(FILE *out, const struct ranking *ranking, bool all_causes)
 {
-    fprintf(out, "%s recording%s, the noisiest host first\n\n",
-            format_count(ranking->recordings).text, ranking->recordings == 1 ? "" : "s");
+    fprintf(out, "%s recording%s, the noisiest host first", format_count(ranking->recordings).text,
+            ranking->recordings == 1 ? "" : "s");
+    if (ranking->narrowed)
+        fprintf(out, ", by outliers %s only", PRINTABLE(ranking->narrowed));
+    fputs("\n\n", out);
     write_hosts(out, ranking, all_causes);
     write_common_causes(out, ranking, all_causes ? SIZE_MAX : CAUSES_OF_ALL);
     fputc('\n', out);

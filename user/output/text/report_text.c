@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "model/scope.h"
 #include "output/text/text_page.h"
 
 #define SCREEN_SAMPLES 4
@@ -73,12 +74,33 @@ static void write_samples(const struct text_page *page, const struct result *res
     }
 }
 
-static void write_result(const struct text_page *page, const struct result *result)
+/* The count of all iterations is the whole run's, so a narrowed view gives its time instead. */
+static void write_tally(const struct text_page *page, const struct result *result)
 {
     const char *unit = result->series.flags & SERIES_INTERRUPTIONS ? "interruptions" : "iterations";
+    const char *narrowed = scope_of(page->report).words;
     struct formatted count = format_count(MAX(result->latency.count, result->outlier_count));
+    struct formatted outliers = format_count(result->outlier_count);
     struct formatted threshold = format_duration(result->series.threshold_ns);
+    struct formatted lost = format_duration(result->excess_ns);
 
+    fputc('\n', page->out);
+    if (narrowed && result->outlier_count)
+        text_print(page, STYLE_BOLD, "%s outlier%s above %s %s lost %s in %s", outliers.text,
+                   result->outlier_count == 1 ? "" : "s", threshold.text, PRINTABLE(narrowed),
+                   lost.text, format_duration(scope_of_result(page->report, result).ns).text);
+    else if (narrowed)
+        fprintf(page->out, "no outliers above %s %s", threshold.text, PRINTABLE(narrowed));
+    else if (result->outlier_count)
+        text_print(page, STYLE_BOLD, "%s of %s %s above %s lost %s", outliers.text, count.text,
+                   unit, threshold.text, lost.text);
+    else
+        fprintf(page->out, "no outliers above %s in %s %s", threshold.text, count.text, unit);
+    fputc('\n', page->out);
+}
+
+static void write_result(const struct text_page *page, const struct result *result)
+{
     if (result->series.name || page->report->results.count > 1) {
         fputc('\n', page->out);
         text_print(page, STYLE_BOLD, "%s", label_of(result).text);
@@ -86,16 +108,10 @@ static void write_result(const struct text_page *page, const struct result *resu
     }
     write_latency(page, result);
     write_unfinished(page, result);
-    if (result->outlier_count) {
-        fputc('\n', page->out);
-        text_print(page, STYLE_BOLD, "%s of %s %s above %s lost %s",
-                   format_count(result->outlier_count).text, count.text, unit, threshold.text,
-                   format_duration(result->excess_ns).text);
-        fputc('\n', page->out);
+    if (result->outlier_count || result->latency.count)
+        write_tally(page, result);
+    if (result->outlier_count)
         text_write_causes(page, result);
-    } else if (result->latency.count) {
-        fprintf(page->out, "\nno outliers above %s in %s %s\n", threshold.text, count.text, unit);
-    }
     for (size_t i = 0; i < MIN(result->outliers.count, page->options->outliers); i++)
         text_write_outlier(page, result, &result->outliers.items[i], i ? "next: " : "worst: ");
     write_samples(page, result);
@@ -104,18 +120,21 @@ static void write_result(const struct text_page *page, const struct result *resu
 static void write_overview(const struct text_page *page)
 {
     static const char row[] = "%-16s %12s %9s %9s %9s %9s  %s";
+    const char *narrowed = scope_of(page->report).words;
 
+    if (narrowed)
+        fprintf(page->out, "only outliers %s\n", PRINTABLE(narrowed));
     text_print(page, STYLE_DIM, row, page->report->results.items->series.name ? "name" : "size",
                "count", "p50", "p99.9", "max", "outliers", "top cause");
     fputc('\n', page->out);
     vector_for_each (result, &page->report->results) {
-        const struct cause_total *top = result->causes.count ? result->causes.items : NULL;
+        struct cause_total top = text_largest_cause(page->report, result);
         const struct latency *latency = &result->latency;
         char cause[600] = "";
 
-        if (top && top->ns >= result->unexplained_ns)
-            snprintf(cause, sizeof(cause), "%s %s", kind_name(top->culprit.kind),
-                     text_culprit(&top->culprit, 0).text);
+        if (top.ns && top.ns >= result->unexplained_ns)
+            snprintf(cause, sizeof(cause), "%s %s", kind_name(top.culprit.kind),
+                     text_culprit(&top.culprit, 0).text);
         else if (result->unexplained_ns)
             text_copy(cause, sizeof(cause), "unexplained");
         fprintf(page->out, row, label_of(result).text, format_count(latency->count).text,

@@ -57,6 +57,16 @@ static void list_rows(const struct report *report, const struct result *result,
     vector_sort(rows, largest_first);
 }
 
+struct cause_total text_largest_cause(const struct report *report, const struct result *result)
+{
+    struct cause_rows rows = {0};
+
+    list_rows(report, result, &rows);
+    struct cause_total largest = rows.count ? rows.items->total : (struct cause_total){0};
+    vector_free(&rows);
+    return largest;
+}
+
 static void write_figures(const struct text_page *page, const struct result *result, uint64_t ns,
                           uint64_t count, uint64_t worst_ns, const char *place)
 {

@@ -37,6 +37,8 @@ struct description text_culprit(const struct culprit *culprit, uint64_t address)
 /* "memcpy+0x1c<libc.so.6>" */
 struct description text_sample(const struct sample *sample);
 
+/* The first row of the table of causes; zeroed if there is none. */
+struct cause_total text_largest_cause(const struct report *report, const struct result *result);
 void text_write_causes(const struct text_page *page, const struct result *result);
 void text_write_outlier(const struct text_page *page, const struct result *result,
                         const struct outlier *outlier, const char *title);

@@ -1,20 +1,30 @@
 // The verdict over all outliers: the figures, the causes, and what to try.
-import {commandLine, hint, html, section, stackOf, tiles} from "./dom.js";
+import {button, commandLine, hint, html, section, stackOf, tiles} from "./dom.js";
 import {count, counted, duration, percent, share} from "./format.js";
 import {UNEXPLAINED_GROUP, shareBar, swatch} from "./marks.js";
 import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 
+function tally(result) {
+    const {host: {narrowed}, outlierCount, excess, covered, threshold} = result;
+    const all = counted(Math.max(result.count, outlierCount), result.noun);
+    if (narrowed && !outlierCount)
+        return `No outlier above ${duration(threshold)} ${narrowed}.`;
+    if (narrowed) {
+        return `${counted(outlierCount, "outlier")} above ${duration(threshold)} ${narrowed} ` +
+            `lost ${duration(excess)} in ${duration(covered)}. `;
+    }
+    if (!outlierCount)
+        return `None of ${all} took longer than ${duration(threshold)}.`;
+    return `${count(outlierCount)} of ${all} took longer than ${duration(threshold)} and lost ` +
+        `${duration(excess)}. `;
+}
+
 function verdict(result) {
-    const [top] = result.groups;
-    const all = counted(result.count, result.noun);
-    if (!result.outlierCount)
-        return `None of ${all} took longer than ${duration(result.threshold)}.`;
-    return [`${count(result.outlierCount)} of ${all} took longer than `,
-        `${duration(result.threshold)} and lost ${duration(result.excess)}. `,
-        top && top.ns >= result.unexplained ?
-            [`The largest cause, with ${share(top.ns, result.excess)}, is `,
-                html("b", {}, top.label), "."] :
-            `${share(result.unexplained, result.excess)} of that is unexplained.`];
+    const {largest, excess} = result;
+    return [tally(result), result.outlierCount > 0 && (largest ?
+        [`The largest cause, with ${share(largest.ns, excess)}, is `,
+            html("b", {}, largest.label), "."] :
+        `${share(result.unexplained, excess)} of that is unexplained.`)];
 }
 
 export function summarySection(result) {
@@ -23,9 +33,14 @@ export function summarySection(result) {
         ["max", result.max]];
     return html("section", {id: "summary", "aria-label": "Summary"},
         html("p", {class: "verdict"}, verdict(result)),
+        result.host.narrowed && hint("These figures cover the whole run:"),
         result.count > 0 && tiles(figures.map(([name, ns]) => [name, duration(ns)])),
-        result.incompleteCount > 0 && html("p", {class: "warning"},
-            `Events were lost during ${counted(result.incompleteCount, "outlier")}.`));
+        [result.openCount > 0 && `${counted(result.openCount, result.noun)} had not ended.`,
+            result.abandonedCount > 0 &&
+                `${counted(result.abandonedCount, result.noun)} never reached the end.`,
+            result.incompleteCount > 0 &&
+                `Events were lost during ${counted(result.incompleteCount, "outlier")}.`,
+        ].map(text => text && html("p", {class: "warning"}, text)));
 }
 
 function recurrence({period, bursts}) {
@@ -33,7 +48,14 @@ function recurrence({period, bursts}) {
         bursts > 0 && `, in ${counted(bursts, "burst")}`];
 }
 
-export function causeSection(result) {
+export function causeSection(result, state) {
+    const list = cause => {
+        state.showOnly(cause);
+        document.getElementById("worst").scrollIntoView();
+        document.querySelector("#listed button").focus({preventScroll: true});
+    };
+    const named = cause => result.byTime.length === 0 ? cause.text :
+        button(cause.text, () => list(cause), {class: "link", title: "List its outliers"});
     const unexplained = result.unexplained > 0 && {count: result.unexplainedCount,
         ns: result.unexplained, worst: result.unexplainedWorst,
         cause: {text: "unexplained", group: UNEXPLAINED_GROUP}};
@@ -46,7 +68,8 @@ export function causeSection(result) {
         result.twoEnds && wordColumn("Where", total => total.cause.where),
         wordColumn("Kind", total => total.cause.kind),
         textColumn("Cause", total => total.cause.text, (text, total) =>
-            [swatch(total.cause.group), text, recurrence(total), stackOf(total.stack)]),
+            [swatch(total.cause.group), named(total.cause), recurrence(total),
+                stackOf(total.stack)]),
     ], [...result.totals, unexplained].filter(Boolean).sort((a, b) => b.ns - a.ns),
     {limit: 8, searchable: result.totals.length > 20}));
 }

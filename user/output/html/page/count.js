@@ -2,7 +2,7 @@
 import {button, fill, hint, html, section, tiles} from "./dom.js";
 import {count, counted, duration} from "./format.js";
 import {bar} from "./marks.js";
-import {numberColumn, table, textColumn, wordColumn} from "./table.js";
+import {idColumn, numberColumn, table, textColumn, wordColumn} from "./table.js";
 
 // The key of a total, its title, and the key of its parts.
 const TALLIES = [
@@ -43,7 +43,7 @@ function breakdown(counts, total) {
     return [html("div", {class: "halves"}, TALLIES.map(tally => partsTable(counts, tally))),
         counts.threads && table("Threads", [
             textColumn("Thread", thread => thread.comm),
-            numberColumn("tid", ({tid}) => tid, String),
+            idColumn("tid", ({tid}) => tid),
             ...figureColumns(total, thread => thread),
         ], counts.threads, {searchable: true})];
 }
@@ -61,7 +61,7 @@ function processSections({total, processes}) {
     return [section("processes", "By process", table("Processes", [
         textColumn("Process", process => process.comm, (comm, process) =>
             button(comm || "unnamed", () => show(process), {class: "link"})),
-        numberColumn("pid", ({pid}) => pid, String),
+        idColumn("pid", ({pid}) => pid),
         ...figureColumns(total, process => process),
     ], processes, {searchable: true})), section("sources", "By source", subject, parts)];
 }

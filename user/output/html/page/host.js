@@ -1,6 +1,6 @@
 // What was measured, on what, and what the measurement could not see.
 import {folded, html, section} from "./dom.js";
-import {count, counted, duration} from "./format.js";
+import {count, duration} from "./format.js";
 import {table, textColumn} from "./table.js";
 
 export function hostHeader(host, title) {
@@ -24,8 +24,7 @@ function placed(host, side, text) {
 }
 
 export function hostWarnings(host) {
-    const {lostEvents: lost} = host;
-    return [lost > 0 && `${counted(lost, "event")} lost, so figures may be low.`,
+    return [host.losses && `Figures may be low: ${host.losses}.`,
         ...host.sides.map(({untraced}, side) =>
             untraced && placed(host, side, `not traced: ${untraced}`))]
         .filter(Boolean).map(text => html("p", {class: "warning"}, text));
@@ -47,7 +46,7 @@ export function measurementSection(host) {
     grown.forEach(counter => still.delete(counter.name));
     const sawKernel = host.results.length === 0 || host.sides.some(facts => facts.traced);
     const lines = [
-        host.lostEvents === 0 && (sawKernel ? "No events were lost." : "No kernel events."),
+        !host.losses && (sawKernel ? "No events were lost." : "No kernel events."),
         ...host.sides.map(({missing}, side) =>
             missing && (side === 0 || missing !== host.facts.missing) &&
             placed(host, side, `this kernel has no tracepoints for ${missing}`)),

@@ -1,9 +1,11 @@
 // Unpacks what output/html/html_result.c and output/html/report_html.c wrote.
 import {bytes} from "./format.js";
-import {assignGroups} from "./groups.js";
+import {assignGroups, findFamilies} from "./groups.js";
+import {UNEXPLAINED_GROUP} from "./marks.js";
 
 // The causes of a point follow its fixed fields in pairs.
-const FIXED_FIELDS = 6;
+const FIXED_FIELDS = 8;
+const STATE_REMARKS = [null, "still open", "abandoned"];
 const END_NAMES = new Map([["local", "the local end"], ["peer", "the peer"]]);
 
 function sideNames(sides) {
@@ -14,47 +16,48 @@ function sideNames(sides) {
     return hosts.map((_, side) => ends[side] ?? `${ends[1]} ${side}`);
 }
 
-export function readHosts() {
-    return [...document.querySelectorAll("script[type='application/json']")].map(node => {
-        const host = JSON.parse(node.textContent);
-        host.facts = host.sides[0];
-        host.sideNames = sideNames(host.sides);
-        host.name = host.sideNames[1] === host.sides[1].hostname ? host.sideNames.join(" ↔ ") :
-            host.facts.hostname || host.label || "unnamed host";
-        host.excess = host.results.reduce((sum, result) => sum + result.excess, 0);
-        for (const result of host.results) {
-            result.host = host;
-            result.title = result.name || (result.bytes ? bytes(result.bytes) : "");
-            result.noun = result.interruptions ? "interruption" : "iteration";
-            for (const cause of result.twoEnds ? result.causes : [])
-                cause.where = cause.kind === "fabric" ? "" : host.sideNames[cause.side];
-            for (const total of result.totals)
-                total.cause = result.causes[total.cause];
-        }
-        return host;
-    });
+export function prepareHost(host) {
+    host.facts = host.sides[0];
+    host.sideNames = sideNames(host.sides);
+    host.name = host.sideNames[1] === host.sides[1].hostname ? host.sideNames.join(" ↔ ") :
+        host.facts.hostname || host.label || "unnamed host";
+    host.excess = host.results.reduce((sum, result) => sum + result.excess, 0);
+    for (const result of host.results) {
+        result.host = host;
+        result.title = result.name || (result.bytes ? bytes(result.bytes) : "");
+        result.noun = result.interruptions ? "interruption" : "iteration";
+        for (const cause of result.twoEnds ? result.causes : [])
+            cause.where = cause.kind === "fabric" ? "" : host.sideNames[cause.side];
+        for (const total of result.totals)
+            total.cause = result.causes[total.cause];
+        findFamilies(result);
+    }
+    return host;
 }
 
-function outlierOf(row, parts) {
-    const top = parts.length > 0 && parts[0].ns >= row[4] ? parts[0].cause : null;
-    return {start: row[0], duration: row[1], iteration: row[2], excess: row[3], unexplained: row[4],
-        incomplete: row[5] > 0, parts, top, group: 0, thread: 0, timeline: null};
+function outlierOf(result, row, parts) {
+    const [start, duration, iteration, excess, unexplained, flags, thread, label] = row;
+    const top = parts.length > 0 && parts[0].ns >= unexplained ? parts[0].cause : null;
+    return {start, duration, iteration, excess, unexplained, thread, parts, top,
+        label: result.texts[label], incomplete: (flags & 1) > 0, state: flags >> 1,
+        partlyUnexplained: unexplained > excess / 10, group: 0, timeline: null};
 }
 
 function pointOf(result, row) {
     const parts = [];
-    for (let i = FIXED_FIELDS; i < row.length; i += 2)
-        parts.push({cause: result.causes[row[i]], ns: row[i + 1]});
-    return outlierOf(row, parts);
+    for (let i = FIXED_FIELDS; i < row.length; i += 2) {
+        const [cause, text, pid] = result.tasks[row[i]];
+        parts.push({cause: result.causes[cause], ns: row[i + 1], text: result.texts[text], pid});
+    }
+    return outlierOf(result, row, parts);
 }
 
 function inFull(result, [row, causes, spans, samples]) {
     const {texts} = result;
-    const parts = causes.map(([cause, ns, traced, at, cpu, text, stack, address]) =>
+    const parts = causes.map(([cause, ns, traced, at, cpu, text, stack, address, pid]) =>
         ({cause: result.causes[cause], ns, traced, at, cpu, text: texts[text], stack: texts[stack],
-            address: texts[address]}));
-    const outlier = outlierOf(row, parts);
-    outlier.thread = row[FIXED_FIELDS];
+            address: texts[address], pid}));
+    const outlier = outlierOf(result, row, parts);
     outlier.timeline = () => ({
         spans: spans.map(([at, length, side, cpu, kind, isGap, text, part, stack]) =>
             ({at, length, side, cpu, isGap, kind: isGap ? "gap" : result.host.kinds[kind],
@@ -72,19 +75,27 @@ export function unpackOutliers(result) {
     const outliers = [...result.timelines.map(entry => inFull(result, entry)),
         ...result.points.map(row => pointOf(result, row))];
     // The sort is stable, so of an outlier's copies the fullest comes first.
-    outliers.sort((a, b) => a.start - b.start || a.iteration - b.iteration);
-    result.byTime = outliers.filter(({start, iteration}, i) =>
-        i === 0 || start !== outliers[i - 1].start || iteration !== outliers[i - 1].iteration);
+    outliers.sort((a, b) => a.start - b.start || a.thread - b.thread ||
+        a.iteration - b.iteration || b.duration - a.duration);
+    result.byTime = outliers.filter((outlier, i) => i === 0 ||
+        ["start", "thread", "iteration"].some(key => outlier[key] !== outliers[i - 1][key]));
     result.byDuration = result.byTime.slice().sort((a, b) => b.duration - a.duration);
-    // Outliers up to this long may be missing from the page.
-    const lastPoint = result.points[result.points.length - 1];
-    const leastKnown = lastPoint ? lastPoint[1] : Math.min(result.max,
-        ...result.timelines.slice(-1).map(([row]) => row[1]));
-    result.cutoff = result.byTime.length < result.outlierCount ? leastKnown : 0;
+    if (result.byTime.length >= result.outlierCount || result.cutoff <= result.threshold)
+        result.cutoff = 0;
     assignGroups(result);
 }
 
-export function causeLabel(cause) {
-    return cause.where ? `${cause.text} on ${END_NAMES.get(cause.where) || cause.where}` :
-        cause.text;
+export function causeLabel(cause, text = cause.text) {
+    return cause.where ? `${text} on ${END_NAMES.get(cause.where) || cause.where}` : text;
+}
+
+// As for `report --cause`, a tenth of an outlier or less does not count as unexplained.
+export function timeOf(outlier, cause) {
+    if (cause.group === UNEXPLAINED_GROUP)
+        return outlier.partlyUnexplained ? outlier.unexplained : 0;
+    return outlier.parts.reduce((sum, part) => sum + (part.cause === cause ? part.ns : 0), 0);
+}
+
+export function remarksOn({state, incomplete}) {
+    return [STATE_REMARKS[state], incomplete && "incomplete"].filter(Boolean);
 }

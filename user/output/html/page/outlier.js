@@ -2,7 +2,7 @@
 import {button, commandLine, fill, hint, html, section, stackOf} from "./dom.js";
 import {count, duration, offset} from "./format.js";
 import {OTHER_GROUP, UNEXPLAINED_GROUP, shareBar, swatch} from "./marks.js";
-import {causeLabel} from "./model.js";
+import {causeLabel, remarksOn} from "./model.js";
 import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 import {timelineView} from "./timeline.js";
 
@@ -54,10 +54,12 @@ function withoutTimeline(result, outlier, state) {
 function outlierHeadline(result, outlier) {
     const times = outlier.duration / Math.max(result.p50, 1);
     return [html("b", {}, `#${count(outlier.iteration)} took ${duration(outlier.duration)}`),
+        outlier.state > 0 && html("span", {class: "warning"}, ` (${remarksOn(outlier)[0]})`),
+        outlier.label && `, for ${outlier.label}`,
         !result.interruptions && `, ${times < 10 ? times.toFixed(1) : count(times)} × the median`,
         outlier.thread > 0 && `, in thread ${outlier.thread}`,
         `, ${duration(outlier.start)} into the run: `,
-        outlier.top ? causeLabel(outlier.top) : "mostly unexplained",
+        outlier.top ? causeLabel(outlier.top, outlier.parts[0].text) : "mostly unexplained",
         ".", outlier.incomplete && html("span", {class: "warning"},
             " Events were lost during it, so causes may be missing.")];
 }
@@ -71,22 +73,4 @@ export function outlierSection(result, state) {
         fill(body, view(result, outlier, state), partTable(result, outlier));
     });
     return section("outlier", "One outlier", headline, body);
-}
-
-export function worstSection(result, state) {
-    const open = outlier => {
-        state.select(outlier);
-        document.getElementById("outlier").scrollIntoView();
-        (document.getElementById("timeline") || document.getElementById("scatter"))
-            .focus({preventScroll: true});
-    };
-    return section("worst", "The worst outliers", table("The worst outliers", [
-        numberColumn("Iteration", outlier => outlier.iteration, (iteration, outlier) =>
-            button(`#${count(iteration)}`, () => open(outlier), {class: "link"})),
-        numberColumn("At", outlier => outlier.start, duration),
-        numberColumn("Latency", outlier => outlier.duration, duration),
-        numberColumn("Unexplained", outlier => outlier.unexplained, duration),
-        textColumn("Top cause", outlier => outlier.top ? causeLabel(outlier.top) : "unexplained",
-            (text, {group, incomplete}) => [swatch(group), text, incomplete && " (incomplete)"]),
-    ], result.byDuration, {limit: 10, searchable: true}));
 }

@@ -3,17 +3,19 @@ import {measuredTail} from "./distribution.js";
 import {button, hint, html, section} from "./dom.js";
 import {duration, percent, share} from "./format.js";
 import {bar} from "./marks.js";
-import {causeLabel} from "./model.js";
 import {numberColumn, table, textColumn} from "./table.js";
 import {tailPlot} from "./tail.js";
 
 function lostPart({result}) {
-    return result && result.length ? result.excess / result.length : 0;
+    return result && result.covered ? result.excess / result.covered : 0;
 }
 
 function topCause({result}) {
-    const top = result && result.totals[0];
-    return top && `${top.cause.kind}: ${causeLabel(top.cause)}, ${share(top.ns, result.excess)}`;
+    if (!result || !result.excess)
+        return "";
+    const top = result.largest;
+    return top ? `${top.kind}: ${top.label}, ${share(top.ns, result.excess)}` :
+        `unexplained, ${share(result.unexplained, result.excess)}`;
 }
 
 // A view is {host, result}, with no result for count and profile.
@@ -40,7 +42,9 @@ export function overviewSection(views, shown, choose) {
         colour: view === shown ? "var(--group-0)" : "var(--line)"});
     const curves = [...measured.filter(view => view !== shown),
         ...measured.filter(view => view === shown)].map(curveOf);
-    return section("overview", severalHosts ? "Hosts, the noisiest first" : "Results",
+    const {narrowed} = shown.host;
+    const heading = severalHosts ? "Hosts, the noisiest first" : "Results";
+    return section("overview", narrowed ? `${heading}, by outliers ${narrowed} only` : heading,
         table("Overview", [
             textColumn(severalHosts ? "Host" : "Result", view => view.title, (title, view) =>
                 button(title || "unnamed", () => choose(view),
@@ -52,6 +56,7 @@ export function overviewSection(views, shown, choose) {
             measured.length > 0 && textColumn("Largest cause", topCause),
             measured.length < views.length && textColumn("Command", ({host}) => host.facts.command),
         ], views, {limit: Math.max(12, views.indexOf(shown) + 1), searchable: true}),
+        narrowed && hint("The latency figures cover the whole of each run."),
         measured.length > 1 && [tailPlot(measured.map(({result}) => result), () => curves).node,
             hint(`Latency by percentile. The thick line is ${shown.title}, shown below.`)]);
 }

@@ -1,11 +1,13 @@
 // Every outlier by its time and latency.
-import {drawWhenSized, fill, hint, html, section, svg} from "./dom.js";
+import {drawWhenSized, fill, fitted, hint, html, section, svg} from "./dom.js";
 import {paintDots} from "./dots.js";
 import {count, counted, duration} from "./format.js";
 import {swatch} from "./marks.js";
 import {causeLabel} from "./model.js";
 import {firstWhere, gridOf, latencyScale, timeScale} from "./scales.js";
+import {NOT_SHOWN} from "./state.js";
 import {showTooltips} from "./tooltip.js";
+import {onlyNotice} from "./worst.js";
 import {Zoom} from "./zoom.js";
 
 const SCATTER = {height: 290, left: 64, right: 28, top: 10, bottom: 24, reach: 12};
@@ -14,9 +16,10 @@ class Scatter {
     constructor(result, state) {
         const size = result.byTime.length;
         const last = result.byTime[size - 1];
-        const end = Math.max(result.length, last ? last.start : 0);
+        const end = Math.max(result.from + result.covered, last ? last.start : 0);
         Object.assign(this, {result, state});
-        this.y = latencyScale(result.min, result.max, SCATTER.height - SCATTER.bottom, SCATTER.top);
+        this.y = latencyScale(result.min, Math.max(result.max, result.byDuration[0].duration),
+            SCATTER.height - SCATTER.bottom, SCATTER.top);
         this.starts = new Float64Array(size);
         this.heights = new Float32Array(size);
         this.groups = new Uint8Array(size);
@@ -35,17 +38,16 @@ class Scatter {
             "aria-label": "Outliers over time", "aria-describedby": "scatter-help"},
         this.axes, this.canvas, this.cursor);
         this.redraw = drawWhenSized(this.node, width => this.draw(width));
-        this.zoom = new Zoom(Math.min(0, size && this.starts[0]), end, SCATTER, this.redraw);
+        this.zoom = new Zoom(Math.min(result.from, this.starts[0]), end, SCATTER, this.redraw);
     }
 
     placeDots(x) {
         const {dots, starts, groups, zoom} = this;
-        const {hidden} = this.state;
         const end = firstWhere(starts, start => start > zoom.to);
         const perNs = (x.end - x.start) / zoom.width;
         let placed = 0;
         for (let i = firstWhere(starts, start => start >= zoom.from); i < end; i++) {
-            if (hidden >> groups[i] & 1)
+            if (groups[i] === NOT_SHOWN)
                 continue;
             dots.x[placed] = x.start + (starts[i] - zoom.from) * perNs;
             dots.y[placed] = this.heights[i];
@@ -58,6 +60,11 @@ class Scatter {
     usualBand(x) {
         const {result, y} = this;
         const usual = result.count - result.outlierCount;
+        const upTo = `up to ${duration(result.threshold)}`;
+        const median = `median ${duration(result.p50)}`;
+        const label = [!result.host.narrowed && `${counted(usual, result.noun)} ${upTo}, ${median}`,
+            `${upTo}, ${median}`, upTo]
+            .find(text => text && fitted(text, x.end - x.start) === text);
         const top = y.at(result.threshold);
         const line = (ns, name) => svg("line", {class: name, x1: x.start, x2: x.end, y1: y.at(ns),
             y2: y.at(ns)});
@@ -65,9 +72,7 @@ class Scatter {
             svg("rect", {class: "usual", x: x.start, width: x.end - x.start, y: top,
                 height: Math.max(0, y.at(result.min) - top)}),
             line(result.p50, "median"), line(result.threshold, "threshold"),
-            svg("text", {class: "tick end halo", x: x.end - 6, y: top + 14},
-                `${counted(usual, result.noun)} up to ${duration(result.threshold)}, ` +
-                `median ${duration(result.p50)}`)];
+            svg("text", {class: "tick end halo", x: x.end - 6, y: top + 14}, label)];
     }
 
     draw(width) {
@@ -100,7 +105,7 @@ class Scatter {
     // Selects the next outlier of a list that is not hidden; from its end if `from` is null.
     step(list, direction, from = this.state.selected) {
         let i = from ? list.indexOf(from) + direction : direction > 0 ? 0 : list.length - 1;
-        while (list[i] && this.state.hidden >> list[i].group & 1)
+        while (list[i] && this.state.groupOf(list[i]) === NOT_SHOWN)
             i += direction;
         if (list[i])
             this.state.select(list[i]);
@@ -122,7 +127,12 @@ class Scatter {
                 [swatch(outlier.group), outlier.top ? causeLabel(outlier.top) : "unexplained"]];
         });
         this.state.onSelect(outlier => this.zoom.reveal(outlier.start));
-        this.state.onHide(this.redraw);
+        this.state.onFilter(() => {
+            byTime.forEach((outlier, i) => {
+                this.groups[i] = this.state.groupOf(outlier);
+            });
+            this.redraw();
+        });
         matchMedia("(prefers-color-scheme: dark)").addEventListener("change", this.redraw);
     }
 }
@@ -137,12 +147,16 @@ function legend(result, state) {
 
 export function scatterSection(result, state) {
     const scatter = new Scatter(result, state);
+    const only = html("div");
     scatter.listen();
+    state.onFilter(() => fill(only, state.only && "Only outliers", onlyNotice(state)));
     return section("over-time", "Latency over time",
         html("div", {class: "tools"}, scatter.status, scatter.zoom.buttons()),
-        scatter.node, legend(result, state),
-        result.cutoff > 0 && hint(`The page holds ${count(result.byTime.length)} of the ` +
-            `${count(result.outlierCount)} outliers: all above ${duration(result.cutoff)}.`),
+        only, scatter.node, legend(result, state),
+        result.byTime.length < result.outlierCount && hint(
+            `The page holds ${count(result.byTime.length)} of the ${count(result.outlierCount)} `,
+            result.cutoff ? `outliers: all above ${duration(result.cutoff)}.` :
+                "outliers. The others left no record of their time."),
         html("p", {class: "hint keys", id: "scatter-help"},
             "Click a spike to explain it, drag to zoom. Keys: ← → by time, ↑ ↓ by size, " +
             "Home the worst, + − 0 zoom, Shift+← → pan."));

@@ -63,34 +63,40 @@ function tailTable(result, curves) {
         `${ns < result.cutoff && curve !== curves[0] ? "≤ " : ""}${duration(ns)}`;
     return table("Percentiles without each cause", [
         textColumn("Latency", curve => curve.label, (label, curve) =>
-            curve.group === undefined ? html("b", {}, label) : [swatch(curve.group), label]),
+            curve.box ? html("label", {}, curve.box, swatch(curve.group), label) :
+                html("b", {}, label)),
         ...percentiles.map(nines =>
             numberColumn(ninesLabel(nines), curve => tailAt(curve.steps, nines), show)),
         numberColumn("max", curve => tailAt(curve.steps, Infinity), show),
-    ], curves);
+    ], curves, {sortable: false});
 }
 
-export function tailSection(result, state) {
+export function tailSection(result) {
     const measured = {label: "as measured", steps: measuredTail(result), colour: "var(--ink)",
         width: 2.5};
     const singles = result.groups.filter(({group}) => group !== UNEXPLAINED_GROUP)
         .map(({group, label}) => ({...markOf(group), group, label: `without ${label}`, width: 2,
-            steps: tailWithout(result, savedBy(1 << group))}));
+            steps: tailWithout(result, savedBy(1 << group)),
+            box: html("input", {type: "checkbox", onchange: event => update(event.target)})}));
     let combined = [];
     const plot = tailPlot([result], () => [...singles, ...combined, measured]);
     const figures = html("div");
-    const update = () => {
-        combined = state.hidden === 0 ? [] : [{label: "without all the unticked causes",
-            steps: tailWithout(result, savedBy(state.hidden)), colour: "var(--ink)", dash: "3 4",
-            width: 3}];
+
+    function update(changedBox) {
+        const ticked = singles.reduce((bits, {box, group}) => bits | box.checked << group, 0);
+        combined = ticked === 0 ? [] : [{label: "without all the ticked causes", width: 3,
+            steps: tailWithout(result, savedBy(ticked)), colour: "var(--ink)", dash: "3 4"}];
         fill(figures, tailTable(result, [measured, ...singles, ...combined]));
+        if (changedBox)
+            changedBox.focus({preventScroll: true});
         plot.redraw();
-    };
+    }
+
     update();
-    state.onHide(update);
+    const {narrowed} = result.host;
     const title = `The tail${singles.length ? ", and what it would be without each cause" : ""}`;
     return section("tail", title,
         html("div", {class: "halves"}, plot.node, figures),
-        singles.length > 0 && hint("Each outlier is shortened by the time blamed on the cause. " +
-            "Untick several causes above to remove them together."));
+        singles.length > 0 && hint(`Each outlier${narrowed ? ` ${narrowed}` : ""} is shortened by `,
+            "the time blamed on the cause. Tick several causes to remove them together."));
 }

@@ -7,7 +7,13 @@ import {numberColumn, table, textColumn, wordColumn} from "./table.js";
 import {showTooltips} from "./tooltip.js";
 import {Zoom} from "./zoom.js";
 
-const TIMELINE = {left: 130, right: 28, row: 22, gap: 8, axis: 24, deepest: 12};
+const TIMELINE = {right: 28, row: 22, gap: 8, axis: 24, deepest: 12};
+const BOLD_WIDENING = 1.2;
+
+// On a narrow screen a lane's name stands above it, and not beside it.
+function laneLayout() {
+    return innerWidth < 640 ? {left: 4, right: 22, title: 16} : {...TIMELINE, left: 150, title: 0};
+}
 
 // Gives each span the first row that is free at its start. Returns the number of rows.
 function nest(spans) {
@@ -39,7 +45,7 @@ function placeOf(result, side, cpus) {
     return [name, cpus.length > 0 && `cpu ${cpus.join(",")}`].filter(Boolean).join(" ");
 }
 
-function lanesOf(result, outlier, {spans, samples}) {
+function lanesOf(result, outlier, {spans, samples}, {title}) {
     const whole = {at: 0, length: outlier.duration, kind: result.noun, isWhole: true,
         text: result.title || (result.twoEnds ? "round trip" : "the loop")};
     const lanes = [{name: result.noun, spans: [whole]}];
@@ -56,9 +62,11 @@ function lanesOf(result, outlier, {spans, samples}) {
     }
     let top = 0;
     for (const lane of lanes) {
-        Object.assign(lane, {top, height: nest(lane.spans) * TIMELINE.row + TIMELINE.gap});
+        const first = top + title + TIMELINE.gap / 2;
+        Object.assign(lane, {top, first,
+            height: title + nest(lane.spans) * TIMELINE.row + TIMELINE.gap});
         for (const span of lane.spans)
-            Object.assign(span, {lane, top: top + TIMELINE.gap / 2 + span.depth * TIMELINE.row});
+            Object.assign(span, {lane, top: first + span.depth * TIMELINE.row});
         top += lane.height;
     }
     return lanes;
@@ -83,11 +91,13 @@ function spanShape(span, x, isCurrent) {
     return node;
 }
 
-function laneShape(lane, x) {
-    const baseline = lane.top + TIMELINE.gap / 2 + 15;
+function laneShape(lane, x, {title}) {
+    const baseline = lane.first + 15;
     const bottom = lane.top + lane.height;
-    return [svg("text", {class: "lane end", x: x.start - 8, y: baseline},
-        svg("title", {}, lane.name), fitted(lane.name, x.start - 8)),
+    const place = title ? {class: "lane", x: x.start, y: lane.top + title - 1} :
+        {class: "lane end", x: x.start - 8, y: baseline};
+    return [svg("text", place, svg("title", {}, lane.name),
+        fitted(lane.name, ((title ? x.end : x.start) - 8) / BOLD_WIDENING)),
     svg("line", {class: "grid", x1: 0, x2: x.end, y1: bottom, y2: bottom}),
     lane.spans.length === 0 &&
         svg("text", {class: "tick", x: x.start + 5, y: baseline}, lane.empty)];
@@ -105,7 +115,8 @@ function eventTable(events) {
 }
 
 export function timelineView(result, outlier) {
-    const lanes = lanesOf(result, outlier, outlier.timeline());
+    const layout = laneLayout();
+    const lanes = lanesOf(result, outlier, outlier.timeline(), layout);
     const spans = lanes.flatMap(lane => lane.spans).sort((a, b) => a.at - b.at);
     const height = lanes.reduce((sum, lane) => sum + lane.height, 0);
     const picture = svg("svg", {height: height + TIMELINE.axis});
@@ -116,14 +127,14 @@ export function timelineView(result, outlier) {
     let current = null;
 
     const redraw = drawWhenSized(node, width => {
-        const x = timeScale(zoom.from, zoom.to, TIMELINE.left, width - TIMELINE.right);
-        fill(picture, columnLines(x, 0, height), lanes.map(lane => laneShape(lane, x)),
+        const x = timeScale(zoom.from, zoom.to, layout.left, width - layout.right);
+        fill(picture, columnLines(x, 0, height), lanes.map(lane => laneShape(lane, x, layout)),
             spans.filter(span => span.at <= zoom.to && span.at + span.length >= zoom.from)
                 .map(span => spanShape(span, x, span === current)));
     });
     const zoom = new Zoom(clamp(spans[0].at, -outlier.duration, 0) - margin,
         Math.min(spans.reduce((end, span) => Math.max(end, span.at + span.length), 0),
-            2 * outlier.duration) + margin, TIMELINE, redraw);
+            2 * outlier.duration) + margin, layout, redraw);
     const choose = span => {
         if (!span)
             return;

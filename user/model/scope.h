@@ -1,0 +1,23 @@
+/* What a narrowed report covers. It travels in the report's facts, so every format sees it. */
+#pragma once
+
+#include "model/report.h"
+
+struct scope {
+    /* These follow "outliers": "from 1.00 s into the run with a part for timer". NULL for all. */
+    const char *words;
+    uint64_t from_ns; /* 0 leaves each open */
+    uint64_t to_ns;
+};
+
+int scope_send(const struct feed *feed, const struct scope *scope);
+struct scope scope_of(const struct report *report);
+
+struct covered {
+    uint64_t start_ns;
+    uint64_t ns;
+};
+
+/* The part of a stretch of time that lies in the scope: what its lost time is divided by. */
+struct covered scope_clip(const struct scope *scope, uint64_t start_ns, uint64_t end_ns);
+struct covered scope_of_result(const struct report *report, const struct result *result);
