@@ -17,6 +17,7 @@ enum {
     KEY_LATENCY_GAP = 0x6000,
     KEY_PERFTEST,
     KEY_FORMAT,
+    KEY_OUTPUT,
 };
 
 static const struct argp_option flags[] = {
@@ -27,6 +28,8 @@ static const struct argp_option flags[] = {
      0},
     {"format", KEY_FORMAT, "text|perftest", 0,
      "perftest: print its table, and the explanation on stderr", 0},
+    {"output", KEY_OUTPUT, "latency", 0, "Print only that table's mean, in microseconds", 0},
+    {NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0},
     {"latency_gap", KEY_LATENCY_GAP, "US", 0, "Microseconds from one post to the next", 0},
     {"CPU-freq", 'F', NULL, 0, "Has no effect: times do not depend on the CPU's frequency", 0},
     {"report-cycles", 'C', NULL, 0, "Print that table, in cycles", 0},
@@ -67,6 +70,14 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
     case KEY_FORMAT:
         options->client_flag = "--format";
         options->prints_table = option_choice(state, "--format", value, formats) == 1;
+        return 0;
+    case KEY_OUTPUT:
+        option_choice(state, options->client_flag = "--output", value,
+                      (const char *const[]){"latency", NULL});
+        options->output.only_mean = options->prints_table = true;
+        return 0;
+    case 'h':
+        argp_state_help(state, state->out_stream, ARGP_HELP_STD_HELP);
         return 0;
     case 'C':
     case 'H':

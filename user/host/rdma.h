@@ -13,11 +13,14 @@
 #define RDMA_NAME_SIZE 64
 #define RDMA_PORT_FOLDER "%s/sys/class/infiniband/%s/ports/%d" /* root, device, number */
 
+/* These numbers cross the network: only append. */
 enum rdma_fabric {
     RDMA_FABRIC_INFINIBAND,
     RDMA_FABRIC_ROCE,
     RDMA_FABRIC_IWARP,
-    RDMA_FABRIC_OTHER, /* EFA, usNIC */
+    RDMA_FABRIC_OTHER, /* usNIC */
+    RDMA_FABRIC_EFA,
+    RDMA_FABRIC_COUNT
 };
 
 enum rdma_gid_type {
@@ -45,6 +48,7 @@ struct rdma_port_info {
     bool active;
     bool software;                /* the kernel plays the device: rxe, siw */
     VECTOR(struct rdma_gid) gids; /* those in use, by index */
+    VECTOR(struct in6_addr) ips;  /* of its network interfaces, spelled as in a GID */
 };
 
 struct rdma_ports {
@@ -54,8 +58,15 @@ struct rdma_ports {
 /* Returns 0, with an empty list where the host has no RDMA, or -ENOMEM. */
 int rdma_ports_read(const char *root, struct rdma_ports *ports);
 void rdma_ports_free(struct rdma_ports *ports);
+/* Whether the port carries the traffic of that IP address. */
+bool rdma_port_has_ip(const struct rdma_port_info *port, const struct in6_addr *ip);
+/* The address of a socket as a GID spells it. NULL unless it is IPv4 or IPv6. */
+const struct in6_addr *rdma_ip_of(const struct sockaddr *address, struct in6_addr *ip);
 
-/* "InfiniBand", "RoCE", "iWARP" */
+/* The device's completion vector whose interrupt lands on that CPU; -1 if there is none. */
+int rdma_vector_of_cpu(const char *root, const char *device, int cpu);
+
+/* "InfiniBand", "RoCE", "iWARP", "EFA" */
 const char *rdma_fabric_name(enum rdma_fabric fabric);
 
 struct rdma_gid_text {

@@ -32,7 +32,8 @@ int client_command_make_token(struct loop_flags *flags)
 static int merit_of(const struct ifaddrs *entry, const struct rdma_ports *ports, const char *device)
 {
     const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)entry->ifa_addr;
-    bool is_rdma = false;
+    struct in6_addr ip;
+    int rdma_merit = 0;
 
     if (!six || !(entry->ifa_flags & IFF_UP) || entry->ifa_flags & IFF_LOOPBACK)
         return 0;
@@ -40,14 +41,16 @@ static int merit_of(const struct ifaddrs *entry, const struct rdma_ports *ports,
 
     if (!is_ipv4 && (six->sin6_family != AF_INET6 || IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr)))
         return 0;
-    vector_for_each (port, &ports->list)
-        is_rdma |= port->active && text_equal(port->netdev, entry->ifa_name) &&
-                   (!device || text_equal(port->device, device));
-    return 1 + is_ipv4 + 2 * is_rdma;
+    rdma_ip_of(entry->ifa_addr, &ip);
+    vector_for_each (port, &ports->list) {
+        if (port->active && rdma_port_has_ip(port, &ip) &&
+            (!device || text_equal(port->device, device)))
+            rdma_merit = MAX(rdma_merit, 1 + (port->fabric == RDMA_FABRIC_INFINIBAND));
+    }
+    return 1 + is_ipv4 + 2 * rdma_merit;
 }
 
-/* An address rather than a name, which the client may not resolve; the RDMA port's if it has one.
- */
+/* The RDMA port's address, if it has one. A client might not resolve this host's name. */
 static struct tcp_name best_address(const struct rdma_ports *ports, const char *device)
 {
     struct tcp_name best = {"localhost"};

@@ -44,6 +44,13 @@ static int print_series(void *context, const struct series_outcome *outcome)
 
     if (!count)
         return 0;
+    if (output->only_mean) {
+        int messages = outcome->engine->shape == SHAPE_PING_PONG ? 2 : 1;
+
+        fprintf(table->out, "%f\n",
+                (double)outcome->histogram->sum / (double)count / messages / NS_PER_US);
+        return fflush(table->out) ? -errno : 0;
+    }
     if (!output->has_heading)
         start_table(output, outcome->engine);
     if (output->lists_unsorted)

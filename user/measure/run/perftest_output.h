@@ -7,6 +7,7 @@
 
 /* Zero it, and set the three wishes. */
 struct perftest_output {
+    bool only_mean;
     bool lists_sorted;   /* -H */
     bool lists_unsorted; /* -U */
     bool in_cycles;      /* -C */

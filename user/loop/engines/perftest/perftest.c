@@ -85,8 +85,11 @@ static int perftest_open(struct engine *engine, const struct engine_options *opt
     struct verbs_endpoint *endpoint = &self->end.endpoint;
     verbs_end_init(&self->end, engine, options->settings, options->settings->listens);
     /* The choice is made again once the way to the peer is known; this one fails early. */
-    int error =
-        verbs_port_find(engine, &endpoint->settings, &(struct verbs_hints){0}, &endpoint->port);
+    const struct verbs_hints hints = {
+        .local_ip = perftest_local_ip(options->settings, &(struct in6_addr)IN6ADDR_ANY_INIT)};
+    int error = verbs_port_find(engine, &endpoint->settings, &hints, &endpoint->port);
+    if (!error)
+        error = verbs_end_suit_port(&self->end);
     if (error)
         return error;
     if (endpoint->port.fabric == RDMA_FABRIC_IWARP && !verbs_end_uses_cm(&self->end))
@@ -240,6 +243,7 @@ static int perftest_end(struct engine *engine, bool complete)
     bool is_last = self->message_bytes * 2 > self->end.endpoint.message_limit;
     int error = 0;
 
+    verbs_endpoint_note_events(&self->end.endpoint);
     if (self->end.endpoint.is_passive)
         return 0;
     traffic->on_silence = NULL;

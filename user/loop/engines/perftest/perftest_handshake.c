@@ -7,7 +7,6 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "host/tcp.h"
-#include "loop/engines/perftest/perftest_wire.h"
 #include "loop/engines/verbs/verbs_connect.h"
 
 #define CACHE_LINE_BYTES 64
@@ -63,6 +62,7 @@ static int exchange_versions(struct perftest_link *link)
         return error;
     switch (verdict) {
     case PERFTEST_COMPATIBLE:
+        link->cm_form = perftest_keys_binary_form(version);
         engine_add_fact(link->engine, "perftest_version", "%s", PRINTABLE(text));
         return 0;
     case PERFTEST_IS_WHYLAT:
@@ -106,7 +106,7 @@ static enum perftest_keys_form own_form(const struct perftest_link *link,
                                         const struct verbs_end *end)
 {
     if (link->uses_cm)
-        return PERFTEST_KEYS_BINARY;
+        return link->cm_form;
     return end->endpoint.address.uses_gid ? PERFTEST_KEYS_TEXT_WITH_GID : PERFTEST_KEYS_TEXT;
 }
 
@@ -123,7 +123,7 @@ int perftest_send_keys(struct perftest_link *link, const struct verbs_end *end)
 
 int perftest_receive_keys(struct perftest_link *link, struct verbs_end *end)
 {
-    enum perftest_keys_form form = link->uses_cm ? PERFTEST_KEYS_BINARY : PERFTEST_KEYS_TEXT;
+    enum perftest_keys_form form = link->uses_cm ? link->cm_form : PERFTEST_KEYS_TEXT;
     size_t received = perftest_keys_size(form);
     uint8_t bytes[PERFTEST_KEYS_MAX_BYTES];
     struct perftest_keys keys;
@@ -140,7 +140,7 @@ int perftest_receive_keys(struct perftest_link *link, struct verbs_end *end)
     if (form != own_form(link, end))
         return engine_fail(link->engine, -EPROTO,
                            "only one end uses a GID; give -x to both or to neither, and check "
-                           "that both ports are InfiniBand or both RoCE");
+                           "that both ports are of one kind; on EFA, give perftest -x 0");
     if (keys.outstanding_reads > 1 && !verbs_is_one_sided(link->run->operation))
         return engine_fail(link->engine, -EPROTO,
                            "the peer is ib_read_lat or ib_atomic_lat, not %s; give this end the "
@@ -182,8 +182,9 @@ static int connect_through_cm(struct perftest_link *link, struct verbs_end *end)
 }
 
 /* perftest takes an IPv4 GID unless it is given --ipv6, whatever its TCP connection has. */
-static int open_for_tcp(const struct perftest_link *link, struct verbs_endpoint *endpoint)
+static int open_for_tcp(const struct perftest_link *link, struct verbs_end *end)
 {
+    struct verbs_endpoint *endpoint = &end->endpoint;
     struct sockaddr_storage local = {0};
     struct sockaddr_storage peer = {0};
     struct in6_addr ips[2];
@@ -191,10 +192,12 @@ static int open_for_tcp(const struct perftest_link *link, struct verbs_endpoint 
 
     tcp_addresses(link->fd, &local, &peer);
     if (local.ss_family == AF_INET || endpoint->settings.prefers_ipv6) {
-        hints.local_ip = verbs_ip_of((struct sockaddr *)&local, &ips[0]);
-        hints.peer_ip = verbs_ip_of((struct sockaddr *)&peer, &ips[1]);
+        hints.local_ip = rdma_ip_of((struct sockaddr *)&local, &ips[0]);
+        hints.peer_ip = rdma_ip_of((struct sockaddr *)&peer, &ips[1]);
     }
     int error = verbs_port_find(link->engine, &endpoint->settings, &hints, &endpoint->port);
+    if (!error)
+        error = verbs_end_suit_port(end);
     return error ? error : verbs_endpoint_open(endpoint, NULL);
 }
 
@@ -206,7 +209,7 @@ int perftest_handshake(struct perftest_link *link, struct verbs_end *end)
     int error = exchange_versions(link);
 
     if (!error && !link->uses_cm)
-        error = open_for_tcp(link, endpoint);
+        error = open_for_tcp(link, end);
     if (!error)
         error = exchange_sizes(link, opened->address.mtu_bytes, &mtu_bytes);
     if (!error)

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "host/tcp.h"
-#include "loop/engines/perftest/perftest_wire.h"
+#include "loop/engines/perftest/perftest.h"
 
 const char *perftest_program(enum operation operation)
 {
@@ -18,25 +18,54 @@ const char *perftest_program(enum operation operation)
     return programs[operation];
 }
 
-/* IPv4 first: perftest's rdma_cm knows no other unless it is told to. */
-static int resolve_server(struct perftest_link *link)
+/* IPv4 first: perftest's rdma_cm knows no other unless it is told to. Returns an EAI_ code. */
+static int resolve(const char *host, struct sockaddr_storage *address)
 {
-    const char *host = link->run->host ? link->run->host : "0.0.0.0";
     struct addrinfo *list = NULL;
     int status = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
 
     if (status || !list)
-        return engine_fail(link->engine, -EHOSTUNREACH,
-                           "cannot resolve '%s': %s; give the server's address on the RDMA network",
-                           host, gai_strerror(status));
+        return status ? status : EAI_NONAME;
     const struct addrinfo *chosen = list;
     for (const struct addrinfo *entry = list; entry; entry = entry->ai_next) {
         if (chosen->ai_family != AF_INET && entry->ai_family == AF_INET)
             chosen = entry;
     }
-    verbs_ip_of(chosen->ai_addr, &link->server_ip);
+    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(list);
     return 0;
+}
+
+static int resolve_server(struct perftest_link *link)
+{
+    const char *host = link->run->host ? link->run->host : "0.0.0.0";
+    struct sockaddr_storage address = {0};
+    int status = resolve(host, &address);
+
+    if (status)
+        return engine_fail(link->engine, -EHOSTUNREACH,
+                           "cannot resolve '%s': %s; give the server's address on the RDMA network",
+                           host, gai_strerror(status));
+    rdma_ip_of((struct sockaddr *)&address, &link->server_ip);
+    return 0;
+}
+
+/* Connecting a UDP socket asks the kernel for the route, and sends nothing. */
+const struct in6_addr *perftest_local_ip(const struct run_settings *run, struct in6_addr *ip)
+{
+    struct sockaddr_storage address = {0};
+
+    if (!run->host || resolve(run->host, &address))
+        return NULL;
+    int fd = socket(address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return NULL;
+    bool routed = !connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
+                  !getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+
+    close(fd);
+    return routed ? rdma_ip_of((struct sockaddr *)&address, ip) : NULL;
 }
 
 static int open_cm(struct perftest_link *link, const struct verbs_settings *data)

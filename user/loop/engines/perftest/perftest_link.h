@@ -1,12 +1,14 @@
 /* What carries perftest's handshake: TCP, or with -R sends on a queue pair of their own. */
 #pragma once
 
+#include "loop/engines/perftest/perftest_wire.h"
 #include "loop/engines/verbs/verbs_end.h"
 
 struct perftest_link {
     const struct run_settings *run;
     struct engine *engine;
     bool uses_cm;
+    enum perftest_keys_form cm_form; /* what the peer's version sends with rdma_cm */
     int listener;
     int fd;
     struct verbs_end control;  /* with rdma_cm */

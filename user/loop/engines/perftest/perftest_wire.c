@@ -8,11 +8,13 @@
 
 #define OLDEST_VERSION 570 /* perftest refuses older ones itself */
 #define NEGOTIATING_VERSION 628
+#define LONG_KEYS_VERSION 629
 #define TEXT_KEYS_BYTES 59
 #define BINARY_KEYS_BYTES 56
+#define LONG_BINARY_KEYS_BYTES 64
 #define GID_BYTES 16
 #define TEXT_GID_OFFSET 50
-#define BINARY_GID_OFFSET 32
+#define BINARY_TAIL_BYTES 24 /* the GID and two numbers */
 
 const uint8_t perftest_own_version[PERFTEST_VERSION_BYTES] = "6.06";
 
@@ -33,18 +35,28 @@ static const struct {
     int bytes;
 } layout[FIELD_COUNT] = {{4, 0, 4}, {4, 4, 4}, {6, 8, 4}, {6, 12, 4}, {8, 16, 4}, {16, 24, 8}};
 
-enum perftest_version perftest_version_judge(const uint8_t version[PERFTEST_VERSION_BYTES])
+/* 606 for "6.06"; -1 if it is no version. */
+static int hundredths_of(const uint8_t version[PERFTEST_VERSION_BYTES])
 {
-    if (memcmp(version, "whylat", strlen("whylat")) == 0)
-        return PERFTEST_IS_WHYLAT;
     size_t dot = isdigit(version[1]) ? 2 : 1;
+
     if (!isdigit(version[0]) || version[dot] != '.' || !isdigit(version[dot + 1]) ||
         !memchr(version, '\0', PERFTEST_VERSION_BYTES))
-        return PERFTEST_IS_FOREIGN;
+        return -1;
     int major = dot == 1 ? version[0] - '0' : (version[0] - '0') * 10 + version[1] - '0';
-    int hundredths = major * 100 + (version[dot + 1] - '0') * 10 +
-                     (isdigit(version[dot + 2]) ? version[dot + 2] - '0' : 0);
 
+    return major * 100 + (version[dot + 1] - '0') * 10 +
+           (isdigit(version[dot + 2]) ? version[dot + 2] - '0' : 0);
+}
+
+enum perftest_version perftest_version_judge(const uint8_t version[PERFTEST_VERSION_BYTES])
+{
+    int hundredths = hundredths_of(version);
+
+    if (memcmp(version, "whylat", strlen("whylat")) == 0)
+        return PERFTEST_IS_WHYLAT;
+    if (hundredths < 0)
+        return PERFTEST_IS_FOREIGN;
     if (hundredths < OLDEST_VERSION)
         return PERFTEST_TOO_OLD;
     return hundredths == NEGOTIATING_VERSION ? PERFTEST_NEGOTIATES : PERFTEST_COMPATIBLE;
@@ -64,9 +76,21 @@ uint64_t perftest_mtu_decode(const uint8_t in[PERFTEST_MTU_BYTES])
 
 size_t perftest_keys_size(enum perftest_keys_form form)
 {
-    static const size_t sizes[] = {TEXT_KEYS_BYTES, PERFTEST_KEYS_MAX_BYTES, BINARY_KEYS_BYTES};
+    static const size_t sizes[] = {TEXT_KEYS_BYTES, PERFTEST_KEYS_MAX_BYTES, BINARY_KEYS_BYTES,
+                                   LONG_BINARY_KEYS_BYTES};
 
     return sizes[form];
+}
+
+static bool is_binary(enum perftest_keys_form form)
+{
+    return form == PERFTEST_KEYS_BINARY || form == PERFTEST_KEYS_LONG_BINARY;
+}
+
+enum perftest_keys_form perftest_keys_binary_form(const uint8_t version[PERFTEST_VERSION_BYTES])
+{
+    return hundredths_of(version) >= LONG_KEYS_VERSION ? PERFTEST_KEYS_LONG_BINARY
+                                                       : PERFTEST_KEYS_BINARY;
 }
 
 enum perftest_keys_form perftest_keys_text_form(const uint8_t *in)
@@ -83,12 +107,12 @@ void perftest_keys_encode(const struct perftest_keys *keys, enum perftest_keys_f
     char *text = (char *)out;
 
     memset(out, 0, PERFTEST_KEYS_MAX_BYTES);
-    if (form == PERFTEST_KEYS_BINARY) {
+    if (is_binary(form)) {
         for (int i = 0; i < FIELD_COUNT; i++) {
             for (int byte = 0; byte < layout[i].bytes; byte++)
                 out[layout[i].offset + byte] = values[i] >> 8 * (layout[i].bytes - 1 - byte);
         }
-        memcpy(out + BINARY_GID_OFFSET, &address->gid, GID_BYTES);
+        memcpy(out + perftest_keys_size(form) - BINARY_TAIL_BYTES, &address->gid, GID_BYTES);
         return;
     }
     for (int i = 0; i < FIELD_COUNT; i++) {
@@ -130,7 +154,7 @@ static bool decode_text(const uint8_t *in, bool has_gid, uint64_t *values, struc
     return take_hex(&in, 8, has_gid ? ':' : '\0', &number);
 }
 
-static bool decode_binary(const uint8_t *in, uint64_t *values, struct in6_addr *gid)
+static bool decode_binary(const uint8_t *in, size_t size, uint64_t *values, struct in6_addr *gid)
 {
     for (int i = 0; i < FIELD_COUNT; i++) {
         for (int byte = 0; byte < layout[i].bytes; byte++)
@@ -138,7 +162,7 @@ static bool decode_binary(const uint8_t *in, uint64_t *values, struct in6_addr *
         if (values[i] > UINT64_MAX >> (64 - 4 * layout[i].digits))
             return false;
     }
-    memcpy(gid, in + BINARY_GID_OFFSET, GID_BYTES);
+    memcpy(gid, in + size - BINARY_TAIL_BYTES, GID_BYTES);
     return true;
 }
 
@@ -148,9 +172,8 @@ int perftest_keys_decode(const uint8_t *in, enum perftest_keys_form form,
     uint64_t values[FIELD_COUNT] = {0};
     struct in6_addr gid = {0};
 
-    if (form == PERFTEST_KEYS_BINARY
-            ? !decode_binary(in, values, &gid)
-            : !decode_text(in, form == PERFTEST_KEYS_TEXT_WITH_GID, values, &gid))
+    if (is_binary(form) ? !decode_binary(in, perftest_keys_size(form), values, &gid)
+                        : !decode_text(in, form == PERFTEST_KEYS_TEXT_WITH_GID, values, &gid))
         return -EPROTO;
     *keys = (struct perftest_keys){
         .address = {.gid = gid,

@@ -27,7 +27,8 @@ uint64_t perftest_mtu_decode(const uint8_t in[PERFTEST_MTU_BYTES]);
 enum perftest_keys_form {
     PERFTEST_KEYS_TEXT,
     PERFTEST_KEYS_TEXT_WITH_GID,
-    PERFTEST_KEYS_BINARY, /* with -R */
+    PERFTEST_KEYS_BINARY,      /* with -R */
+    PERFTEST_KEYS_LONG_BINARY, /* the same from 6.29, with an unused address before the GID */
 };
 
 /* Of the address: LID, QPN, PSN, remote key, buffer and GID. */
@@ -37,6 +38,8 @@ struct perftest_keys {
 };
 
 size_t perftest_keys_size(enum perftest_keys_form form);
+/* For a version that is PERFTEST_COMPATIBLE. */
+enum perftest_keys_form perftest_keys_binary_form(const uint8_t version[PERFTEST_VERSION_BYTES]);
 /* Which of the two text forms begins with these bytes, as many as the shorter one has. */
 enum perftest_keys_form perftest_keys_text_form(const uint8_t *in);
 void perftest_keys_encode(const struct perftest_keys *keys, enum perftest_keys_form form,

@@ -37,8 +37,8 @@ static int follow_initiator(struct verbs_end *end)
 static struct verbs_hints hints_of(const struct engine_options *options, struct in6_addr ips[2])
 {
     return (struct verbs_hints){
-        .local_ip = verbs_ip_of((const struct sockaddr *)&options->local_address, &ips[0]),
-        .peer_ip = verbs_ip_of((const struct sockaddr *)&options->peer_address, &ips[1]),
+        .local_ip = rdma_ip_of((const struct sockaddr *)&options->local_address, &ips[0]),
+        .peer_ip = rdma_ip_of((const struct sockaddr *)&options->peer_address, &ips[1]),
     };
 }
 
@@ -65,9 +65,9 @@ static int verbs_open(struct engine *engine, const struct engine_options *option
         return error;
     if (endpoint->port.fabric == RDMA_FABRIC_IWARP) /* it connects in no other way */
         endpoint->settings.parameters[VERBS_RDMA_CM] = 1;
-    const char *conflict = verbs_settings_conflict(&endpoint->settings, endpoint->operation);
-    if (conflict)
-        return engine_fail(engine, -EINVAL, "%s", conflict);
+    error = verbs_end_suit_port(end);
+    if (error)
+        return error;
     error = verbs_end_uses_cm(end)
                 ? verbs_cm_open_on_port(&end->cm, hints.local_ip, options->initiator)
                 : verbs_endpoint_open(endpoint, NULL);
@@ -129,15 +129,22 @@ static int verbs_begin(struct engine *engine, uint64_t message_bytes, uint64_t *
     return verbs_traffic_begin(&end->traffic, &end->peer, message_bytes);
 }
 
+static int verbs_end_series(struct engine *engine, bool complete UNUSED)
+{
+    verbs_endpoint_note_events(&((struct verbs_end *)engine->state)->endpoint);
+    return 0;
+}
+
 static void verbs_explain_silence(struct engine *engine)
 {
     struct verbs_end *end = engine->state;
-    enum connection connection = verbs_parameter(&end->endpoint.settings, VERBS_CONNECTION);
+    enum connection connection = verbs_connection(&end->endpoint);
 
-    if (!verbs_endpoint_check_port(&end->endpoint) && connection != CONNECTION_RC)
+    if (!verbs_endpoint_check_port(&end->endpoint) &&
+        (connection == CONNECTION_UC || connection == CONNECTION_UD))
         engine_fail(engine, -ETIME,
                     "no message came: the peer is frozen, or a packet was lost, which %s never "
-                    "sends again; -c RC would",
+                    "sends again; leave out -c",
                     connection_names[connection]);
 }
 
@@ -173,8 +180,13 @@ static void verbs_prefer(const struct engine_options *options, struct engine_pre
 
     if (options->initiator && !verbs_address_decode(options->initiator, &peer))
         hints.peer = &peer;
-    if (!verbs_port_find(&(struct engine){0}, &settings, &hints, &port))
-        preference->numa_node = port.numa_node;
+    if (options->settings->perftest)
+        hints.local_ip = perftest_local_ip(options->settings, &ips[0]);
+    if (verbs_port_find(&(struct engine){0}, &settings, &hints, &port))
+        return;
+    preference->numa_node = port.numa_node;
+    if (port.fabric == RDMA_FABRIC_EFA)
+        preference->operation = OPERATION_SEND;
 }
 
 static const struct engine_ops ops = {
@@ -184,6 +196,7 @@ static const struct engine_ops ops = {
     .post = verbs_end_post,
     .shadow = verbs_end_shadow,
     .poll = verbs_end_poll,
+    .end = verbs_end_series,
     .explain_silence = verbs_explain_silence,
     .close = verbs_close,
 };

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define FIRST_MULTICAST_LID 0xc000
-#define FIRST_ORDINARY_QPN 2 /* 0 and 1 manage the fabric */
+#define FIRST_ORDINARY_QPN 2 /* 0 and 1 manage the fabric, except on EFA */
 #define FIELD(member, name, max)                                                                   \
     {                                                                                              \
         name, offsetof(struct verbs_address, member), max                                          \
@@ -27,7 +27,7 @@ static const struct field {
     FIELD(psn, "packet sequence number", VERBS_24_BITS),
     FIELD(lid, "LID", UINT16_MAX),
     FIELD(mtu_bytes, "MTU", 4096),
-    FIELD(fabric, "link type", RDMA_FABRIC_OTHER),
+    FIELD(fabric, "link type", RDMA_FABRIC_COUNT - 1),
     FIELD(gid_type, "GID type", RDMA_GID_ROCE_V2),
     FIELD(uses_gid, "GID flag", 1),
     FIELD(cm_port, "rdma_cm port", UINT16_MAX),
@@ -102,7 +102,8 @@ static bool is_unicast(const struct in6_addr *gid)
 
 const char *verbs_address_unroutable(const struct verbs_address *address, bool uses_gid)
 {
-    if (address->qpn < FIRST_ORDINARY_QPN || address->qpn >= VERBS_24_BITS)
+    if ((address->qpn < FIRST_ORDINARY_QPN && address->fabric != RDMA_FABRIC_EFA) ||
+        address->qpn >= VERBS_24_BITS)
         return "queue pair number";
     if (address->lid >= FIRST_MULTICAST_LID || (!uses_gid && !address->lid))
         return "LID";

@@ -95,7 +95,7 @@ static int bind_to_port(struct verbs_cm *cm, struct rdma_cm_id **id,
         preferred = &port->gid.address;
     for (int pass = 0; pass < 2; pass++) {
         for (struct ifaddrs *entry = interfaces; entry && !found; entry = entry->ifa_next) {
-            if (!verbs_ip_of(entry->ifa_addr, ip) || text_equal(entry->ifa_name, "lo"))
+            if (!rdma_ip_of(entry->ifa_addr, ip) || text_equal(entry->ifa_name, "lo"))
                 continue;
             if (pass ? port->fabric != RDMA_FABRIC_ROCE
                      : preferred && IN6_ARE_ADDR_EQUAL(ip, preferred))
@@ -187,7 +187,7 @@ static int open_on_route(struct verbs_cm *cm)
     struct verbs_settings routed = verbs_settings_default();
     const struct verbs_settings *asked = &endpoint->settings;
     struct in6_addr ip;
-    struct verbs_hints hints = {.local_ip = verbs_ip_of(rdma_get_local_addr(cm->id), &ip)};
+    struct verbs_hints hints = {.local_ip = rdma_ip_of(rdma_get_local_addr(cm->id), &ip)};
 
     routed.device = ibv_get_device_name(cm->id->verbs->device);
     routed.port = cm->id->port_num;

@@ -45,7 +45,7 @@ static struct ibv_ah_attr path_to(const struct verbs_endpoint *endpoint,
 
 static int make_ready(struct verbs_endpoint *endpoint, const struct verbs_address *peer)
 {
-    /* What each change of state takes, by enum connection. */
+    /* What each change of state takes, by enum connection. SRD is like UD. */
     enum {
         PORT = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
         PATH = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
@@ -62,6 +62,8 @@ static int make_ready(struct verbs_endpoint *endpoint, const struct verbs_addres
          {IBV_QP_SQ_PSN | RETRIES | IBV_QP_MAX_QP_RD_ATOMIC, IBV_QP_SQ_PSN, IBV_QP_SQ_PSN}},
     };
     const struct verbs_settings *settings = &endpoint->settings;
+    enum connection connection =
+        verbs_is_datagram(endpoint) ? CONNECTION_UD : verbs_connection(endpoint);
     struct ibv_qp_attr attributes = {
         .pkey_index = MAX(settings->pkey_index, 0),
         .port_num = endpoint->port.number,
@@ -82,9 +84,8 @@ static int make_ready(struct verbs_endpoint *endpoint, const struct verbs_addres
 
     for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
         attributes.qp_state = steps[i].state;
-        int error = ibv_modify_qp(endpoint->qp, &attributes,
-                                  IBV_QP_STATE |
-                                      steps[i].masks[verbs_parameter(settings, VERBS_CONNECTION)]);
+        int error =
+            ibv_modify_qp(endpoint->qp, &attributes, IBV_QP_STATE | steps[i].masks[connection]);
         if (error)
             return -abs(error);
     }

@@ -20,6 +20,30 @@ void verbs_end_init(struct verbs_end *end, struct engine *engine, const struct r
     };
 }
 
+int verbs_end_suit_port(struct verbs_end *end)
+{
+    struct verbs_endpoint *endpoint = &end->endpoint;
+    const struct verbs_port *port = &endpoint->port;
+    int *connection = &endpoint->settings.parameters[VERBS_CONNECTION];
+
+    if (port->fabric == RDMA_FABRIC_EFA && *connection == VERBS_UNSET)
+        *connection = CONNECTION_SRD;
+    if (port->fabric == RDMA_FABRIC_EFA && !verbs_is_datagram(endpoint))
+        return engine_fail(endpoint->engine, -EOPNOTSUPP,
+                           "%s is an EFA device, which has only SRD and UD; leave out -c",
+                           port->device);
+    if (port->fabric != RDMA_FABRIC_EFA && *connection == CONNECTION_SRD)
+        return engine_fail(endpoint->engine, -EOPNOTSUPP,
+                           "only EFA has SRD, and %s is %s; leave out -c", port->device,
+                           rdma_fabric_name(port->fabric));
+    if (port->fabric == RDMA_FABRIC_IWARP && verbs_connection(endpoint) != CONNECTION_RC)
+        return engine_fail(endpoint->engine, -EOPNOTSUPP,
+                           "%s is an iWARP device, which has only RC; leave out -c", port->device);
+    const char *conflict = verbs_settings_conflict(&endpoint->settings, endpoint->operation);
+
+    return conflict ? engine_fail(endpoint->engine, -EINVAL, "%s", conflict) : 0;
+}
+
 static void summarize(const struct verbs_end *end, char *out, size_t size)
 {
     const struct verbs_endpoint *endpoint = &end->endpoint;
@@ -74,6 +98,10 @@ static void add_facts(const struct verbs_end *end)
         engine_add_fact(engine, "gid", "%s", rdma_gid_describe(&port->gid).text);
     engine_add_fact(engine, "rdma_cm", "%s", verbs_end_uses_cm(end) ? "yes" : "no");
     engine_add_fact(engine, "events", "%s", endpoint->channel ? "yes" : "no");
+    if (endpoint->channel)
+        engine_add_fact(engine, "completion_vector", "%d", endpoint->completion_vector);
+    engine_add_fact(engine, "relaxed_ordering", "%s",
+                    verbs_relaxes_ordering(endpoint) ? "yes" : "no");
     add_path_facts(endpoint);
     if (endpoint->operation == OPERATION_ATOMIC)
         engine_add_fact(engine, "atomic_type", "%s",
@@ -91,11 +119,17 @@ int verbs_end_describe(struct verbs_end *end)
     struct engine_info *info = &endpoint->engine->info;
     uint64_t mtu_bytes = endpoint->address.mtu_bytes;
 
-    if (verbs_is_datagram(endpoint)) {
+    if (verbs_connection(endpoint) == CONNECTION_SRD) {
+        if (end->run->first_bytes > endpoint->message_limit)
+            return engine_fail(endpoint->engine, -EMSGSIZE,
+                               "%s carries messages of up to %" PRIu64 " bytes; give a smaller -s",
+                               endpoint->port.device, endpoint->message_limit);
+        info->message_limit = endpoint->message_limit;
+    } else if (verbs_is_datagram(endpoint)) {
         if (end->run->first_bytes > mtu_bytes)
             return engine_fail(endpoint->engine, -EMSGSIZE,
                                "a UD message must fit the path's MTU of %" PRIu64
-                               " bytes; give a smaller -s, or use -c RC",
+                               " bytes; give a smaller -s, or leave out -c",
                                mtu_bytes);
         info->message_limit = endpoint->message_limit = MIN(endpoint->message_limit, mtu_bytes);
     }

@@ -15,6 +15,8 @@ struct verbs_end {
 /* Prepares a zeroed end; opens nothing. */
 void verbs_end_init(struct verbs_end *end, struct engine *engine, const struct run_settings *run,
                     bool is_server);
+/* Once the port is chosen: gives the settings that port's defaults, and refuses what it lacks. */
+int verbs_end_suit_port(struct verbs_end *end);
 /* Once connected: checks the sizes against the path, and fills in the engine's `info`. */
 int verbs_end_describe(struct verbs_end *end);
 

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -10,11 +13,13 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "loop/engines/verbs/verbs_efa.h"
 
 /* A real device also pins its queues. */
 #define QUEUE_ALLOWANCE_KIB 512
 /* With -R, the first datagram of a perftest client has this size, whatever -s is. */
 #define INTRODUCTION_BYTES 4
+#define MOST_EVENTS_READ 1024
 
 static int last_error(void)
 {
@@ -86,8 +91,10 @@ static int query_port(struct verbs_endpoint *endpoint)
     memcpy(address->parameters, settings->parameters, sizeof(address->parameters));
     if (settings->mtu_bytes != VERBS_UNSET)
         address->mtu_bytes = MIN(address->mtu_bytes, (uint64_t)settings->mtu_bytes);
-    if (verbs_is_datagram(endpoint))
+    if (verbs_connection(endpoint) == CONNECTION_UD)
         endpoint->message_limit = MIN(endpoint->message_limit, address->mtu_bytes);
+    if (verbs_connection(endpoint) == CONNECTION_SRD)
+        endpoint->message_limit = MIN(endpoint->message_limit, attributes.max_msg_sz);
     if (endpoint->message_limit > attributes.max_msg_sz)
         return engine_fail(endpoint->engine, -EMSGSIZE,
                            "%s carries messages of up to %s; give a smaller -s", port->device,
@@ -127,7 +134,9 @@ static int register_buffer(struct verbs_endpoint *endpoint, struct verbs_buffer 
                            "no memory for a buffer of %s; give a smaller -s",
                            format_bytes(buffer->size).text);
     buffer->bytes = bytes;
-    buffer->mr = ibv_reg_mr_iova2(endpoint->pd, bytes, buffer->size, (uintptr_t)bytes, access);
+    buffer->mr = ibv_reg_mr_iova2(
+        endpoint->pd, bytes, buffer->size, (uintptr_t)bytes,
+        access | (verbs_relaxes_ordering(endpoint) ? IBV_ACCESS_RELAXED_ORDERING : 0));
     if (!buffer->mr)
         return verbs_endpoint_fail(endpoint, last_error(), "register the buffer");
     if (access & ~IBV_ACCESS_LOCAL_WRITE) {
@@ -150,7 +159,8 @@ static int register_buffers(struct verbs_endpoint *endpoint)
     if (!is_read)
         endpoint->target.size = endpoint->message_limit;
     if (verbs_is_datagram(endpoint))
-        endpoint->target.size = VERBS_GRH_BYTES + MAX(endpoint->message_limit, INTRODUCTION_BYTES);
+        endpoint->target.size =
+            verbs_header_bytes(endpoint) + MAX(endpoint->message_limit, INTRODUCTION_BYTES);
     if (operation == OPERATION_WRITE)
         target_access |= IBV_ACCESS_REMOTE_WRITE;
     if (operation == OPERATION_ATOMIC && endpoint->is_passive)
@@ -162,11 +172,21 @@ static int register_buffers(struct verbs_endpoint *endpoint)
     return error ? error : register_buffer(endpoint, &endpoint->target, target_access);
 }
 
+/* An interrupt on another CPU would have to wake the loop with a second one. */
+static int choose_vector(const struct verbs_endpoint *endpoint)
+{
+    int vector = endpoint->settings.completion_vector;
+
+    if (vector == VERBS_UNSET && verbs_parameter(&endpoint->settings, VERBS_EVENTS))
+        vector = rdma_vector_of_cpu("", endpoint->port.device, sched_getcpu());
+    return vector >= 0 && vector < endpoint->context->num_comp_vectors ? vector : 0;
+}
+
 static int create_completion_queues(struct verbs_endpoint *endpoint)
 {
     const struct verbs_settings *settings = &endpoint->settings;
     struct ibv_context *context = endpoint->context;
-    int vector = MAX(settings->completion_vector, 0);
+    int vector = endpoint->completion_vector = choose_vector(endpoint);
     bool receives = endpoint->operation == OPERATION_SEND;
 
     if (verbs_parameter(settings, VERBS_EVENTS)) {
@@ -192,13 +212,14 @@ static int create_completion_queues(struct verbs_endpoint *endpoint)
 
 struct ibv_qp_init_attr verbs_endpoint_qp_attributes(const struct verbs_endpoint *endpoint)
 {
-    static const enum ibv_qp_type types[CONNECTION_COUNT] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+    static const enum ibv_qp_type types[CONNECTION_COUNT] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD,
+                                                             IBV_QPT_DRIVER};
     int receives = verbs_parameter(&endpoint->settings, VERBS_RECEIVE_DEPTH);
 
     return (struct ibv_qp_init_attr){
         .send_cq = endpoint->send_cq,
         .recv_cq = endpoint->receive_cq ? endpoint->receive_cq : endpoint->send_cq,
-        .qp_type = types[verbs_parameter(&endpoint->settings, VERBS_CONNECTION)],
+        .qp_type = types[verbs_connection(endpoint)],
         .cap = {.max_send_wr = VERBS_SEND_DEPTH,
                 .max_recv_wr = endpoint->receive_cq ? receives : 1,
                 .max_send_sge = 1,
@@ -213,7 +234,9 @@ static int try_qp(struct verbs_endpoint *endpoint, uint32_t inline_bytes)
     struct ibv_qp_init_attr attributes = verbs_endpoint_qp_attributes(endpoint);
 
     attributes.cap.max_inline_data = inline_bytes;
-    struct ibv_qp *qp = ibv_create_qp(endpoint->pd, &attributes);
+    struct ibv_qp *qp = verbs_connection(endpoint) == CONNECTION_SRD
+                            ? verbs_efa_create_srd(endpoint->pd, &attributes)
+                            : ibv_create_qp(endpoint->pd, &attributes);
     if (!qp)
         return last_error();
     if (endpoint->qp)
@@ -233,6 +256,13 @@ static int create_qp(struct verbs_endpoint *endpoint)
     if (try_qp(endpoint, wanted)) {
         int error = try_qp(endpoint, 0);
 
+        if (error == -ELIBACC)
+            return engine_fail(endpoint->engine, error,
+                               "-c SRD needs " VERBS_EFA_LIBRARY
+                               "; install rdma-core's EFA provider, or use -c UD");
+        if (error == -EOPNOTSUPP && settings->parameters[VERBS_CONNECTION] != VERBS_UNSET)
+            return engine_fail(endpoint->engine, error, "%s has no %s queue pairs; leave out -c",
+                               endpoint->port.device, connection_names[verbs_connection(endpoint)]);
         if (error)
             return verbs_endpoint_fail(endpoint, error, "create a queue pair");
         for (uint32_t granted = 0, refused = wanted; refused - granted > 1;) {
@@ -309,6 +339,40 @@ int verbs_endpoint_check_port(struct verbs_endpoint *endpoint)
     return engine_fail(endpoint->engine, -ENETDOWN,
                        "port %s:%d went down; check its cable, its switch port and 'dmesg'",
                        port->device, port->number);
+}
+
+static bool is_routine(enum ibv_event_type type)
+{
+    return type == IBV_EVENT_COMM_EST || type == IBV_EVENT_SQ_DRAINED ||
+           type == IBV_EVENT_QP_LAST_WQE_REACHED;
+}
+
+void verbs_endpoint_note_events(struct verbs_endpoint *endpoint)
+{
+    struct engine *engine = endpoint->engine;
+    struct pollfd source = {.fd = endpoint->context->async_fd, .events = POLLIN};
+    struct ibv_async_event event;
+
+    for (int i = 0; i < MOST_EVENTS_READ && poll(&source, 1, 0) > 0 &&
+                    !ibv_get_async_event(endpoint->context, &event);
+         i++) {
+        const char *name = ibv_event_type_str(event.event_type);
+        size_t used = strlen(engine->note);
+        bool is_of_a_port = (event.event_type >= IBV_EVENT_PORT_ACTIVE &&
+                             event.event_type <= IBV_EVENT_SM_CHANGE) ||
+                            event.event_type == IBV_EVENT_CLIENT_REREGISTER ||
+                            event.event_type == IBV_EVENT_GID_CHANGE;
+
+        ibv_ack_async_event(&event);
+        if (is_routine(event.event_type) || strstr(engine->note, name) ||
+            (is_of_a_port && event.element.port_num != endpoint->port.number))
+            continue;
+        if (used)
+            snprintf(engine->note + used, sizeof(engine->note) - used, ", %s", name);
+        else
+            snprintf(engine->note, sizeof(engine->note), "during the run, %s:%d reported: %s",
+                     endpoint->port.device, endpoint->port.number, name);
+    }
 }
 
 static void release_buffer(struct verbs_buffer *buffer)

@@ -6,7 +6,6 @@
 #include "loop/engines/verbs/verbs_port.h"
 
 #define VERBS_SEND_DEPTH 64
-#define VERBS_GRH_BYTES 40 /* precede each datagram in its receive buffer */
 
 struct verbs_buffer {
     uint8_t *bytes; /* NULL if the end has no use for it */
@@ -31,8 +30,9 @@ struct verbs_endpoint {
     struct ibv_cq *receive_cq; /* for sends */
     struct ibv_cq *arrival_cq; /* the one of those two that shows a reply; NULL for writes */
     unsigned events_taken;
+    int completion_vector;
     struct ibv_qp *qp;
-    struct ibv_ah *ah; /* for UD, with the next two */
+    struct ibv_ah *ah; /* for datagrams, with the next two */
     uint32_t peer_qpn;
     uint32_t peer_qkey;
     struct verbs_buffer source; /* the device reads it */
@@ -46,9 +46,28 @@ static inline bool verbs_is_one_sided(enum operation operation)
     return operation == OPERATION_READ || operation == OPERATION_ATOMIC;
 }
 
+static inline enum connection verbs_connection(const struct verbs_endpoint *endpoint)
+{
+    return verbs_parameter(&endpoint->settings, VERBS_CONNECTION);
+}
+
 static inline bool verbs_is_datagram(const struct verbs_endpoint *endpoint)
 {
-    return verbs_parameter(&endpoint->settings, VERBS_CONNECTION) == CONNECTION_UD;
+    return verbs_connection(endpoint) == CONNECTION_UD ||
+           verbs_connection(endpoint) == CONNECTION_SRD;
+}
+
+/* What precedes each message in its receive buffer. */
+static inline uint32_t verbs_header_bytes(const struct verbs_endpoint *endpoint)
+{
+    return verbs_connection(endpoint) == CONNECTION_UD ? sizeof(struct ibv_grh) : 0;
+}
+
+/* A write is seen by its last byte, which relaxed ordering could let overtake the others. */
+static inline bool verbs_relaxes_ordering(const struct verbs_endpoint *endpoint)
+{
+    return endpoint->operation != OPERATION_WRITE &&
+           !verbs_parameter(&endpoint->settings, VERBS_STRICT_ORDERING);
 }
 
 /*
@@ -63,6 +82,8 @@ int verbs_endpoint_post_receives(struct verbs_endpoint *endpoint, int count);
 int verbs_endpoint_fail(struct verbs_endpoint *endpoint, int error, const char *what);
 /* Returns 0 while the port is active, or else says that it went down. */
 int verbs_endpoint_check_port(struct verbs_endpoint *endpoint);
+/* Puts the events that the device has reported since the last call into the engine's note. */
+void verbs_endpoint_note_events(struct verbs_endpoint *endpoint);
 /* Also after a failed open. */
 void verbs_endpoint_close(struct verbs_endpoint *endpoint);
 

@@ -12,11 +12,11 @@ _Static_assert(sizeof(struct verbs_settings) <= ENGINE_SETTINGS_BYTES, "the sett
 
 static const char *refuse_connection(const char *text)
 {
-    static const char *const unsupported[] = {"XRC", "DC", "SRD", "RawEth"};
+    static const char *const unsupported[] = {"XRC", "DC", "RawEth"};
 
     for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
         if (strcasecmp(text, unsupported[i]) == 0)
-            return "is not supported: use RC, UC or UD";
+            return "is not supported: use RC, UC, UD or SRD";
     }
     return NULL;
 }
@@ -43,15 +43,16 @@ static const struct engine_option options[] = {
      .refuse = refuse_mtu},
     {"inline_size", 'I', ENGINE_OPTION_BYTES, PARAMETER(VERBS_INLINE_BYTES), "BYTES",
      .doc = "Send messages up to this size inline (default: 220)", .max = 1 << 20},
-    {"connection", 'c', ENGINE_OPTION_CHOICE, PARAMETER(VERBS_CONNECTION), "RC|UC|UD",
-     .doc = "UC has write and send, UD only send (default: RC)", .max = CONNECTION_COUNT - 1,
-     .choices = connection_names, .refuse = refuse_connection},
+    {"connection", 'c', ENGINE_OPTION_CHOICE, PARAMETER(VERBS_CONNECTION), "RC|UC|UD|SRD",
+     .doc = "UC has write and send, UD and SRD only send (default: RC; SRD on EFA)",
+     .max = CONNECTION_COUNT - 1, .choices = connection_names, .refuse = refuse_connection},
     {"rdma_cm", 'R', ENGINE_OPTION_SWITCH, PARAMETER(VERBS_RDMA_CM),
      .doc = "Connect through rdma_cm", .max = 1},
     {"events", 'e', ENGINE_OPTION_SWITCH, PARAMETER(VERBS_EVENTS),
      .doc = "Sleep until a completion event; not for writes", .max = 1},
     {"vector", 'X', ENGINE_OPTION_NUMBER, FIELD(completion_vector), "N",
-     .doc = "The completion vector for -e (default: 0)", .max = UINT16_MAX},
+     .doc = "The completion vector for -e (default: one that interrupts the loop's CPU)",
+     .max = UINT16_MAX},
     {"qp-timeout", 'u', ENGINE_OPTION_NUMBER, PARAMETER(VERBS_QP_TIMEOUT), "N",
      .doc = "Retransmit after 4.096 us x 2^N (default: 14)", .max = 31},
     {"sl", 'S', ENGINE_OPTION_NUMBER, PARAMETER(VERBS_SERVICE_LEVEL), "N",
@@ -68,6 +69,8 @@ static const struct engine_option options[] = {
     {"atomic_type", 'A', ENGINE_OPTION_CHOICE, PARAMETER(VERBS_ATOMIC_TYPE),
      "FETCH_AND_ADD|CMP_AND_SWAP", .doc = "The atomic (default: the first)",
      .max = ATOMIC_TYPE_COUNT - 1, .choices = atomic_type_names},
+    {"disable_pcie_relaxed", 0, ENGINE_OPTION_SWITCH, PARAMETER(VERBS_STRICT_ORDERING),
+     .doc = "No PCIe relaxed ordering (writes never use it)", .max = 1},
     {0},
 };
 

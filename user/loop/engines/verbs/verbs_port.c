@@ -7,6 +7,8 @@
 
 #include "base/text.h"
 
+#define SUBNET_PREFIX_BITS 64 /* of an InfiniBand GID */
+
 struct listing {
     char text[1200];
 };
@@ -89,11 +91,15 @@ static unsigned score_of(const struct search *search, const struct rdma_port_inf
     bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(address);
     bool is_roce = gid->type != RDMA_GID_PLAIN;
     const bool criteria[] = {
+        hints->peer && (IN6_ARE_ADDR_EQUAL(address, far) || rdma_port_has_ip(port, far)),
         hints->peer && IN6_ARE_ADDR_EQUAL(address, far),
+        hints->local_ip && rdma_port_has_ip(port, hints->local_ip),
         search->settings->prefers_ipv6 && !is_ipv4,
         hints->local_ip && IN6_ARE_ADDR_EQUAL(address, hints->local_ip),
         hints->peer && IN6_IS_ADDR_LINKLOCAL(address) == IN6_IS_ADDR_LINKLOCAL(far),
         !port->software,
+        /* Beside one of these, Ethernet is usually the management network. */
+        port->fabric == RDMA_FABRIC_INFINIBAND || port->fabric == RDMA_FABRIC_EFA,
         gid->type != RDMA_GID_ROCE_V1,
         !is_roce || !IN6_IS_ADDR_LINKLOCAL(address),
         !is_roce || is_ipv4,
@@ -102,7 +108,9 @@ static unsigned score_of(const struct search *search, const struct rdma_port_inf
 
     for (size_t i = 0; i < ARRAY_SIZE(criteria); i++)
         score = score << 1 | criteria[i];
-    return score << 8 | (far && is_roce ? common_bits(address, far) : 0);
+    if (far && is_roce)
+        return score << 8 | common_bits(address, far);
+    return score << 8 | (hints->peer ? MIN(common_bits(address, far), SUBNET_PREFIX_BITS) : 0);
 }
 
 static int explain_no_gid(const struct search *search, const struct rdma_port_info *port)
@@ -218,17 +226,4 @@ int verbs_port_find(struct engine *engine, const struct verbs_settings *settings
     error = verbs_port_choose(engine, &ports, settings, hints, chosen);
     rdma_ports_free(&ports);
     return error;
-}
-
-const struct in6_addr *verbs_ip_of(const struct sockaddr *address, struct in6_addr *ip)
-{
-    if (address && address->sa_family == AF_INET6) {
-        *ip = ((const struct sockaddr_in6 *)address)->sin6_addr;
-        return ip;
-    }
-    if (!address || address->sa_family != AF_INET)
-        return NULL;
-    *ip = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    ip->s6_addr32[3] = ((const struct sockaddr_in *)address)->sin_addr.s_addr;
-    return ip;
 }

@@ -27,6 +27,3 @@ int verbs_port_choose(struct engine *engine, const struct rdma_ports *ports,
 /* As verbs_port_choose, from this host's ports. */
 int verbs_port_find(struct engine *engine, const struct verbs_settings *settings,
                     const struct verbs_hints *hints, struct verbs_port *chosen);
-
-/* The address of a socket as a GID spells it. NULL unless it is IPv4 or IPv6. */
-const struct in6_addr *verbs_ip_of(const struct sockaddr *address, struct in6_addr *ip);

@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
-const char *const connection_names[] = {"RC", "UC", "UD", NULL};
+const char *const connection_names[] = {"RC", "UC", "UD", "SRD", NULL};
 const char *const atomic_type_names[] = {"FETCH_AND_ADD", "CMP_AND_SWAP", NULL};
 
 const struct verbs_parameter_info verbs_parameters[VERBS_PARAMETER_COUNT] = {
@@ -18,6 +18,7 @@ const struct verbs_parameter_info verbs_parameters[VERBS_PARAMETER_COUNT] = {
     [VERBS_TRAFFIC_CLASS] = {"--tclass", 0, false},
     [VERBS_HOP_LIMIT] = {"-L", 64, false},
     [VERBS_RECEIVE_DEPTH] = {"-r", 16, false},
+    [VERBS_STRICT_ORDERING] = {"--disable_pcie_relaxed", 0, false},
 };
 
 struct verbs_settings verbs_settings_default(void)
@@ -57,6 +58,10 @@ const char *verbs_settings_conflict(const struct verbs_settings *settings, enum 
 
     if (connection == CONNECTION_UD && operation != OPERATION_SEND)
         return "UD carries only sends; add --op send, or use -c RC";
+    if (connection == CONNECTION_SRD && operation != OPERATION_SEND)
+        return "on EFA (-c SRD) whylat measures only sends; give --op send";
+    if (connection == CONNECTION_SRD && verbs_parameter(settings, VERBS_RDMA_CM))
+        return "rdma_cm does not work on EFA (-c SRD); leave out -R";
     if (connection == CONNECTION_UC && operation != OPERATION_SEND && operation != OPERATION_WRITE)
         return "UC carries only writes and sends; reads and atomics need -c RC";
     if (connection == CONNECTION_UC && verbs_parameter(settings, VERBS_RDMA_CM))

@@ -12,6 +12,7 @@ enum connection {
     CONNECTION_RC,
     CONNECTION_UC,
     CONNECTION_UD,
+    CONNECTION_SRD, /* EFA's reliable datagrams */
     CONNECTION_COUNT
 };
 
@@ -37,6 +38,7 @@ enum verbs_parameter {
     VERBS_TRAFFIC_CLASS,
     VERBS_HOP_LIMIT,
     VERBS_RECEIVE_DEPTH,
+    VERBS_STRICT_ORDERING,
     VERBS_PARAMETER_COUNT
 };
 

@@ -32,6 +32,19 @@ static const char *likely_cause(enum ibv_wc_status status)
     }
 }
 
+/* A failed request flushes the receives too, and only its own completion says why. */
+static enum ibv_wc_status first_failure(const struct verbs_endpoint *endpoint,
+                                        enum ibv_wc_status status)
+{
+    struct ibv_wc completion;
+
+    while (status == IBV_WC_WR_FLUSH_ERR && ibv_poll_cq(endpoint->send_cq, 1, &completion) > 0) {
+        if (completion.status != IBV_WC_SUCCESS)
+            status = completion.status;
+    }
+    return status;
+}
+
 static __attribute__((cold)) int fail_completion(struct verbs_traffic *traffic, int polled,
                                                  const struct ibv_wc *completion)
 {
@@ -45,6 +58,7 @@ static __attribute__((cold)) int fail_completion(struct verbs_traffic *traffic, 
         clock_sleep_ns(10 * NS_PER_MS);
     if (error)
         return error;
+    status = first_failure(endpoint, status);
     return engine_fail(
         endpoint->engine, -EIO, "a %s on %s:%d failed with '%s': %s",
         endpoint->operation == OPERATION_ATOMIC ? "request" : operation_names[endpoint->operation],
@@ -68,8 +82,9 @@ static inline int retire_sends(struct verbs_traffic *traffic)
     struct ibv_wc completion;
     int taken = take_completion(traffic, traffic->endpoint->send_cq, &completion);
 
+    /* EFA completes every request, in any order. */
     if (taken > 0)
-        traffic->retired = completion.wr_id;
+        traffic->retired = traffic->signal_mask ? completion.wr_id : traffic->retired + 1;
     return taken;
 }
 
@@ -120,8 +135,9 @@ int verbs_traffic_begin(struct verbs_traffic *traffic, const struct verbs_addres
         .send_flags = message_bytes <= endpoint->inline_bytes ? IBV_SEND_INLINE : 0,
     };
     aim_request(traffic, peer);
-    traffic->signal_mask = one_sided ? 0 : SIGNAL_PERIOD - 1;
-    traffic->arrival_bytes = message_bytes + (verbs_is_datagram(endpoint) ? VERBS_GRH_BYTES : 0);
+    traffic->signal_mask =
+        one_sided || endpoint->port.fabric == RDMA_FABRIC_EFA ? 0 : SIGNAL_PERIOD - 1;
+    traffic->arrival_bytes = message_bytes + verbs_header_bytes(endpoint);
     traffic->sent = traffic->arrived = 0;
     if (endpoint->operation == OPERATION_WRITE) {
         traffic->outgoing_mark = &endpoint->source.bytes[message_bytes - 1];
@@ -173,7 +189,7 @@ int verbs_traffic_shadow(struct verbs_traffic *traffic)
 /* Looks for what the fast path does not: a failed request, and the owner's reasons to give up. */
 static __attribute__((noinline)) int look_around(struct verbs_traffic *traffic)
 {
-    int taken = traffic->signal_mask ? retire_sends(traffic) : 0;
+    int taken = verbs_is_one_sided(traffic->endpoint->operation) ? 0 : retire_sends(traffic);
 
     if (taken < 0 || !traffic->on_silence)
         return MIN(taken, 0);
