@@ -29,10 +29,10 @@ The loops inherit the scheduling policy, so *chrt*(1) makes them real-time.
 	it; otherwise, on one host, it is shm, and the report says so.
 
 *--op* write|send|read|atomic
-	The RDMA operation. The default is write.
+	The RDMA operation. The default is write, and send on EFA.
 
 *-n*, *--iters* _N_
-	Measure _N_ iterations of each size, as in 1000000 or 1e6.
+	Measure _N_ iterations of each size, as in 10K or 1e6.
 
 *-D*, *--duration* _SECONDS_
 	Measure each size this long; a unit may follow, as in 500ms. With *-n* too,
@@ -111,8 +111,10 @@ A _FILE_ of *-* is standard output; the text then goes to standard error.
 
 # VERBS OPTIONS
 
-These have perftest's meanings. A flag of perftest that whylat lacks is refused
-by name.
+These have perftest's meanings. Flags of perftest that change nothing here are
+accepted: -q, -o, -l, -t, -Q and --recv_post_list with the value 1, --cpu_util,
+--report_gbits, --perform_warm_up, --use_old_post_send and --ipv6-addr. The
+others are refused by name.
 
 *-d*, *--ib-dev* _DEVICE_
 	The RDMA device. The default is the active one likeliest to reach the peer.
@@ -133,18 +135,20 @@ by name.
 	Writes and sends up to this size go inline. The default is 220, or as much as
 	the device grants.
 
-*-c*, *--connection* RC|UC|UD
-	UC carries writes and sends, UD only sends. The default is RC.
+*-c*, *--connection* RC|UC|UD|SRD
+	UC carries writes and sends. UD and SRD carry only sends. The default is RC,
+	and SRD on EFA.
 
 *-R*, *--rdma_cm*
 	Connect through rdma_cm. The route then sets the MTU, service level, hop limit
-	and partition.
+	and partition. It is the default on iWARP.
 
 *-e*, *--events*
 	Sleep until a completion event instead of polling. Not for writes.
 
 *-X*, *--vector* _N_
-	The completion vector for *-e*.
+	The completion vector for *-e*. The default is one whose interrupt lands on
+	the loop's CPU, or else 0.
 
 *-u*, *--qp-timeout* _N_
 	Retransmit after 4.096 us x 2^N. The default is 14.
@@ -167,6 +171,9 @@ by name.
 *-A*, *--atomic_type* FETCH_AND_ADD|CMP_AND_SWAP
 	The atomic operation. The default is the first.
 
+*--disable_pcie_relaxed*
+	Do not use PCIe relaxed ordering. Writes never use it.
+
 *--latency_gap* _US_
 	As *--interval*, in microseconds.
 
@@ -184,6 +191,9 @@ by name.
 	With perftest, print its table on stdout and the explanation on stderr. Writes
 	and sends show half a round trip. Unlike perftest's, the maximum, mean and
 	deviation leave out no sample. The default length is then 1000 iterations.
+
+*--output* latency
+	Print only the mean of that table, in microseconds.
 
 *-C*, *--report-cycles*
 	Print that table, in cycles.

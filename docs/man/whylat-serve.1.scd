@@ -73,7 +73,7 @@ This end then measures, and these are as in *whylat-run*(1).
 *-c*, *--connection*; *-R*, *--rdma_cm*; *-e*, *--events*
 	Taken from the client. If one is given here, a client that differs is refused.
 
-*-I*, *--inline_size*; *-u*, *--qp-timeout*; *-S*, *--sl*; *-T*, *--tclass*, *--tos*; *-L*, *--hop_limit*; *-r*, *--rx-depth*; *-A*, *--atomic_type*
+*-I*, *--inline_size*; *-u*, *--qp-timeout*; *-S*, *--sl*; *-T*, *--tclass*, *--tos*; *-L*, *--hop_limit*; *-r*, *--rx-depth*; *-A*, *--atomic_type*; *--disable_pcie_relaxed*
 	Taken from the client. If one is given here, it holds for this end.
 
 *-F*, *--CPU-freq*
@@ -87,7 +87,7 @@ This end then measures, and these are as in *whylat-run*(1).
 	*-a*, *-c* and *-R*. The device answers reads and atomics, so those have no
 	report here.
 
-*--format*; *-C*, *--report-cycles*; *-H*, *--report-histogram*; *-U*, *--report-unsorted*; *--latency_gap*
+*--format*; *--output*; *-C*, *--report-cycles*; *-H*, *--report-histogram*; *-U*, *--report-unsorted*; *--latency_gap*
 	Only with *--perftest*.
 
 # ENVIRONMENT

@@ -26,7 +26,7 @@ static void check_keys(const uint8_t *data, size_t size, enum perftest_keys_form
         assert(keys.address.lid <= UINT16_MAX && keys.address.rkey <= UINT32_MAX);
         verbs_address_unroutable(&keys.address, keys.address.uses_gid);
         perftest_keys_encode(&keys, form, encoded[0]);
-        assert(form == PERFTEST_KEYS_BINARY || perftest_keys_text_form(message) == form);
+        assert(form >= PERFTEST_KEYS_BINARY || perftest_keys_text_form(message) == form);
         assert(perftest_keys_decode(encoded[0], form, &keys) == 0);
         perftest_keys_encode(&keys, form, encoded[1]);
         assert(memcmp(encoded[0], encoded[1], sizeof(encoded[0])) == 0);
@@ -60,7 +60,7 @@ static void check_address(const uint8_t *data, size_t size)
     if (verbs_address_decode(&encoded, &address))
         return;
     assert(address.parameters[VERBS_CONNECTION] < CONNECTION_COUNT);
-    assert(address.fabric <= RDMA_FABRIC_OTHER && verbs_is_mtu(address.mtu_bytes));
+    assert(address.fabric < RDMA_FABRIC_COUNT && verbs_is_mtu(address.mtu_bytes));
     verbs_address_encode(&address, &again);
     assert(memcmp(again.bytes, encoded.bytes, again.length) == 0);
 }
@@ -71,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_keys(data, size, PERFTEST_KEYS_TEXT);
     check_keys(data, size, PERFTEST_KEYS_TEXT_WITH_GID);
     check_keys(data, size, PERFTEST_KEYS_BINARY);
+    check_keys(data, size, PERFTEST_KEYS_LONG_BINARY);
     check_address(data, size);
     return 0;
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from .machine import RigError
-from .paths import CACHE
+from .paths import BUILD, CACHE
 
 RELEASE = "bookworm"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -136,6 +136,29 @@ def kernel(metapackage: str, architecture: str, suite: str) -> Path:
     return cached(name, architecture, fill)
 
 
+def siw_module(booted: Path) -> Path:
+    """Software iWARP, which Debian does not build, for the result of kernel() in this release."""
+    (release,) = (folder.name for folder in booted.glob("lib/modules/*"))
+    series = ".".join(release.split(".")[:2])
+    common = f"linux-headers-{release.removesuffix('-amd64')}-common"
+
+    def fill(root: Path) -> None:
+        with _apt("amd64") as apt:
+            apt.get("download", f"linux-headers-{release}", common, f"linux-kbuild-{series}",
+                    f"linux-source-{series}")
+            apt.unpack(root)
+        sources = root / "usr/src"
+        headers = sources / f"linux-headers-{release}"
+        tool("tar", "-xf", sources / f"linux-source-{series}.tar.xz", "--strip-components=5",
+             "--occurrence", f"linux-source-{series}/drivers/infiniband/sw/siw", cwd=root)
+        (headers / "Makefile").write_text(f"include {sources / common}/Makefile\n")
+        tool("env", "-u", "MAKEFLAGS", "make", "-C", headers, f"M={root}", "CONFIG_RDMA_SIW=m",
+             "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+        shutil.rmtree(root / "usr")
+
+    return cached("siw", release, fill) / "siw.ko"
+
+
 def backported_qemu() -> Path:
     """A root with a newer QEMU for x86, which runs on the libraries of the host's own."""
     def fill(root: Path) -> None:
@@ -146,6 +169,20 @@ def backported_qemu() -> Path:
         tool(root / "usr/bin/qemu-system-x86_64", "--version")
 
     return cached("qemu", QEMU_PACKAGES, fill)
+
+
+def perftest(suite: str) -> list[str]:
+    """What starts a Debian release's perftest; its last word goes before the program's name."""
+    def fill(root: Path) -> None:
+        with _apt("amd64") as apt:
+            apt.switch_to(suite)
+            apt.get("download", "perftest", "libc6", "libpci3", "libibumad3")
+            apt.unpack(root)
+
+    root = cached(f"perftest-{suite}", "amd64", fill)
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    return [f"{libraries}/ld-linux-x86-64.so.2", "--library-path", f"{BUILD}/standin:{libraries}",
+            f"{root}/usr/bin/"]
 
 
 def arm64_sysroot() -> Path:

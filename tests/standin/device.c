@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <glob.h>
 #include <infiniband/efadv.h>
+#include <infiniband/mlx5dv.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -271,8 +272,9 @@ const char *ibv_event_type_str(enum ibv_event_type event)
     return text;
 }
 
-/* perftest goes on without the vendor's extras. */
-int mlx5dv_query_device(struct ibv_context *context UNUSED, void *attributes UNUSED)
+/* It has none of the vendor's extras. */
+int mlx5dv_query_device(struct ibv_context *ctx_in UNUSED, struct mlx5dv_context *attrs_out)
 {
-    return EOPNOTSUPP;
+    attrs_out->flags = attrs_out->comp_mask = 0;
+    return 0;
 }

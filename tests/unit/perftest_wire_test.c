@@ -42,7 +42,6 @@ START_TEST(only_the_five_mtus_exist)
     ck_assert_uint_eq(perftest_mtu_decode((const uint8_t *)"6"), 0);
 }
 
-/* No rig has InfiniBand, where this form is the usual one. */
 START_TEST(keys_without_a_gid_have_their_fixed_form)
 {
     const struct perftest_keys keys = {
@@ -54,12 +53,27 @@ START_TEST(keys_without_a_gid_have_their_fixed_form)
     ck_assert_uint_eq(strlen((char *)message) + 1, perftest_keys_size(PERFTEST_KEYS_TEXT));
 }
 
+START_TEST(binary_keys_grew_in_6_29)
+{
+    const struct perftest_keys keys = {{.gid.s6_addr = {0xfe}, .buffer = 0xab}, 1};
+    enum perftest_keys_form old =
+        perftest_keys_binary_form((uint8_t[PERFTEST_VERSION_BYTES]){"6.27"});
+    enum perftest_keys_form new =
+        perftest_keys_binary_form((uint8_t[PERFTEST_VERSION_BYTES]){"6.29"});
+    uint8_t message[PERFTEST_KEYS_MAX_BYTES];
+
+    perftest_keys_encode(&keys, old, message);
+    ck_assert(perftest_keys_size(old) == 56 && message[31] == 0xab && message[32] == 0xfe);
+    perftest_keys_encode(&keys, new, message);
+    ck_assert(perftest_keys_size(new) == 64 && message[31] == 0xab && message[40] == 0xfe);
+}
+
 START_TEST(keys_survive_every_form_and_damaged_text_is_refused)
 {
     uint64_t seed = 1;
 
     for (int round = 0; round < 300; round++) {
-        enum perftest_keys_form form = round % 3;
+        enum perftest_keys_form form = round % 4;
         struct perftest_keys sent = {{.lid = random_next(&seed) & UINT16_MAX,
                                       .qpn = random_next(&seed) & VERBS_24_BITS,
                                       .psn = random_next(&seed) & VERBS_24_BITS,
@@ -76,7 +90,7 @@ START_TEST(keys_survive_every_form_and_damaged_text_is_refused)
         ck_assert_int_eq(perftest_keys_decode(message, form, &received), 0);
         ck_assert_mem_eq(&received.address, &sent.address, sizeof(sent.address));
         ck_assert_uint_eq(received.outstanding_reads, sent.outstanding_reads);
-        if (form == PERFTEST_KEYS_BINARY)
+        if (form >= PERFTEST_KEYS_BINARY)
             continue;
         message[random_between(&seed, 0, strlen((char *)message) - 1)] = '-';
         ck_assert_int_eq(perftest_keys_decode(message, form, &received), -EPROTO);
@@ -84,5 +98,5 @@ START_TEST(keys_survive_every_form_and_damaged_text_is_refused)
 }
 
 UNIT_SUITE(perftest_wire, versions_are_judged_as_decimal_numbers, only_the_five_mtus_exist,
-           keys_without_a_gid_have_their_fixed_form,
+           binary_keys_grew_in_6_29, keys_without_a_gid_have_their_fixed_form,
            keys_survive_every_form_and_damaged_text_is_refused)

@@ -30,7 +30,8 @@ static const char *verdict_on(const struct verbs_address *address)
     const char *field = verbs_address_decode(&encoded, &decoded);
     if (field)
         return field;
-    ck_assert_mem_eq(&decoded, address, sizeof(decoded));
+    ck_assert_mem_eq(&decoded, address,
+                     offsetof(struct verbs_address, parameters) + sizeof(decoded.parameters));
     field = verbs_address_unroutable(&decoded, decoded.uses_gid);
     return field ? field : "valid";
 }
@@ -54,7 +55,7 @@ START_TEST(each_field_out_of_range_is_named)
     ck_assert_str_eq(VERDICT_WITH(lid = 0), "LID");
     ck_assert_str_eq(VERDICT_WITH(lid = 0xc000), "LID");
     ck_assert_str_eq(VERDICT_WITH(mtu_bytes = 1500), "MTU");
-    ck_assert_str_eq(VERDICT_WITH(fabric = 4), "link type");
+    ck_assert_str_eq(VERDICT_WITH(fabric = RDMA_FABRIC_COUNT), "link type");
     ck_assert_str_eq(VERDICT_WITH(gid_type = 3), "GID type");
     ck_assert_str_eq(VERDICT_WITH(cm_port = 65536), "rdma_cm port");
     ck_assert_str_eq(VERDICT_WITH(parameters[VERBS_CONNECTION] = CONNECTION_COUNT), "-c");

@@ -207,6 +207,9 @@ static uint64_t outlast_peer(struct perftest_end *self, uint64_t patience_ns)
             return traffic->arrived - arrived_before;
         result = await_message(self, CALIBRATION_NS);
     }
+    /* Since 2024 a client waits for its server to disconnect, and a write test has no goodbye. */
+    if (self->link.uses_cm && self->end.run->listens && self->end.run->operation == OPERATION_WRITE)
+        verbs_cm_disconnect(&self->end.cm);
     for (uint64_t limit_ns = clock_now_ns() + patience_ns;
          !peer_has_news(self) && clock_now_ns() < limit_ns;)
         perftest_link_has_news(&self->link, NAP_MS);

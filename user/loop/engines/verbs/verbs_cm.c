@@ -379,6 +379,11 @@ int verbs_cm_accept(struct verbs_cm *cm, uint64_t cookie, uint64_t deadline_ns, 
     return error ? fail(cm, error, "accept the client") : 0;
 }
 
+void verbs_cm_disconnect(struct verbs_cm *cm)
+{
+    rdma_disconnect(cm->id);
+}
+
 bool verbs_cm_has_ended(struct verbs_cm *cm)
 {
     return poll(&(struct pollfd){.fd = cm->channel->fd, .events = POLLIN}, 1, 0) > 0;

@@ -30,6 +30,8 @@ int verbs_cm_connect(struct verbs_cm *cm, const struct in6_addr *ip, uint16_t po
 int verbs_cm_accept(struct verbs_cm *cm, uint64_t cookie, uint64_t deadline_ns,
                     uint64_t timeout_ns);
 
+/* Each end then sees verbs_cm_has_ended. */
+void verbs_cm_disconnect(struct verbs_cm *cm);
 /* Whether the peer has disconnected; never blocks. */
 bool verbs_cm_has_ended(struct verbs_cm *cm);
 /* Closes the endpoint too. */
