@@ -61,6 +61,13 @@ and examples.
 *-V*, *--version*
 	Print the version.
 
+# NUMBERS
+
+A count may be written as 10000, 10,000, 10K or 1e4. In a size, K, M and G are
+powers of 1024. A time takes ns, us, ms, s, m or h, and the letter mu may stand
+for the u. Case and spaces do not matter. A point starts a fraction, and a comma
+groups three digits. A pid takes no comma, because it could be a list.
+
 # PRIVILEGES
 
 Tracing needs Linux 6.1 or later with BTF, and either root or the capabilities

@@ -18,3 +18,9 @@ def test_typed_values_give_what_clean_ones_do(host, count, threshold):
 ])
 def test_an_ambiguous_value_is_named(host, arguments, message):
     assert message in host.whylat(*arguments.split(), status=2).stderr
+
+
+def test_a_list_of_budgets_keeps_its_grouped_numbers(host):
+    run = ("run", "--transport", "spin", "--no-trace", "-n", 100, "--fail-above")
+    host.whylat(*run, "P50 = 1,000 ms, Max=60,000,000\u03bcs")
+    assert "limit of 1 ns" in host.whylat(*run, "p50=1,000ms,max=1ns", status=3).stderr

@@ -20,7 +20,7 @@ static int parse_figure(char *label, struct budget *budget)
     char *rest = NULL;
 
     for (size_t i = 0; i < ARRAY_SIZE(named_figures); i++) {
-        if (strcmp(label, named_figures[i].label) == 0) {
+        if (strcasecmp(label, named_figures[i].label) == 0) {
             *budget = named_figures[i];
             return 0;
         }
@@ -29,6 +29,8 @@ static int parse_figure(char *label, struct budget *budget)
     char *underscore = strchr(label, '_');
     if (underscore)
         *underscore = '.';
+    if (label[0] == 'P')
+        label[0] = 'p';
     if (label[0] != 'p' || strlen(label) >= sizeof(budget->label) ||
         label[1 + strspn(label + 1, "0123456789.")])
         return -EINVAL;
@@ -42,7 +44,11 @@ int budgets_parse(struct budgets *budgets, const char *text)
     do {
         size_t length = strcspn(text, ",");
         char item[64];
+        char label[PARSE_TEXT_LIMIT];
 
+        /* The comma of "1,000us" separates no budgets. */
+        while (text[length] && parse_group_length(text + length))
+            length += 1 + strcspn(text + length + 1, ",");
         if (length >= sizeof(item))
             return -EINVAL;
         if (budgets->count == BUDGETS_MAX)
@@ -52,7 +58,7 @@ int budgets_parse(struct budgets *budgets, const char *text)
 
         struct budget *budget = &budgets->items[budgets->count];
         char *limit = item;
-        if (parse_figure(strsep(&limit, "="), budget) || !limit ||
+        if (parse_word(strsep(&limit, "="), label) || parse_figure(label, budget) || !limit ||
             parse_duration(limit, 0, &budget->limit_ns))
             return -EINVAL;
         budgets->count++;
