@@ -22,8 +22,7 @@ struct cause_names cause_names_of(struct names *names)
         .soft_queue = names_intern(names, "queued in the software device"),
         .troubles = {[COUNTER_RETRY] = names_intern(names, "retransmission"),
                      [COUNTER_RNR] = names_intern(names, "receiver not ready (RNR)"),
-                     [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error"),
-                     [COUNTER_PAUSE] = names_intern(names, "pause frames")},
+                     [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error")},
     };
 }
 
@@ -202,8 +201,7 @@ static void subtract_baseline(const struct circumstances *circumstances,
 static const char *trouble_name(const struct cause_names *names, unsigned troubles)
 {
     /* A lost packet raises several counters; an RNR also counts as a retry on some devices. */
-    static const enum counter_role telling[] = {COUNTER_RNR, COUNTER_RETRY, COUNTER_SEQUENCE_ERROR,
-                                                COUNTER_PAUSE};
+    static const enum counter_role telling[] = {COUNTER_RNR, COUNTER_RETRY, COUNTER_SEQUENCE_ERROR};
 
     for (size_t i = 0; i < ARRAY_SIZE(telling); i++)
         if (troubles & 1U << telling[i])

@@ -9,7 +9,6 @@
 #define MAX_WAITING (1U << 17)
 #define MAX_HELD_SPANS (1U << 19)
 #define MAX_LESSONS 256 /* gaps learned from, per batch */
-#define MAX_TROUBLES 256
 /* Covers the error of the clock shift, and a gap that began before the iteration did. */
 #define REMOTE_MARGIN_NS (100 * NS_PER_MS)
 
@@ -69,7 +68,7 @@ void pending_free(struct pending *pending)
         evidence_free(evidence);
     vector_free(&pending->witnesses);
     vector_free(&pending->waiting);
-    vector_free(&pending->troubles);
+    port_troubles_free(&pending->troubles);
     vector_free(&pending->timeline);
     vector_free(&pending->slices);
 }
@@ -166,29 +165,6 @@ static int join_remote(struct pending *pending, size_t forced)
     return 0;
 }
 
-static bool overlaps(const struct counter *counter, const struct iteration *iteration)
-{
-    return counter->start_ns <= iteration->end_ns && counter->end_ns >= iteration->start_ns;
-}
-
-/* A counter is read seldom. Its rise is laid to the longest iterations of its interval only. */
-static uint8_t troubles_of(struct pending *pending, const struct evidence *evidence)
-{
-    uint8_t troubles = 0;
-
-    vector_for_each (trouble, &pending->troubles) {
-        if (!overlaps(&trouble->counter, &evidence->iteration))
-            continue;
-        if (!trouble->longest_ns)
-            vector_for_each (other, &pending->waiting)
-                if (overlaps(&trouble->counter, &other->iteration))
-                    trouble->longest_ns = MAX(trouble->longest_ns, evidence_duration(other) | 1);
-        if (evidence_duration(evidence) >= trouble->longest_ns / 4)
-            troubles |= 1U << trouble->counter.role;
-    }
-    return troubles;
-}
-
 static int judge_ready(struct pending *pending, size_t forced)
 {
     const struct pending_client *client = &pending->client;
@@ -201,7 +177,9 @@ static int judge_ready(struct pending *pending, size_t forced)
         if (done >= forced && client->is_early(client->context, evidence->iteration.series))
             break;
         pending->held_spans -= evidence->spans.count;
-        evidence->troubles = troubles_of(pending, evidence);
+        evidence->troubles = port_troubles_of(
+            &pending->troubles, client->series_of(client->context, evidence->iteration.series),
+            evidence, pending->waiting.count - done);
         timeline_sort(&evidence->spans);
         error = client->judge(client->context, evidence);
         evidence_free(evidence);
@@ -307,15 +285,11 @@ static int add_gap(struct witness *witness, const struct gap *gap)
 static int add_counter(struct pending *pending, const struct witness *witness,
                        struct counter counter)
 {
-    if (!counter.increase || counter.role > COUNTER_PAUSE ||
-        (witness != pending->parties[0] && !witness->turns.has_shift))
+    if (witness != pending->parties[0] && !witness->turns.has_shift)
         return 0;
     counter.start_ns += witness->turns.shift_ns;
     counter.end_ns += witness->turns.shift_ns;
-    if (pending->troubles.count == MAX_TROUBLES)
-        memmove(pending->troubles.items, pending->troubles.items + 1,
-                --pending->troubles.count * sizeof(struct trouble));
-    return vector_push(&pending->troubles, (struct trouble){counter, 0});
+    return port_troubles_add(&pending->troubles, &counter);
 }
 
 static void note_sources(struct witness *witness, const struct fact *fact)

@@ -6,6 +6,7 @@
 
 #include "explain/overhead.h"
 #include "explain/peer_view.h"
+#include "explain/port_troubles.h"
 
 struct pending_client {
     const struct series *(*series_of)(void *context, uint32_t id);
@@ -14,11 +15,6 @@ struct pending_client {
     /* May take the evidence's spans and samples. */
     int (*judge)(void *context, struct evidence *evidence);
     void *context;
-};
-
-struct trouble {
-    struct counter counter;
-    uint64_t longest_ns; /* of the iterations in its interval */
 };
 
 /* All that one participant has sent lately. */
@@ -38,7 +34,7 @@ struct pending {
     struct witness *parties[MAX_PARTIES]; /* the local one, and then the responders */
     size_t party_count;
     bool has_unseen_parties; /* there are more than MAX_PARTIES */
-    VECTOR(struct trouble) troubles;
+    struct port_troubles troubles;
     /* In order of arrival. The first `joined` are whole; up to `gathered` they lack the peer. */
     VECTOR(struct evidence) waiting;
     size_t joined;

@@ -1,7 +1,7 @@
 /*
  * The counters of an RDMA port that grow when the fabric, and not a CPU, delays a message. They
  * count for every user of the port. On a real NIC a read is a firmware command, and the kernel
- * keeps its answer for 10 ms: read them rarely, and never from a measured CPU.
+ * keeps its answer for 10 ms or more: read them rarely, and never from a measured CPU.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #include "model/event.h"
 
-#define RDMA_COUNTER_LIMIT 24
+#define RDMA_COUNTER_LIMIT 32
 
 struct rdma_counter {
     const char *name; /* the driver's; static */
@@ -24,6 +24,7 @@ struct rdma_counter {
 struct rdma_counters {
     struct rdma_counter items[RDMA_COUNTER_LIMIT];
     size_t count;
+    uint64_t lag_ns; /* how old a value can be when it is read */
 };
 
 /* Opens and reads those that the port has, which may be none. For `root` see host/rdma.h. */

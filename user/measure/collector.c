@@ -267,6 +267,8 @@ static int drain(struct collector *collector, bool ends_series)
     int error =
         kernel_fill < 0 ? kernel_fill : port_counters_poll(&collector->port, feed, port_matters);
 
+    if (!error && ends_series)
+        error = port_counters_send_pauses(&collector->port, feed);
     for_each_end(end, collector)
     {
         struct event event = {EVENT_SYNC, end->reader.participant, .sync = end->reader.sync};

@@ -141,9 +141,10 @@ enum counter_role {
     COUNTER_RETRY,
     COUNTER_RNR,
     COUNTER_SEQUENCE_ERROR,
-    COUNTER_PAUSE,
+    COUNTER_PAUSE, /* Ethernet pause and PFC frames */
     COUNTER_SMI,
     COUNTER_STEAL_NS,
+    COUNTER_CONGESTION, /* ECN, and waits for InfiniBand credits */
     COUNTER_ROLE_COUNT
 };
 

@@ -81,22 +81,23 @@ static void write_losses(const struct text_page *page)
                    incomplete == 1 ? "outlier" : "outliers");
 }
 
-static void write_counters(const struct text_page *page, const char *title, enum counter_role first,
-                           enum counter_role last)
+static void write_counters(const struct text_page *page, const char *title, unsigned roles)
 {
+    bool has_one_role = !(roles & (roles - 1));
     bool exists = false;
     bool rose = false;
 
     vector_for_each (counter, &page->report->counters) {
-        if (counter->role < first || counter->role > last)
+        if (!(roles & 1U << counter->role))
             continue;
         exists = true;
         if (!counter->increase)
             continue;
+        fprintf(page->out, "; %s%s +%s", has_one_role || rose ? "" : "all jobs on the port: ",
+                has_one_role ? title : PRINTABLE(counter->name),
+                counter->role == COUNTER_STEAL_NS ? format_duration(counter->increase).text
+                                                  : format_count(counter->increase).text);
         rose = true;
-        fprintf(page->out, "; %s +%s", first == last ? title : PRINTABLE(counter->name),
-                first == COUNTER_STEAL_NS ? format_duration(counter->increase).text
-                                          : format_count(counter->increase).text);
         if (counter->participant != PARTICIPANT_LOCAL)
             fprintf(page->out, " (%s)", text_place(page->report, counter->participant).text);
     }
@@ -119,10 +120,10 @@ void text_write_foot(const struct text_page *page)
     write_remarks(page);
     write_losses(page);
     if (verbs)
-        write_counters(page, "NIC retry counters", COUNTER_RETRY, COUNTER_PAUSE);
+        write_counters(page, "NIC retry counters", ~(1U << COUNTER_STEAL_NS | 1U << COUNTER_SMI));
     if (stalls) {
-        write_counters(page, "steal time", COUNTER_STEAL_NS, COUNTER_STEAL_NS);
-        write_counters(page, "SMI count", COUNTER_SMI, COUNTER_SMI);
+        write_counters(page, "steal time", 1U << COUNTER_STEAL_NS);
+        write_counters(page, "SMI count", 1U << COUNTER_SMI);
     }
     fputc('\n', page->out);
 }

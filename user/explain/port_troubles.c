@@ -1,0 +1,104 @@
+#include "explain/port_troubles.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+#define MAX_RISES 1024
+/* Retries wait for a timer, and none that is in use is shorter. */
+#define SHORTEST_RETRY_NS (100 * NS_PER_US)
+/* How long a counter stays suspect after it has risen without us. */
+#define SUSPECT_NS (10 * NS_PER_SECOND)
+/* A rise before the series may come from our warm-up. It counts until the counter is read again. */
+#define EARLY_SUSPECT_NS (200 * NS_PER_MS)
+
+static struct port_wait wait_of(const struct series *series, const struct evidence *evidence)
+{
+    const struct iteration *iteration = &evidence->iteration;
+    uint64_t ns = SATURATING_SUB(evidence_duration(evidence), series->median_ns);
+
+    vector_for_each (entry, &evidence->spans) {
+        if (entry->is_gap)
+            ns = SATURATING_SUB(ns, SATURATING_SUB(MIN(entry->span.end_ns, iteration->end_ns),
+                                                   MAX(entry->span.start_ns, iteration->start_ns)));
+    }
+    return (struct port_wait){iteration->start_ns, iteration->end_ns,
+                              ns < SHORTEST_RETRY_NS ? 0 : ns};
+}
+
+/* Returns whether the wait lies in the rise's interval. */
+static bool offer(struct port_rise *rise, const struct port_wait *wait)
+{
+    bool overlaps =
+        rise->counter.start_ns <= wait->end_ns && rise->counter.end_ns >= wait->start_ns;
+
+    if (overlaps)
+        rise->longest_ns = MAX(rise->longest_ns, wait->ns);
+    return overlaps;
+}
+
+int port_troubles_add(struct port_troubles *troubles, const struct counter *counter)
+{
+    struct port_rise rise = {.counter = *counter};
+
+    /* Pauses and congestion are routine on a busy port, and leave no mark on one iteration. */
+    if (!counter->increase || (counter->role != COUNTER_RETRY && counter->role != COUNTER_RNR &&
+                               counter->role != COUNTER_SEQUENCE_ERROR))
+        return 0;
+    for (size_t i = 0; i < PORT_RECENT_WAITS; i++)
+        offer(&rise, &troubles->recent[i]);
+    if (troubles->rises.count == MAX_RISES)
+        memmove(troubles->rises.items, troubles->rises.items + 1,
+                --troubles->rises.count * sizeof(rise));
+    return vector_push(&troubles->rises, rise);
+}
+
+static bool shows_another_job(const struct port_troubles *troubles, const struct port_rise *rise,
+                              uint64_t now_ns)
+{
+    const struct counter *counter = &rise->counter;
+    bool is_early = counter->start_ns < troubles->series_start_ns;
+
+    return !rise->longest_ns && counter->end_ns < now_ns &&
+           now_ns - counter->end_ns < (is_early ? EARLY_SUSPECT_NS : SUSPECT_NS);
+}
+
+uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *series,
+                         const struct evidence *iterations, size_t count)
+{
+    const struct port_wait wait = wait_of(series, iterations);
+    unsigned named = 0;
+    unsigned suspect = 0;
+
+    if (!troubles->series_start_ns || troubles->series != series->id) {
+        troubles->series = series->id;
+        troubles->series_start_ns = wait.start_ns;
+    }
+    if (!wait.ns)
+        return 0;
+    troubles->recent[troubles->wait_count++ % PORT_RECENT_WAITS] = wait;
+    vector_for_each (rise, &troubles->rises) {
+        if (!offer(rise, &wait)) {
+            suspect |= (unsigned)shows_another_job(troubles, rise, wait.start_ns)
+                       << rise->counter.role;
+            continue;
+        }
+        for (size_t i = 1; i < count && !rise->has_looked_ahead &&
+                           iterations[i].iteration.start_ns <= rise->counter.end_ns;
+             i++) {
+            const struct port_wait later = wait_of(series, &iterations[i]);
+
+            offer(rise, &later);
+        }
+        rise->has_looked_ahead = true;
+        /* A counter is read seldom, so only the longest waits of its interval get the name. */
+        if (wait.ns >= rise->longest_ns / 4)
+            named |= 1U << rise->counter.role;
+    }
+    return (uint8_t)(named & ~suspect);
+}
+
+void port_troubles_free(struct port_troubles *troubles)
+{
+    vector_free(&troubles->rises);
+}
