@@ -1,5 +1,6 @@
 """Interleaved runs, medians and spread. A module bench_NAME.py defines `run(bench: Bench)`."""
 
+import math
 import statistics
 from dataclasses import dataclass, field
 from typing import Callable, Mapping, Optional, Sequence, Union
@@ -24,6 +25,15 @@ class Figure:
     @property
     def median(self) -> float:
         return statistics.median(self.values)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Holds the true median with 95% confidence, whatever the distribution (the sign test)."""
+        ordered = sorted(self.values)
+        count = len(ordered)
+        tails = [sum(math.comb(count, k) for k in range(n + 1)) / 2 ** count for n in range(count)]
+        outside = sum(tail <= 0.025 for tail in tails)
+        return (ordered[outside - 1], ordered[-outside]) if outside else (-math.inf, math.inf)
 
     def __truediv__(self, other: "Figure") -> "Figure":
         """Round by round, which cancels what drifts slowly."""
