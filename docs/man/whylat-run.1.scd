@@ -112,9 +112,7 @@ A _FILE_ of *-* is standard output; the text then goes to standard error.
 # VERBS OPTIONS
 
 These have perftest's meanings. Flags of perftest that change nothing here are
-accepted: -q, -o, -l, -t, -Q and --recv_post_list with the value 1, --cpu_util,
---report_gbits, --perform_warm_up, --use_old_post_send and --ipv6-addr. The
-others are refused by name.
+accepted, such as a queue pair count of 1. The others are refused by name.
 
 *-d*, *--ib-dev* _DEVICE_
 	The RDMA device. The default is the active one likeliest to reach the peer.
