@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "host/rdma_library.h"
 #include "loop/engines/verbs/verbs_traffic.h"
 
 #define RETRY_LIMIT 7
@@ -35,6 +36,10 @@ static struct sockaddr_storage socket_address(const struct in6_addr *ip, uint16_
 
 static int create_id(struct verbs_cm *cm, struct rdma_cm_id **id)
 {
+    const char *missing = rdma_library_missing(RDMA_CM_LIBRARY);
+
+    if (missing)
+        return engine_fail(cm->endpoint->engine, -ELIBACC, "%s", missing);
     if (!cm->channel)
         cm->channel = rdma_create_event_channel();
     if (!cm->channel || rdma_create_id(cm->channel, id, NULL,

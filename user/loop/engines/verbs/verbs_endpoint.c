@@ -13,6 +13,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "host/rdma_library.h"
 #include "loop/engines/verbs/verbs_efa.h"
 
 /* A real device also pins its queues. */
@@ -49,6 +50,12 @@ int verbs_endpoint_fail(struct verbs_endpoint *endpoint, int error, const char *
 
 static int open_device(struct verbs_endpoint *endpoint)
 {
+    const char *missing = rdma_library_missing(RDMA_VERBS_LIBRARY);
+
+    if (missing) {
+        engine_fail(endpoint->engine, -ELIBACC, "%s", missing);
+        return -ELIBACC;
+    }
     struct ibv_device **devices = ibv_get_device_list(NULL);
     int error = -ENODEV;
 
