@@ -34,6 +34,7 @@ enum record_flag {
     RECORD_FIRST_TOUCH = 1 << 10,
     RECORD_COPY_AFTER_FORK = 1 << 11,
     RECORD_NUMA_HINT = 1 << 12,
+    RECORD_WAS_ASLEEP = 1 << 13, /* a stop that cut a sleep short */
 };
 
 enum vector {

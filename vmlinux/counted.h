@@ -1,6 +1,7 @@
 /* The kernel types that only the counting programs read. */
 #pragma once
 
+#include "iterators.h"
 #include "task.h"
 
 #define IRQF_PERCPU 0x400
@@ -14,13 +15,6 @@ struct irqaction___counted {
 struct task_struct___counted {
     void *stack;
     __u64 self_exec_id;
-} KERNEL_TYPE;
-
-struct bpf_iter_meta;
-
-struct bpf_iter__task {
-    struct bpf_iter_meta *meta;
-    struct task_struct *task;
 } KERNEL_TYPE;
 
 /* The start of siginfo, and a reading of a perf event. Both layouts are ABI. */

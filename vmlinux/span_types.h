@@ -1,6 +1,7 @@
 /* Kernel types that only the span tracer reads. */
 #pragma once
 
+#include "iterators.h"
 #include "task.h"
 
 #define MAX_RT_PRIO 100
@@ -94,14 +95,4 @@ struct signal_struct {
 struct task_struct___family {
     struct task_struct *parent;
     struct signal_struct *signal;
-} KERNEL_TYPE;
-
-struct seq_file;
-
-struct bpf_iter_meta {
-    struct seq_file *seq;
-} KERNEL_TYPE;
-
-struct bpf_iter__bpf_map {
-    struct bpf_iter_meta *meta;
 } KERNEL_TYPE;

@@ -1,36 +1,14 @@
 /* The time that a traced thread spends off its CPU, why, and who ran there instead. */
 #include "spans/context.bpf.h"
 #include "spans/interrupt.bpf.h"
+#include "spans/phase.bpf.h"
 
+#define EINTR 4
+#define ERESTARTSYS 512
+#define ERESTART_RESTARTBLOCK 516
+#define ARM64_SVC 0xd4000001
 #define SIGSTOP 19
 #define SIGTTOU 22
-
-/* Who last sent each process a stop signal. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 1024);
-    __type(key, int);
-    __type(value, struct record_task);
-} stoppers SEC(".maps");
-
-static __always_inline __u64 work_function_of(struct task_struct *task)
-{
-    if (!(BPF_CORE_READ(task, flags) & PF_WQ_WORKER))
-        return 0;
-    struct kthread *kthread = task_kthread(task);
-    struct worker *worker = BPF_CORE_READ(kthread, data);
-    return (__u64)BPF_CORE_READ(worker, current_func);
-}
-
-static __always_inline __u16 placement_of(struct task_struct *task, const struct cpu_state *there)
-{
-    /* Arithmetic alone, as each branch would double the verifier's work. */
-    __u64 traced = (0ULL - there->running.tid) >> 63;
-    __u64 pinned = ((__u64)BPF_CORE_READ(task, nr_cpus_allowed) - 2) >> 63;
-    __u64 movable = (~BPF_CORE_READ(task, flags) & PF_NO_SETAFFINITY) / PF_NO_SETAFFINITY;
-
-    return traced * RECORD_TRACED | pinned * RECORD_PINNED | movable * RECORD_MOVABLE;
-}
 
 /* Records who has held a CPU since the last call, while traced threads were queued there. */
 __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
@@ -40,31 +18,12 @@ __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
 
     if (!here || !there)
         return 0;
-    struct task_struct *task = there->occupant;
-    struct record record = {
-        .head = {.start_ns = there->occupant_since_ns, .end_ns = now_ns, .type = RECORD_OCCUPANT},
-        .function = there->work_function ? there->work_function : work_function_of(task),
-    };
-    record.head.cpu = cpu;
-    record.head.queued_participants = queued_participants(there);
+    struct record record = {0};
+    bool held = describe_occupant(&record, there, cpu, now_ns);
+
     there->occupant_since_ns = now_ns;
-    if (!record.head.queued_participants || !task || record.head.start_ns >= now_ns)
-        return 0;
-
-    describe_task(&record.task, task);
-    forget_stack(&record.stack);
-    if (!BPF_CORE_READ(task, pid)) {
-        record.head.flags = RECORD_IDLE;
-    } else if (BPF_CORE_READ(task, flags) & PF_KTHREAD) {
-        struct kthread *kthread = task_kthread(task);
-
-        record.head.flags = RECORD_KERNEL_THREAD;
-        if (bpf_core_field_exists(kthread->full_name))
-            bpf_probe_read_kernel_str(record.name, sizeof(record.name),
-                                      BPF_CORE_READ(kthread, full_name));
-    }
-    record.head.flags |= placement_of(task, there);
-    emit_record(here, &record);
+    if (held)
+        emit_record(here, &record);
     return 0;
 }
 
@@ -142,6 +101,28 @@ static __always_inline bool is_frozen(struct task_struct *task)
            (task->flags & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN;
 }
 
+/* Whether the stop that the current task is about to obey has cut a sleep in a syscall short. */
+__noinline int stop_broke_a_sleep(void)
+{
+    struct pt_regs *registers = task_registers(current_task());
+    long result = 0;
+
+#if defined(__TARGET_ARCH_x86)
+    bpf_probe_read_kernel(&result, sizeof(result), &registers->ax);
+    return syscall_in(registers) >= 0 &&
+           (result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK));
+#else
+    /* The kernel has already forgotten the call, and has gone back to it if it will restart it. */
+    __u32 *next = NULL;
+    __u32 code[2] = {0};
+
+    bpf_probe_read_kernel(&result, sizeof(result), &registers->regs[0]);
+    bpf_probe_read_kernel(&next, sizeof(next), &registers->pc);
+    bpf_probe_read_user(code, sizeof(code), next - 1);
+    return code[1] == ARM64_SVC || (code[0] == ARM64_SVC && result == -EINTR);
+#endif
+}
+
 static __always_inline void begin_asleep(struct thread *thread, struct task_struct *task,
                                          __u64 now_ns)
 {
@@ -160,51 +141,21 @@ static __always_inline void begin_asleep(struct thread *thread, struct task_stru
         thread->number = syscall_in_progress(task);
         thread->flags = (task_in_compat_syscall(task) ? RECORD_COMPAT : 0) |
                         (thread->activity.fault_start_ns ? RECORD_IN_FAULT : 0);
+        return;
     }
-}
-
-static __always_inline void name_cause(struct record *record, const struct thread *thread,
-                                       struct task_struct *task)
-{
-    if (thread->type == RECORD_THROTTLED && thread->throttler &&
-        bpf_core_field_exists(task->sched_task_group)) {
-        struct task_group *group = (struct task_group *)thread->throttler;
-        struct kernfs_node *folder = BPF_CORE_READ(group, css.cgroup, kn);
-
-        bpf_probe_read_kernel_str(record->name, sizeof(record->name), BPF_CORE_READ(folder, name));
-        record->address = BPF_CORE_READ(folder, id);
-    } else if (thread->type == RECORD_STOPPED && thread->number > 0) {
-        struct record_task *stopper = bpf_map_lookup_elem(&stoppers, &(int){task->tgid});
-
-        if (stopper)
-            record->task = *stopper;
-    } else if (thread->phase == THREAD_ASLEEP) {
-        record->task = thread->waker_name;
-    }
+    if (stop_broke_a_sleep())
+        thread->flags = RECORD_WAS_ASLEEP;
 }
 
 static __always_inline void end_phase(struct cpu_state *here, struct thread *thread,
                                       struct task_struct *task, __u64 now_ns)
 {
-    struct record record = {
-        .head = {.start_ns = thread->since_ns,
-                 .end_ns = now_ns,
-                 .tid = thread->activity.tid,
-                 .number = thread->number,
-                 .cpu = thread->cpu,
-                 .flags = thread->flags,
-                 .type = thread->type,
-                 .participant = thread->activity.participant},
-        .address = thread->flags & RECORD_IN_FAULT ? thread->activity.fault_address : 0,
-        .stack = thread->stack,
-    };
+    struct record record = {0};
 
     if (thread->phase == THREAD_RUNNING)
         return;
-    if (thread->phase == THREAD_ASLEEP)
-        record.waker = thread->waker;
+    describe_phase(&record, thread, task, now_ns);
     leave_queue(thread);
-    name_cause(&record, thread, task);
     thread->phase = THREAD_RUNNING;
     thread->waker_name = (struct record_task){0};
     thread->waker = (struct record_waker){0};

@@ -228,6 +228,7 @@ static void decode_stopped(struct span_decoder *decoder, const struct record *re
     int reason = record->head.number;
 
     span->kind = KIND_STOPPED;
+    span->flags |= record->head.flags & RECORD_WAS_ASLEEP ? SPAN_WAS_ASLEEP : 0;
     if (reason < 0)
         span->name = text(decoder, reason == STOP_PTRACE ? "ptrace" : "cgroup freezer");
     else if (sigabbrev_np(reason))

@@ -65,6 +65,14 @@ int tracer_describe(const struct tracer *tracer, const struct feed *feed, unsign
  * negative errno. Every call must bring the same names table, until tracer_forget_names.
  */
 long tracer_drain(struct tracer *tracer, const struct feed *feed);
+/*
+ * Sends what these threads are in the middle of, as spans with SPAN_OPEN that end now: a sleep, a
+ * stop, a throttle, a wait in the run queue with the task in the way, and a syscall. Each comes
+ * again when it ends. Nothing is known of a thread that has not run since it was added. It visits
+ * every task of the host, and takes the same names table as tracer_drain.
+ */
+int tracer_send_open_spans(struct tracer *tracer, const struct feed *feed, const uint32_t *tids,
+                           size_t count);
 void tracer_forget_names(struct tracer *tracer);
 /* How full the fullest ring was at the last drain, 0 to 100: a guide to when the next is due. */
 unsigned tracer_fill_percent(const struct tracer *tracer);

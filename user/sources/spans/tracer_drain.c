@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "sources/spans/tracer_internal.h"
@@ -37,15 +38,14 @@ int tracer_describe(const struct tracer *tracer, const struct feed *feed, unsign
                  : feed_fact(feed, participant, FACT_MISSING, "%s", tracer->programs.lacking.text);
 }
 
-static int deliver(void *context, const void *bytes, size_t size)
+static int send_span(struct tracer *tracer, const struct record *record, size_t size,
+                     uint16_t flags)
 {
-    struct tracer *tracer = context;
-    const struct record *record = bytes;
     const struct record_head *head = &record->head;
     struct event event = {.type = EVENT_SPAN, .span = span_decode(&tracer->decoder, record, size)};
     int error = 0;
 
-    tracer->delivered++;
+    event.span.flags |= flags;
     event.span.start_ns += (uint64_t)tracer->clock_offset_ns;
     event.span.end_ns += (uint64_t)tracer->clock_offset_ns;
     if (event.span.waker.time_ns)
@@ -56,6 +56,52 @@ static int deliver(void *context, const void *bytes, size_t size)
         if (event.span.tid || head->queued_participants & 1 << participant)
             error = sink_send(&tracer->feed->sink, &event);
     }
+    return error;
+}
+
+static int deliver(void *context, const void *record, size_t size)
+{
+    struct tracer *tracer = context;
+
+    tracer->delivered++;
+    return send_span(tracer, record, size, 0);
+}
+
+static bool is_listed(uint32_t tid, const uint32_t *tids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (tids[i] == tid)
+            return true;
+    return false;
+}
+
+int tracer_send_open_spans(struct tracer *tracer, const struct feed *feed, const uint32_t *tids,
+                           size_t count)
+{
+    int answers = bpf_iter_create(bpf_link__fd(tracer->skeleton->links.answer_open_spans));
+    struct cpu_mask occupied = {0};
+    struct record record;
+    bool wanted = false;
+    int error = MIN(answers, 0);
+
+    tracer->feed = feed;
+    tracer->decoder.names = feed->names;
+    for (ssize_t size = 0; !error && (size = read(answers, &record, sizeof(record))) != 0;) {
+        if (size < 0) {
+            error = errno == EAGAIN || errno == EINTR ? 0 : -errno;
+            continue;
+        }
+        if (record.head.type != RECORD_OCCUPANT)
+            wanted = is_listed(record.head.tid, tids, count);
+        else if (cpu_mask_has(&occupied, record.head.cpu))
+            continue;
+        else if (wanted)
+            cpu_mask_add(&occupied, record.head.cpu);
+        if (wanted)
+            error = send_span(tracer, &record, sizeof(record), SPAN_OPEN);
+    }
+    if (answers >= 0)
+        close(answers);
     return error;
 }
 
