@@ -11,6 +11,7 @@ static __always_inline void interrupt_open(struct cpu_state *here, struct interr
     interrupt->type = type;
     interrupt->number = number;
     interrupt->name = NULL;
+    interrupt->opened_by = 0;
     interrupt->start_ns = 0;
     if (!cpu_matters(here))
         return;

@@ -126,9 +126,8 @@ int softirq_exit(void *context)
     return 0;
 }
 
-static __always_inline int switch_callback(void *next)
+static __always_inline int switch_callback(struct cpu_state *here, void *next)
 {
-    struct cpu_state *here = this_cpu();
     struct interrupt *interrupt = here ? innermost_interrupt(here) : NULL;
 
     if (interrupt && interrupt->start_ns)
@@ -136,33 +135,48 @@ static __always_inline int switch_callback(void *next)
     return 0;
 }
 
+/* On Hyper-V the timer's vector has no tracepoint, so each callback is a span of its own. */
 SEC("tp_btf/hrtimer_expire_entry")
 int BPF_PROG(hrtimer_entry, struct hrtimer *timer)
 {
-    return switch_callback(BPF_CORE_READ(timer, function));
+    struct cpu_state *here = this_cpu();
+
+    if (here && (!here->hard.active || here->hard.opened_by) &&
+        bpf_core_field_exists(timer->is_soft) && !timer->is_soft) {
+        current_cpu();
+        interrupt_open(here, &here->hard, RECORD_VECTOR, VECTOR_LOCAL_TIMER);
+        here->hard.opened_by = (__u64)timer;
+    }
+    return switch_callback(here, BPF_CORE_READ(timer, function));
 }
 
 /* Without this, the last timer would be charged for programming the next interrupt. */
 SEC("raw_tp/hrtimer_expire_exit")
-int hrtimer_exit(void *context)
+int BPF_PROG(hrtimer_exit, __u64 timer)
 {
-    return switch_callback(NULL);
+    struct cpu_state *here = this_cpu();
+
+    if (!here || here->hard.opened_by != timer)
+        return switch_callback(here, NULL);
+    here->hard.opened_by = 0;
+    interrupt_close(ctx, here, &here->hard);
+    return 0;
 }
 
 SEC("raw_tp/timer_expire_entry")
 int BPF_PROG(timer_entry, struct timer_list *timer)
 {
-    return switch_callback(BPF_CORE_READ(timer, function));
+    return switch_callback(this_cpu(), BPF_CORE_READ(timer, function));
 }
 
 SEC("raw_tp/tasklet_entry")
 int BPF_PROG(tasklet_entry, void *tasklet, void *function)
 {
-    return switch_callback(function);
+    return switch_callback(this_cpu(), function);
 }
 
 SEC("raw_tp/csd_function_entry")
 int BPF_PROG(cross_call_entry, void *function)
 {
-    return switch_callback(function);
+    return switch_callback(this_cpu(), function);
 }

@@ -51,6 +51,7 @@ struct interrupt {
     __u64 streak_ns;
     __u64 longest_callback;
     __u64 longest_ns;
+    __u64 opened_by; /* the timer that opened it, where no vector's tracepoint did */
     const char *name;
     struct record_task source;
     struct record_stack stack;

@@ -3,6 +3,8 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -42,13 +44,22 @@ static const char *name_of(__u32 id)
     return btf__name_by_offset(kernel_btf, btf__type_by_id(kernel_btf, id)->name_off);
 }
 
+/* Stands in for a kernel without the tracepoint, and keeps whylat off one that gives trouble. */
+static bool is_hidden(const char *tracepoint)
+{
+    const char *pattern = getenv("WHYLAT_HIDE_TRACEPOINTS");
+
+    return pattern && fnmatch(pattern, tracepoint, FNM_EXTMATCH) == 0;
+}
+
 static int list_tracepoints(void)
 {
     int error = 0;
 
     for (__u32 id = 1, count = btf__type_cnt(kernel_btf); id < count && !error; id++)
         if (btf_is_typedef(btf__type_by_id(kernel_btf, id)) &&
-            text_starts_with(name_of(id), TRACEPOINT_PREFIX))
+            text_starts_with(name_of(id), TRACEPOINT_PREFIX) &&
+            !is_hidden(name_of(id) + strlen(TRACEPOINT_PREFIX)))
             error = vector_push(&tracepoint_ids, id);
     return error;
 }

@@ -15,7 +15,7 @@ const struct kernel_source kernel_sources[] = {
     {"irq", GROUPS({"device_", MAKES_SPANS, "device interrupts"},
                    {"hard_exit", MAKES_SPANS, "device interrupts"},
                    {"vector_", MAKES_SPANS, NULL},
-                   {"vector_local_timer", MAKES_SPANS, "timer interrupts"},
+                   {"vector_local_timer", MAKES_SPANS, "the time of a timer interrupt outside its callbacks"},
                    {"nmi_", MAKES_SPANS, "NMIs"},
                    {"softirq_", MAKES_SPANS, "softirqs"},
                    {"cross_call_", ADDS_NAMES, IPI_DETAIL},
