@@ -4,11 +4,14 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "bpfload/kernel_btf.h"
+#include "host/small_file.h"
 
 static bool has_capability(int capability)
 {
@@ -19,30 +22,66 @@ static bool has_capability(int capability)
            (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+static bool is_privileged(void)
+{
+    return has_capability(CAP_SYS_ADMIN) ||
+           (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
+/* The weaker mode, which Secure Boot sets, takes nothing that whylat uses. */
+static bool lockdown_hides_memory(void)
+{
+    char modes[128];
+
+    return small_file_text(modes, sizeof(modes), "/sys/kernel/security/lockdown") == 0 &&
+           strstr(modes, "[confidentiality]");
+}
+
+/* Before Linux 5.11. There libbpf has lifted the limit, unless it may not. */
+static bool locked_memory_limits_maps(struct rlimit *limit)
+{
+    return getrlimit(RLIMIT_MEMLOCK, limit) == 0 && limit->rlim_cur != RLIM_INFINITY &&
+           kernel_has_field("bpf_map_memory", "user");
+}
+
 char *refusal_explain(int error, char *out, size_t size)
 {
-    bool privileged =
-        has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+    struct rlimit locked;
 
-    if (!privileged)
+    /* These can make any probe of the kernel fail, so they come first. */
+    if (error == -EMFILE || error == -ENFILE)
+        snprintf(out, size, "the BPF programs did not load (%s)", strerror(-error));
+    else if (!is_privileged())
         text_copy(out, size,
                   "tracing needs root, or CAP_BPF and CAP_PERFMON: run it with sudo, or "
                   "'setcap cap_bpf,cap_perfmon+ep' on the binary");
+    else if (error == -ENOMEM)
+        text_copy(out, size, "no memory for the BPF maps: ask for smaller rings, or fewer CPUs");
+    else if (lockdown_hides_memory())
+        text_copy(out, size,
+                  "the kernel is in lockdown (confidentiality), so BPF may not read its memory: "
+                  "boot with lockdown=integrity, which whylat works with");
     else if (access(KERNEL_BTF, R_OK))
         text_copy(out, size,
                   "the kernel offers no BTF at " KERNEL_BTF ": tracing needs a kernel built "
                   "with CONFIG_DEBUG_INFO_BTF, and /sys mounted");
+    else if (error == -EPERM && locked_memory_limits_maps(&locked))
+        snprintf(out, size,
+                 "this kernel counts BPF maps as locked memory, which is limited to %llu KiB: run "
+                 "it with sudo, add CAP_SYS_RESOURCE, or raise 'ulimit -l' (LimitMEMLOCK in a "
+                 "service)",
+                 (unsigned long long)locked.rlim_cur / 1024);
     else if (error == -EPERM)
         text_copy(out, size,
-                  "the kernel refused BPF despite the capabilities: a user namespace, a seccomp "
-                  "filter or lockdown is in the way; in a container, add CAP_BPF and CAP_PERFMON "
-                  "in the host's user namespace");
-    else if (error == -ENOMEM)
-        text_copy(out, size, "no memory for the BPF maps: ask for smaller rings, or fewer CPUs");
+                  "the kernel refused BPF despite the capabilities: a user namespace or a seccomp "
+                  "filter is in the way; in a container, add CAP_BPF and CAP_PERFMON in the "
+                  "host's user namespace");
+    else if (kernel_btf_get() && !kernel_has_helper("per_cpu_ptr"))
+        text_copy(out, size, "this kernel's BPF is too old: whylat needs that of Linux 5.10");
     else
         snprintf(out, size,
-                 "the BPF programs did not load (%s): whylat needs Linux 6.1 or later; "
-                 "WHYLAT_DEBUG=1 shows the kernel's reason",
+                 "the BPF programs did not load (%s): WHYLAT_DEBUG=1 shows the kernel's reason",
                  strerror(-error));
+    limits_explain(error, out, size);
     return out;
 }

@@ -7,7 +7,7 @@
 #define PACKET_OUTGOING 4
 #define ROCE_OPCODE_OFFSET 42 /* behind the Ethernet, IPv4 and UDP headers */
 #define LAST_REQUEST_OPCODE 0x0c
-#define MAX_SPINS (1 << 23)
+#define SPINS 200 /* at each of three levels */
 
 struct __sk_buff {
     __u32 len;
@@ -18,9 +18,21 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct hold_order order;
 
-static long is_due(__u32 spin, __u64 *due_ns)
+/* Linux 5.10 has no bpf_loop(), but it verifies a global function only once. */
+__noinline int spin_briefly(__u64 due_ns)
 {
-    return bpf_ktime_get_ns() >= *due_ns;
+    for (int i = 0; i < SPINS; i++)
+        if (bpf_ktime_get_ns() >= due_ns)
+            return true;
+    return false;
+}
+
+__noinline int spin_longer(__u64 due_ns)
+{
+    for (int i = 0; i < SPINS; i++)
+        if (spin_briefly(due_ns))
+            return true;
+    return false;
 }
 
 static __always_inline void hold_if_ordered(void)
@@ -30,7 +42,8 @@ static __always_inline void hold_if_ordered(void)
         return;
     __u64 due_ns = now + order.length_ns;
     order.length_ns = 0;
-    bpf_loop(MAX_SPINS, is_due, &due_ns, 0);
+    for (int i = 0; i < SPINS && !spin_longer(due_ns); i++)
+        continue;
     order.start_ns = now;
     order.end_ns = bpf_ktime_get_ns();
 }

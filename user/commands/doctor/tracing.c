@@ -3,11 +3,13 @@
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "bpfload/kernel_btf.h"
 #include "commands/doctor/doctor.h"
 #include "host/host_counters.h"
+#include "host/perf_event.h"
 #include "host/pmu_event.h"
 #include "host/pmu_sysfs.h"
 #include "host/small_file.h"
@@ -94,6 +96,21 @@ static const struct ability {
      "no hypervisor has reported any steal time", .test = has_steal_time},
 };
 
+/* Only where the tracer loads: to other users, the lines say what root would get. */
+static void judge_perf_events(struct checkup *checkup)
+{
+    int fd = perf_event_open(
+        (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}, 0, -1,
+        -1);
+    const char *refusal = perf_event_refusal(fd);
+
+    if (fd >= 0)
+        close(fd);
+    vector_for_each (line, &checkup->tracing)
+        if (refusal && text_equal(line->name, "faults"))
+            *line = (struct checkup_line){line->name, refusal, NULL, FINDING_UNAVAILABLE};
+}
+
 static struct checkup_line judge_ability(const struct ability *ability, bool has_btf)
 {
     const char *const *tracepoints = ability->tracepoints;
@@ -171,5 +188,7 @@ int doctor_examine_tracing(struct checkup *checkup)
     if (!error)
         checkup->tracing.items[0] = judge_bpf(checkup->names);
     kernel_btf_release();
+    if (!error && checkup->tracing.items[0].state == FINDING_FINE)
+        judge_perf_events(checkup);
     return error ? error : vector_push(&checkup->tracing, judge_kernel_symbols());
 }

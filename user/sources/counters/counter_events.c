@@ -104,10 +104,8 @@ int counter_attach_events(struct counter_session *counter)
         error = attach_software_event(counter, counter->skeleton->progs.enter_fault,
                                       PERF_COUNT_SW_PAGE_FAULTS);
 #endif
-    return error ? log_failure(error,
-                               "cannot open perf events (%s): they need CAP_SYS_ADMIN, or "
-                               "CAP_PERFMON and kernel.perf_event_paranoid at 2 or below",
-                               strerror(-error))
+    return error ? log_failure(error, "cannot open perf events: %s",
+                               perf_event_refusal(error) ?: strerror(-error))
                  : 0;
 }
 

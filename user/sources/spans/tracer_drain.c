@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "host/perf_event.h"
 #include "sources/spans/tracer_internal.h"
 
 /* Long enough for a program that had begun before the stop to finish its record. */
@@ -175,10 +176,9 @@ static int report_fault_error(struct tracer *tracer, unsigned participant)
     int error = describe_sources(tracer, tracer->feed, participant);
 
     return error ? error
-                 : feed_note(tracer->feed, participant,
-                             "page faults are not traced: perf_event_open failed (%s); it needs "
-                             "kernel.perf_event_paranoid at 2 or below, or CAP_SYS_ADMIN",
-                             strerror(-tracer->fault_error));
+                 : feed_note(tracer->feed, participant, "page faults are not traced: %s",
+                             perf_event_refusal(tracer->fault_error)
+                                 ?: strerror(-tracer->fault_error));
 }
 
 long tracer_drain(struct tracer *tracer, const struct feed *feed)
