@@ -13,8 +13,8 @@ enum sample_tag_flag {
 };
 
 /*
- * Rides in perf_event_attr.sig_data, which only signals use otherwise. Unlike a BPF cookie, it
- * passes to the events that new threads inherit.
+ * Rides in aux_watermark and sample_stack_user of perf_event_attr, which the kernel ignores for our
+ * events. Unlike a BPF cookie, it passes to the events that new threads inherit.
  */
 union sample_tag {
     struct {
@@ -23,7 +23,7 @@ union sample_tag {
         __u8 event;
         __u8 flags;
     };
-    __u64 bits;
+    __u32 words[2];
 };
 
 enum sample_flag {

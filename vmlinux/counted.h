@@ -13,8 +13,16 @@ struct irqaction___counted {
 } KERNEL_TYPE;
 
 struct task_struct___counted {
-    void *stack;
     __u64 self_exec_id;
+} KERNEL_TYPE;
+
+/* Either shows that a hash table's lock is safe to take in an NMI. */
+struct bpf_htab {
+    void *map_locked;
+} KERNEL_TYPE;
+
+struct bpf_res_spin_lock {
+    __u32 val;
 } KERNEL_TYPE;
 
 /* The start of siginfo, and a reading of a perf event. Both layouts are ABI. */

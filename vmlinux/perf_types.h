@@ -11,7 +11,9 @@
 #define PERF_THROTTLED (~0ULL)
 
 struct perf_event_attr {
-    __u64 sig_data;
+    __u64 sample_type;
+    __u32 sample_stack_user;
+    __u32 aux_watermark;
 } KERNEL_TYPE;
 
 struct hw_perf_event {
@@ -35,4 +37,8 @@ struct perf_sample_data {
     __u64 sample_flags;
     union perf_sample_weight weight;
     union perf_mem_data_src data_src;
+} KERNEL_TYPE;
+
+struct perf_sample_data___old {
+    __u64 weight; /* before Linux 5.12 */
 } KERNEL_TYPE;

@@ -5,16 +5,18 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+const volatile bool switch_has_state; /* as its fourth argument, from Linux 5.18 on */
+
 static __always_inline int follow_fork(struct task_struct *child)
 {
-    if (find_thread(bpf_get_current_task_btf()))
+    if (find_thread(current_task()))
         find_or_adopt(child);
     return 0;
 }
 
 static __always_inline int follow_exec(void)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct thread *thread = find_thread(task);
 
     if (thread) {
@@ -77,11 +79,16 @@ static __always_inline void count_switch(struct thread *thread, bool voluntary)
 }
 
 SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next,
-             unsigned int previous_state)
+int on_switch(__u64 *arguments)
 {
+    bool preempted = (__u8)arguments[0];
+    struct task_struct *previous = (void *)arguments[1];
+    struct task_struct *next = (void *)arguments[2];
+    /* A wake-up may already have changed the task's own field. */
+    unsigned int previous_state = switch_has_state ? arguments[3] : task_state(previous);
     struct thread *thread = counted_thread(previous);
 
+    count_deferred_nmis();
     switch_syscall_state(previous);
     settle_meters(thread ? thread->serial : 0);
     if (previous_state == TASK_DEAD) {
@@ -106,7 +113,8 @@ int adopt_process(struct bpf_iter__task *context)
     if (find_thread(task))
         return 0;
     struct thread *thread = find_or_adopt(task);
-    if (thread && *(volatile unsigned int *)&task->__state == TASK_DEAD)
+    barrier();
+    if (thread && task_state(task) == TASK_DEAD)
         bury(task, thread);
     adopted_threads += thread != NULL;
     return 0;
@@ -114,8 +122,9 @@ int adopt_process(struct bpf_iter__task *context)
 
 static __always_inline int settle_running(void)
 {
-    struct thread *thread = counted_thread(bpf_get_current_task_btf());
+    struct thread *thread = counted_thread(current_task());
 
+    count_deferred_nmis();
     settle_meters(thread ? thread->serial : 0);
     return 0;
 }

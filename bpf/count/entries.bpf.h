@@ -40,12 +40,12 @@ static __always_inline void switch_syscall_state(struct task_struct *previous)
     if (mark)
         *mark = 1;
     else
-        __sync_fetch_and_add(&status.lost_marks, 1);
+        atomic_add(&status.lost_marks, 1);
 }
 
 static __always_inline void count_syscall(struct cpu_state *cpu, __u32 number)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct count_key key = key_of(cpu->caller, COUNT_SYSCALL, number, task_in_compat_syscall(task));
 
     if (key.owner && counting) {
@@ -86,12 +86,12 @@ int BPF_PROG(enter_syscall_understudy, void *registers, long number)
         cpu->syscall_mark = 0;
         return 0;
     }
-    __u32 *mark = bpf_task_storage_get(&syscall_marks, bpf_get_current_task_btf(), NULL, 0);
+    __u32 *mark = bpf_task_storage_get(&syscall_marks, current_task(), NULL, 0);
     if (mark && *mark) {
         *mark = 0;
         return 0;
     }
-    __sync_fetch_and_add(&status.rescued_syscalls, 1);
+    atomic_add(&status.rescued_syscalls, 1);
     count_syscall(cpu, number);
     return 0;
 }
@@ -99,20 +99,20 @@ int BPF_PROG(enter_syscall_understudy, void *registers, long number)
 SEC("raw_tp/sys_exit")
 int leave_syscall(void *context)
 {
-    close_frame(bpf_get_current_task_btf(), LEVEL_SYSCALL);
+    close_frame(current_task(), LEVEL_SYSCALL);
     return 0;
 }
 
 SEC("raw_tp/sys_exit")
 int leave_syscall_understudy(void *context)
 {
-    close_frame(bpf_get_current_task_btf(), LEVEL_SYSCALL);
+    close_frame(current_task(), LEVEL_SYSCALL);
     return 0;
 }
 
 static __always_inline int count_fault(bool user)
 {
-    struct thread *thread = counted_thread(bpf_get_current_task_btf());
+    struct thread *thread = counted_thread(current_task());
 
     if (!thread)
         return 0;
@@ -124,7 +124,7 @@ static __always_inline int count_fault(bool user)
 
 static __always_inline int count_trap(__u32 signal, __u32 code)
 {
-    struct thread *thread = counted_thread(bpf_get_current_task_btf());
+    struct thread *thread = counted_thread(current_task());
 
     if (thread) {
         struct count_key key = key_of(thread->serial, COUNT_TRAP, signal, code);
@@ -158,7 +158,7 @@ int enter_fault(struct bpf_perf_event_data *context)
 {
     __u64 mode = context->regs.pstate;
 
-    __sync_fetch_and_add(&status.software_events, 1);
+    atomic_add(&status.software_events, 1);
     return count_fault((mode & 0xf) == 0);
 }
 #endif
@@ -167,8 +167,8 @@ int enter_fault(struct bpf_perf_event_data *context)
 SEC("perf_event")
 int leave_fault(void *context)
 {
-    __sync_fetch_and_add(&status.software_events, 1);
-    close_frame(bpf_get_current_task_btf(), LEVEL_FAULT);
+    atomic_add(&status.software_events, 1);
+    close_frame(current_task(), LEVEL_FAULT);
     return 0;
 }
 

@@ -15,23 +15,55 @@ struct {
 /* Interrupt tracepoints carry no registers; docs/count.md says how far this can be trusted. */
 static __always_inline bool hit_user_mode(struct task_struct *task, void *context)
 {
-    if (task->flags & (PF_KTHREAD | PF_EXITING) || !task->mm)
+    if (TASK_FIELD(task, flags) & (PF_KTHREAD | PF_EXITING) || !TASK_FIELD(task, mm))
         return false;
-    struct pt_regs *entry = (struct pt_regs *)bpf_task_pt_regs(task);
+    struct pt_regs *entry = task_registers(task);
 #if defined(__TARGET_ARCH_x86)
     /* Only an interrupt of user mode is handled on the task's own stack. */
-    __u64 stack = (__u64)((struct task_struct___counted *)task)->stack;
-
-    return entry->orig_ax == -1UL && (__u64)context >= stack && (__u64)context < (__u64)entry;
+    return syscall_in(entry) == -1 && on_task_stack(task, entry, context);
 #else
-    return entry->syscallno == -1;
+    return syscall_in(entry) == -1;
 #endif
+}
+
+/*
+ * Before Linux 5.11, an NMI that adds to a hash table can wait forever for a lock that its own CPU
+ * holds. There the NMI leaves a note, and the next interrupt or context switch counts it.
+ */
+static __always_inline bool defers_nmis(void)
+{
+    return !bpf_core_field_exists(((struct bpf_htab *)0)->map_locked) &&
+           !bpf_core_type_exists(struct bpf_res_spin_lock);
+}
+
+static __always_inline void count_deferred_nmis(void)
+{
+    struct cpu_state *cpu = defers_nmis() ? this_cpu() : NULL;
+
+    if (!cpu || !cpu->deferred_nmis.count)
+        return;
+    struct count_value owed = cpu->deferred_nmis;
+    struct count_key key = key_of(bpf_get_smp_processor_id(), COUNT_NMI, 0, 0);
+
+    atomic_add(&cpu->deferred_nmis.count, -owed.count);
+    atomic_add(&cpu->deferred_nmis.user, -owed.user);
+    atomic_add(&cpu->deferred_nmis.ns, -owed.ns);
+    if (verifying && counting)
+        add_to(&cpu_counts, &key, owed.count, 0);
+    struct thread *thread = counted_thread(current_task());
+    if (!thread)
+        return;
+    key.owner = thread->serial;
+    add_to(&counts, &key, owed.count, owed.user);
+    struct count_value *value = bpf_map_lookup_elem(&counts, &key);
+    if (value)
+        value->ns += owed.ns;
 }
 
 /* Counts an interrupt, whose key gets its owner here. Returns the thread that it hit. */
 static __always_inline struct thread *count_interrupt(void *context, struct count_key *key)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct thread *thread = counted_thread(task);
 
     if (verifying && counting) {
@@ -47,6 +79,7 @@ static __always_inline struct thread *count_interrupt(void *context, struct coun
 
 static __always_inline void enter_interrupt(void *context, struct count_key key, __u32 histogram)
 {
+    count_deferred_nmis();
     struct thread *thread = count_interrupt(context, &key);
 
     if (!thread)
@@ -75,7 +108,7 @@ static __always_inline __u32 label_of(const char *name, __u64 instance)
 SEC("raw_tp")
 int leave_interrupt(void *context)
 {
-    close_frame(bpf_get_current_task_btf(), LEVEL_HARDIRQ);
+    close_frame(current_task(), LEVEL_HARDIRQ);
     return 0;
 }
 
@@ -102,15 +135,26 @@ int BPF_PROG(enter_ipi, const char *reason)
     return 0;
 }
 
+/* bpf_strncmp() came in Linux 5.17. */
+static __always_inline bool is_named(const char *text, const char *name, int size)
+{
+    char difference = 0;
+
+#pragma unroll
+    for (int i = 0; i < size; i++)
+        difference |= text[i] ^ name[i];
+    return !difference;
+}
+
 static __always_inline __u32 histogram_of_line(const char *name)
 {
     char text[12] = {};
 
     bpf_probe_read_kernel_str(text, sizeof(text), name);
-    if (!bpf_strncmp(text, sizeof(text), "IPI"))
+    if (is_named(text, "IPI", sizeof("IPI")))
         return COUNT_HISTOGRAM_IPI;
-    return bpf_strncmp(text, sizeof(text), "arch_timer") ? COUNT_HISTOGRAM_IRQ
-                                                         : COUNT_HISTOGRAM_TIMER;
+    return is_named(text, "arch_timer", sizeof("arch_timer")) ? COUNT_HISTOGRAM_TIMER
+                                                              : COUNT_HISTOGRAM_IRQ;
 }
 #endif
 
@@ -136,7 +180,7 @@ int BPF_PROG(enter_handler, int irq, struct irqaction___counted *action)
         enter_interrupt(ctx, key, histogram);
         return 0;
     }
-    struct thread *thread = timing ? counted_thread(bpf_get_current_task_btf()) : NULL;
+    struct thread *thread = timing ? counted_thread(current_task()) : NULL;
     if (thread) {
         key.owner = thread->serial;
         add_to(&counts, &key, 0, false);
@@ -161,6 +205,24 @@ static __always_inline bool begins_nmi(struct cpu_state *cpu, __u64 handler)
 }
 
 #if defined(__TARGET_ARCH_x86)
+static __always_inline int defer_nmi(void *context, struct cpu_state *cpu, bool begins, __u64 ns)
+{
+    struct task_struct *task = current_task();
+    struct thread *thread = find_thread(task);
+
+    if (!counting)
+        return 0;
+    cpu->deferred_nmis.count += begins;
+    cpu->deferred_nmis.user += begins && hit_user_mode(task, context);
+    if (!thread || !timing)
+        return 0;
+    cpu->deferred_nmis.ns += ns;
+    atomic_add(&thread->accounted_ns, ns);
+    if (keeps_histograms && begins)
+        add_to_histogram(COUNT_HISTOGRAM_NMI, ns);
+    return 0;
+}
+
 SEC("raw_tp/nmi_handler")
 int BPF_PROG(after_nmi_handler, __u64 handler, __u64 ns)
 {
@@ -170,8 +232,9 @@ int BPF_PROG(after_nmi_handler, __u64 handler, __u64 ns)
     if (!cpu)
         return 0;
     bool begins = begins_nmi(cpu, handler);
-    struct thread *thread =
-        begins ? count_interrupt(ctx, &key) : counted_thread(bpf_get_current_task_btf());
+    if (defers_nmis())
+        return defer_nmi(ctx, cpu, begins, ns);
+    struct thread *thread = begins ? count_interrupt(ctx, &key) : counted_thread(current_task());
     if (!thread || !timing)
         return 0;
     key.owner = thread->serial;
@@ -185,7 +248,7 @@ int BPF_PROG(after_nmi_handler, __u64 handler, __u64 ns)
 SEC("raw_tp/softirq_entry")
 int BPF_PROG(enter_softirq, __u32 number)
 {
-    struct thread *thread = counted_thread(bpf_get_current_task_btf());
+    struct thread *thread = counted_thread(current_task());
 
     if (!thread)
         return 0;
@@ -198,6 +261,6 @@ int BPF_PROG(enter_softirq, __u32 number)
 SEC("raw_tp/softirq_exit")
 int leave_softirq(void *context)
 {
-    close_frame(bpf_get_current_task_btf(), LEVEL_SOFTIRQ);
+    close_frame(current_task(), LEVEL_SOFTIRQ);
     return 0;
 }

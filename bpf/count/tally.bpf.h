@@ -39,6 +39,7 @@ struct perf_events cycles SEC(".maps");
 struct cpu_state {
     __u64 meters[COUNT_METERS]; /* at the last settling */
     __u64 nmi_handlers[NMI_HANDLERS];
+    struct count_value deferred_nmis;
     __u32 nmi_handler_count;
     volatile __u32 settling;
     volatile __u32 caller; /* the running thread's serial number, from its first syscall on */
@@ -66,7 +67,8 @@ static __always_inline struct count_key key_of(__u32 owner, enum count_group gro
                               tag};
 }
 
-static __always_inline void add_to(void *table, const struct count_key *key, __u64 count, bool user)
+static __always_inline void add_to(void *table, const struct count_key *key, __u64 count,
+                                   __u64 user)
 {
     struct count_value *value = bpf_map_lookup_elem(table, key);
 
@@ -77,7 +79,7 @@ static __always_inline void add_to(void *table, const struct count_key *key, __u
     }
     struct count_value first = {.count = count, .user = user};
     if (bpf_map_update_elem(table, key, &first, BPF_NOEXIST))
-        __sync_fetch_and_add(&status.dropped_events, 1);
+        atomic_add(&status.dropped_events, 1);
 }
 
 static __noinline void add_to_histogram(__u32 histogram, __u64 ns)
@@ -99,7 +101,7 @@ static __always_inline void add_time(struct thread *thread, const struct count_k
 
     if (value)
         value->ns += ns;
-    __sync_fetch_and_add(&thread->accounted_ns, ns);
+    atomic_add(&thread->accounted_ns, ns);
 }
 
 static __always_inline void open_frame(struct thread *thread, enum level level,
@@ -128,7 +130,7 @@ static __always_inline void close_frame(struct task_struct *task, enum level lev
 
     frame->start_ns = 0;
     add_time(thread, &frame->key, own_ns);
-    if (keeps_histograms && task->pid)
+    if (keeps_histograms && TASK_FIELD(task, pid))
         add_to_histogram(frame->histogram, own_ns);
 }
 
@@ -140,7 +142,7 @@ static __always_inline __u64 read_pmu(void *events)
     if (!bpf_perf_event_read_value(events, CURRENT_CPU, &value, sizeof(value)) &&
         value.running == value.enabled)
         return value.counter + 1;
-    __sync_fetch_and_add(&status.unreadable_meters, 1);
+    atomic_add(&status.unreadable_meters, 1);
     return 0;
 }
 

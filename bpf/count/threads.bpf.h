@@ -6,7 +6,7 @@
 #include "counted.h"
 
 #define ROOT_PID_NAMESPACE 0xEFFFFFFCU
-#define SERIAL_ATTEMPTS 3
+#define SERIAL_ATTEMPTS 8
 
 const volatile __u32 scope;
 const volatile __u32 pid_namespace;
@@ -17,7 +17,7 @@ volatile __u64 cgroup_id;
 volatile __u32 pid_at_exec; /* joins the family when it execs */
 volatile __u32 pid_to_adopt;
 __u32 adopted_threads;
-__u32 last_serial;
+volatile __u32 last_serial;
 struct count_status status;
 
 /* Events that can be open at once on one thread. */
@@ -59,8 +59,6 @@ struct {
     __type(value, struct count_identity);
 } identities SEC(".maps");
 
-static const struct thread blank_thread;
-
 static __always_inline struct thread *find_thread(struct task_struct *task)
 {
     __u64 address = (__u64)task;
@@ -70,32 +68,36 @@ static __always_inline struct thread *find_thread(struct task_struct *task)
 
 static __always_inline __u32 visible_pid(struct task_struct *task)
 {
-    return pid_namespace == ROOT_PID_NAMESPACE ? task->tgid : task_pid_in(task, pid_namespace);
+    return pid_namespace == ROOT_PID_NAMESPACE ? TASK_FIELD(task, tgid)
+                                               : task_pid_in(task, pid_namespace);
 }
 
 static __noinline void identify(struct task_struct *task, struct count_identity *identity)
 {
-    struct task_struct *leader = task->group_leader;
+    struct task_struct *leader = TASK_FIELD(task, group_leader);
+    struct task_struct___counted *counted = (void *)task;
+    __u32 tgid = TASK_FIELD(task, tgid);
+    __u32 pid = TASK_FIELD(task, pid);
 
     /* An exec from a thread hands the leader's start time on. All idle tasks are process 0. */
-    identity->process = task->tgid ? leader->start_time ^ (__u64)task->tgid << 42 : 0;
+    identity->process = tgid ? TASK_FIELD(leader, start_time) ^ (__u64)tgid << 42 : 0;
     identity->pid = visible_pid(task);
-    identity->tid =
-        pid_namespace == ROOT_PID_NAMESPACE ? task->pid : task_tid_in(task, pid_namespace);
-    identity->exec_count = ((struct task_struct___counted *)task)->self_exec_id;
-    identity->is_leader = task->pid == task->tgid;
+    identity->tid = pid_namespace == ROOT_PID_NAMESPACE ? pid : task_tid_in(task, pid_namespace);
+    identity->exec_count = TASK_FIELD(counted, self_exec_id);
+    identity->is_leader = pid == tgid;
     bpf_probe_read_kernel_str(identity->comm, TASK_COMM_LEN, task->comm);
     bpf_probe_read_kernel_str(identity->leader_comm, TASK_COMM_LEN, leader->comm);
 }
 
-/* Serial numbers wrap on a host that runs for months, so one may still be taken. */
+/* A number may be taken: two CPUs can read the same one, and they wrap after months. */
 static __always_inline __u32 register_identity(struct task_struct *task)
 {
     struct count_identity identity = {};
 
     identify(task, &identity);
     for (int attempt = 0; attempt < SERIAL_ATTEMPTS; attempt++) {
-        __u32 serial = __sync_fetch_and_add(&last_serial, 1) + 1;
+        atomic_add(&last_serial, 1);
+        __u32 serial = last_serial;
 
         if (serial && !bpf_map_update_elem(&identities, &serial, &identity, BPF_NOEXIST))
             return serial;
@@ -106,26 +108,22 @@ static __always_inline __u32 register_identity(struct task_struct *task)
 static __noinline void adopt(struct task_struct *task)
 {
     __u64 address = (__u64)task;
-    __u32 serial = register_identity(task);
+    struct thread thread = {.serial = register_identity(task)};
 
-    if (serial)
-        bpf_map_update_elem(&threads, &address, &blank_thread, BPF_NOEXIST);
-    struct thread *thread = find_thread(task);
-
-    /* An interrupt may have adopted the task in the meantime. */
-    if (serial && thread && !__sync_val_compare_and_swap(&thread->serial, 0, serial))
+    if (thread.serial && !bpf_map_update_elem(&threads, &address, &thread, BPF_NOEXIST))
         return;
-    if (serial)
-        bpf_map_delete_elem(&identities, &serial);
-    if (!thread)
-        __sync_fetch_and_add(&status.dropped_threads, 1);
+    if (thread.serial)
+        bpf_map_delete_elem(&identities, &thread.serial);
+    /* An interrupt may have adopted the task in the meantime. */
+    if (!find_thread(task))
+        atomic_add(&status.dropped_threads, 1);
 }
 
 static __always_inline struct thread *find_or_adopt(struct task_struct *task)
 {
     struct thread *thread = find_thread(task);
 
-    if (thread && thread->serial)
+    if (thread)
         return thread;
     adopt(task);
     return find_thread(task);
@@ -139,7 +137,7 @@ static __always_inline void bury(struct task_struct *task, struct thread *thread
     bpf_map_delete_elem(&threads, &address);
     if (identity)
         identity->is_dead = 1;
-    __sync_fetch_and_add(&status.deaths, 1);
+    atomic_add(&status.deaths, 1);
 }
 
 static __always_inline bool on_chosen_cpu(void)
@@ -163,8 +161,9 @@ static __always_inline struct thread *counted_thread(struct task_struct *task)
         return find_thread(task);
     if (scope == COUNT_SCOPE_CPUS && !on_chosen_cpu())
         return NULL;
-    if (scope == COUNT_SCOPE_CGROUP && (!task->pid || !task_under_cgroup(task, is_counted_cgroup)))
+    if (scope == COUNT_SCOPE_CGROUP &&
+        (!TASK_FIELD(task, pid) || !task_under_cgroup(task, is_counted_cgroup)))
         return NULL;
     /* A task in its last switch must not come back: its address is about to be reused. */
-    return task->__state == TASK_DEAD ? find_thread(task) : find_or_adopt(task);
+    return task_state(task) == TASK_DEAD ? find_thread(task) : find_or_adopt(task);
 }

@@ -45,7 +45,10 @@ static __always_inline __u16 pick(union sample_tag tag)
     bool lucky = bpf_get_prandom_u32() % tag.thinning == 0;
     if (!(tag.flags & TAG_FIXED))
         return lucky ? SAMPLE_PICKED : 0;
-    bool due = (__sync_fetch_and_add(&totals_of(tag)->overflows, 1) + 1) % tag.thinning == 0;
+    volatile __u64 *overflows = &totals_of(tag)->overflows;
+
+    atomic_add(overflows, 1);
+    bool due = *overflows % tag.thinning == 0;
     return (due ? SAMPLE_PICKED : 0) | (lucky ? SAMPLE_CONTROL : 0);
 }
 
@@ -64,19 +67,29 @@ static __always_inline __u16 describe_ip(struct bpf_perf_event_data *context, __
     return flags | ((__s64)*ip < 0 ? SAMPLE_KERNEL : 0);
 }
 
+/* In either form of the weight, the low 32 bits are the load's latency. */
+static __always_inline __u32 latency_in(struct perf_sample_data *data)
+{
+    struct perf_sample_data___old *old = (void *)data;
+
+    return bpf_core_field_exists(data->weight.full) ? BPF_CORE_READ(data, weight.full)
+                                                    : BPF_CORE_READ(old, weight);
+}
+
 static __always_inline void describe_access(struct bpf_perf_event_data *context,
-                                            struct perf_sample_data *data,
+                                            struct perf_sample_data *data, struct perf_event *event,
                                             struct sample_record *record)
 {
-    __u64 valid = BPF_CORE_READ(data, sample_flags);
+    /* A kernel without the flags sets every field that the event asks for. */
+    __u64 valid = bpf_core_field_exists(data->sample_flags)
+                      ? BPF_CORE_READ(data, sample_flags)
+                      : BPF_CORE_READ(event, attr.sample_type) | PERF_SAMPLE_ADDR;
     __u64 address = context->addr;
 
     record->data_address = valid & PERF_SAMPLE_ADDR ? address : 0;
     record->data_source = valid & PERF_SAMPLE_DATA_SRC ? BPF_CORE_READ(data, data_src.val) : 0;
-    /* In either form of the weight, the low 32 bits are the load's latency. */
-    record->latency = valid & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT)
-                          ? (__u32)BPF_CORE_READ(data, weight.full)
-                          : 0;
+    record->latency =
+        valid & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT) ? latency_in(data) : 0;
 }
 
 static __always_inline bool fill(struct bpf_perf_event_data *context, struct sample_record *record)
@@ -88,10 +101,11 @@ static __always_inline bool fill(struct bpf_perf_event_data *context, struct sam
     bpf_probe_read_kernel(pointers, sizeof(pointers), context);
     struct perf_sample_data *data = (void *)pointers[1];
     struct perf_event *event = (void *)pointers[2];
-    union sample_tag tag = {.bits = BPF_CORE_READ(event, attr.sig_data)};
+    union sample_tag tag = {.words = {BPF_CORE_READ(event, attr.aux_watermark),
+                                      BPF_CORE_READ(event, attr.sample_stack_user)}};
 
     if (BPF_CORE_READ(event, hw.interrupts) == PERF_THROTTLED)
-        __sync_fetch_and_add(&totals_of(tag)->throttles, 1);
+        atomic_add(&totals_of(tag)->throttles, 1);
     record->flags = pick(tag);
     if (!record->flags)
         return false;
@@ -103,7 +117,7 @@ static __always_inline bool fill(struct bpf_perf_event_data *context, struct sam
     record->tid = pid_namespace ? task_tid_in(task, pid_namespace) : (__u32)ids;
     record->cpu = bpf_get_smp_processor_id();
     bpf_get_current_comm(record->comm, sizeof(record->comm));
-    describe_access(context, data, record);
+    describe_access(context, data, event, record);
     return true;
 }
 
@@ -118,7 +132,7 @@ static __always_inline void emit(struct sample_record *record, __u64 size)
     }
     if ((!ring || bpf_ringbuf_output(ring, record, size, BPF_RB_NO_WAKEUP)) &&
         record->flags & SAMPLE_PICKED)
-        __sync_fetch_and_add(&totals_of(record->tag)->lost[record->tag.flags & TAG_PARTICIPANT], 1);
+        atomic_add(&totals_of(record->tag)->lost[record->tag.flags & TAG_PARTICIPANT], 1);
 }
 
 SEC("perf_event")
@@ -142,11 +156,11 @@ static __always_inline __u64 take_chain(void *context, void *out, __u64 flags)
 
 static __always_inline void take_user_registers(struct stack_record *record)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     bpf_user_pt_regs_t registers = {0};
 
-    if (task->mm && !(task->flags & PF_KTHREAD))
-        bpf_probe_read_kernel(&registers, sizeof(registers), (void *)bpf_task_pt_regs(task));
+    if (TASK_FIELD(task, mm) && !(TASK_FIELD(task, flags) & PF_KTHREAD))
+        bpf_probe_read_kernel(&registers, sizeof(registers), task_registers(task));
 #if defined(__TARGET_ARCH_x86)
     record->user_ip = registers.ip;
     record->user_stack = registers.sp;

@@ -190,7 +190,7 @@ START_TEST(bad_events_are_explained)
 START_TEST(intel_loads)
 {
     const uint64_t needed =
-        PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_CALLCHAIN;
+        PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_CALLCHAIN;
 
     skylake();
     ck_assert_int_eq(pmu_event_for_loads(devices, 100, &event, &failure), 0);

@@ -79,6 +79,9 @@ static int configure(struct counter_session *counter)
     skeleton->rodata->keeps_histograms = options->histograms;
     skeleton->rodata->verifying = options->per_cpu;
     skeleton->rodata->has_understudies = programs_can_be_preempted();
+    skeleton->rodata->switch_has_state = kernel_tracepoint_arguments("sched_switch") > 3;
+    /* Task storage came in Linux 5.11. */
+    bpf_map__set_autocreate(skeleton->maps.syscall_marks, skeleton->rodata->has_understudies);
     if (options->meters)
         skeleton->rodata->meter_count = counter->pmu_events.count ? COUNT_METERS : COUNT_CPU_NS + 1;
 

@@ -99,7 +99,7 @@ struct perf_event_attr sample_plan_attr(const struct sample_plan *plan,
     if (request->data_addresses || event->is_memory)
         attr.sample_type |= PERF_SAMPLE_ADDR;
     if (event->is_memory)
-        attr.sample_type |= PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_STRUCT;
+        attr.sample_type |= PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
     /* The kernel lets a program read the stack of a precise sample only from this chain. */
     if (request->stacks && attr.precise_ip)
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "host/perf_event.h"
 #include "host/pmu_parse.h"
 #include "host/small_file.h"
 #include "sample_record.h"
@@ -38,9 +39,8 @@ int sample_streams_plan(struct sample_streams *streams)
 
 static const char *advice_on(const struct pmu_event *event, int error, bool per_cpu)
 {
-    if (error == -EACCES || error == -EPERM)
-        return "it needs root or CAP_PERFMON, and in a container a seccomp profile that allows "
-               "perf_event_open";
+    if (perf_event_refusal(error))
+        return perf_event_refusal(error);
     if (error == -EMFILE || error == -E2BIG)
         return "there are too many threads and events; raise 'ulimit -n', or sample with --cpu";
     if (event->nature == NATURE_WATCHPOINT)
@@ -69,7 +69,8 @@ static int open_variant(struct sample_streams *streams, const struct perf_target
             sample_plan_attr(&streams->plans[stream->event], event, &streams->request, *base,
                              &streams->random_state);
 
-        attr.sig_data = tag.bits;
+        attr.aux_watermark = tag.words[0];
+        attr.sample_stack_user = tag.words[1];
         int fd = perf_target_open(target, attr, stream->leader_fd);
         if (fd >= 0 || fd == -ESRCH || *settled || base->precise_ip <= event->is_memory) {
             *settled |= fd >= 0;
