@@ -147,8 +147,9 @@ static __always_inline void begin_asleep(struct thread *thread, struct task_stru
         thread->flags = RECORD_WAS_ASLEEP;
 }
 
-static __always_inline void end_phase(struct cpu_state *here, struct thread *thread,
-                                      struct task_struct *task, __u64 now_ns)
+/* Not inlined: a chain of calls has 512 bytes of stack, so it should hold one record only. */
+static __noinline void end_phase(struct cpu_state *here, struct thread *thread,
+                                 struct task_struct *task, __u64 now_ns)
 {
     struct record record = {0};
 
@@ -165,11 +166,12 @@ static __always_inline void end_phase(struct cpu_state *here, struct thread *thr
 
 static __always_inline struct thread *need_thread(struct task_struct *task, __u8 participant)
 {
+    static const struct thread blank;
     struct thread *thread = find_thread(task);
 
     if (thread)
         return thread;
-    if (bpf_map_update_elem(&threads, &task, &(struct thread){0}, BPF_NOEXIST))
+    if (bpf_map_update_elem(&threads, &task, &blank, BPF_NOEXIST))
         count_untraced_thread(participant);
     return find_thread(task);
 }
@@ -213,6 +215,12 @@ static __always_inline void switch_in(struct cpu_state *here, struct thread *inc
     here->call_sender.known = here->reschedule_sender.known = false;
 }
 
+/* PREEMPT_RT preempts softirqs; the rest of one goes to the task that carries it. */
+static __noinline void cut_softirq(void *context, struct cpu_state *here)
+{
+    interrupt_close(context, here, &here->soft);
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
@@ -223,9 +231,8 @@ int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct
     struct thread *incoming = next->pid ? find_thread(next) : NULL;
     __u64 now_ns = incoming || cpu_matters(here) ? bpf_ktime_get_ns() : 0;
 
-    /* PREEMPT_RT preempts softirqs; the rest of one goes to the task that carries it. */
     if (here->soft.active)
-        interrupt_close(ctx, here, &here->soft);
+        cut_softirq(ctx, here);
     if (here->queued)
         flush_occupant(bpf_get_smp_processor_id(), now_ns);
     if (here->running.tid)
