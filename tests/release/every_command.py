@@ -51,7 +51,7 @@ def check_every_tracer(machine, whylat):
     check_trace(machine, whylat, "-f", "handle_request")
     counted = document_of(machine, whylat, "count", "--", loop, "fault", 1, 0)
     assert counted["total"]["page_faults"] >= 4096
-    profile = document_of(machine, whylat, "profile", "--", loop, "none", 5000)
+    profile = document_of(machine, whylat, "profile", "--by", "line", "--", loop, "none", 5000)
     assert profile["samples"] > 0 and "marked_loop.c" in json.dumps(profile)
 
     looping = machine.spawn(loop, "block", 0)

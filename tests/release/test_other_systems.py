@@ -71,7 +71,7 @@ def test_a_system_that_is_too_old_is_told_before_anything_is_installed(host):
 
 def test_both_commands_work_with_the_gaps_of_ubuntu_22_04(host):
     """Debian 11 has them all: no <sys/pidfd.h>, and an old libbpf and bpftool."""
-    root = root_with_checkout("11", "11", "libbpf-dev")
+    root = root_with_checkout("11", "11", "libbpf-dev", (ROOT / "scripts/build-libbpf").read_text())
     check_both_commands(host, root, OFFER_NEWER_KERNEL_SOURCE + "wrapper=/usr/sbin/bpftool"
                         + UBUNTUS_WRAPPER)
     run = root.sh(host, f"cd {CHECKOUT}; rm -r $(scripts/toolchain prefix); make", status=2,

@@ -37,6 +37,14 @@ def unpack(machine, arch="x86_64"):
     return binary
 
 
+def copy_into_memory(guest, *files):
+    """A guest reads the test's folder without a cache, which is too slow to run programs from."""
+    guest.run("mkdir", "/run/portable")
+    guest.defer("rm -r /run/portable")
+    guest.run("cp", *files, "/run/portable", timeout=200)
+    return "/run/portable/whylat"
+
+
 def copy_libraries(machine, folder, *patterns):
     (libraries := machine.directory / "libraries").mkdir(exist_ok=True)
     for pattern in patterns:
@@ -147,7 +155,7 @@ def test_the_rpm_installs_runs_and_goes(host):
 
 @pytest.mark.on("6.1", "arm64")
 def test_verbs_run_on_the_hosts_own_libraries(guest):
-    whylat = [unpack(guest, "aarch64" if guest.spec.is_arm64 else "x86_64")]
+    whylat = [copy_into_memory(guest, unpack(guest, guest.run("uname", "-m").stdout.strip()))]
     check_main_job(guest, whylat)
     check_verbs(guest, whylat)
     check_verbs(guest, whylat, "-R")
@@ -157,19 +165,19 @@ def test_verbs_run_on_the_hosts_own_libraries(guest):
 def test_verbs_run_on_the_libraries_of_debian_11(guest):
     old = Root("verbs", "11", "ibverbs-providers librdmacm1").path("/usr/lib/x86_64-linux-gnu")
     libraries = copy_libraries(guest, old, "libibverbs.so.1", "librdmacm.so.1", "libibverbs/*rxe*")
-    check_verbs(guest, ("env", f"LD_LIBRARY_PATH={libraries}", unpack(guest)), "-R")
+    whylat = copy_into_memory(guest, unpack(guest), *libraries.iterdir())
+    check_verbs(guest, ("env", "LD_LIBRARY_PATH=/run/portable", whylat), "-R")
 
 
 @pytest.mark.on("6.1")
 @pytest.mark.parametrize("library, flags", [("libibverbs", ""), ("librdmacm", "-R")])
 def test_a_missing_rdma_library_is_named(guest, library, flags):
-    whylat = unpack(guest)
-    guest.sh("mkdir /run/hidden")
+    whylat = copy_into_memory(guest, unpack(guest))
+    guest.sh(f"modprobe overlay; mkdir /run/hidden; mknod /run/hidden/{library}.so.1 c 0 0")
     guest.defer("rm -r /run/hidden")
-    hidden = ("unshare", "--mount", "sh", "-ec", f"""
-        mknod /run/hidden/{library}.so.1 c 0 0 2>/dev/null || :; modprobe overlay
-        mount -t overlay -o lowerdir=/run/hidden:$0 none $0; exec "$@"
-    """, "/usr/lib/x86_64-linux-gnu", whylat)
+    hidden = ("unshare", "--mount", "sh", "-ec",
+              'mount -t overlay -o lowerdir=/run/hidden:$0 none $0; exec "$@"',
+              "/usr/lib/x86_64-linux-gnu", whylat)
     run = guest.run(*hidden, "run", *flags.split(), "-n", 10, status=1)
     assert f"needs this host's {library}.so.1: 'dnf install {library}'" in run.stderr
     assert "No such file" in run.stderr
