@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct pmu_events events;
-    struct pmu_failure failure = {""};
+    struct failure failure = {0};
     char *text = strndup((const char *)data, size);
 
     events.count = 0;

@@ -18,7 +18,7 @@
 
 static char devices[PATH_MAX];
 static struct pmu_event event;
-static struct pmu_failure failure;
+static struct failure failure;
 
 static void virtual_machine(void)
 {
@@ -181,6 +181,7 @@ START_TEST(bad_events_are_explained)
 
     skylake();
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        failure = (struct failure){0};
         ck_assert_int_lt(pmu_events_parse(devices, cases[i][0], &(struct pmu_events){0}, &failure),
                          0);
         ck_assert_msg(strstr(failure.text, cases[i][1]), "%s: %s", cases[i][0], failure.text);
@@ -249,6 +250,7 @@ START_TEST(arm_and_virtual_machines_are_not_precise)
     entry("armv8_pmuv3_0", "events/ld_retired", "event=0x0006");
     ck_assert(parsed("ld_retired:pp").type == 8 && event.nature == NATURE_LOADS);
     ck_assert_int_eq(event.offered, PRECISION_NONE);
+    failure = (struct failure){0};
     ck_assert_int_eq(pmu_event_for_loads(devices, 30, &event, &failure), -ENOENT);
 }
 

@@ -22,7 +22,7 @@ static const struct argp_option options[] = {
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct loop_sampling_options *sampling = state->input;
-    struct pmu_failure failure;
+    struct failure failure = {0};
     struct pmu_event event;
 
     switch (key) {

@@ -5,7 +5,7 @@
 
 static void add_generic(const char *devices, const char *name, struct pmu_counters *counters)
 {
-    struct pmu_failure failure;
+    struct failure failure = {0};
     struct pmu_event event;
 
     if (pmu_event_parse(devices, name, &event, &failure) == 0)
@@ -20,7 +20,7 @@ static bool add_listed(const struct pmu *pmu, const char *const *names, bool as_
     if (!pmu_has(pmu, "events", names[0]))
         return false;
     for (const char *const *name = names; *name; name++) {
-        struct pmu_failure failure;
+        struct failure failure = {0};
         struct pmu_event event = {0};
 
         if (pmu_has(pmu, "events", *name) && pmu_add_variant(pmu, *name, &event, &failure) == 0)

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/cpu_mask.h"
+#include "base/failure.h"
 #include "model/profile.h"
 
 #define PMU_DEVICES "/sys/bus/event_source/devices"
@@ -44,11 +45,3 @@ struct pmu_events {
     size_t count;
     struct pmu_event list[PROFILE_MAX_EVENTS];
 };
-
-/* Why a name was refused, with the fix. */
-struct pmu_failure {
-    char text[512];
-};
-
-/* Writes the text of a failure, and returns `error`. */
-int pmu_refuse(struct pmu_failure *failure, int error, const char *format, ...) PRINTF_LIKE(3);

@@ -11,7 +11,7 @@
 #define INTEL_MIN_LATENCY 3
 
 static int add_intel_variant(const struct pmu *pmu, struct pmu_event *event,
-                             struct pmu_failure *failure)
+                             struct failure *failure)
 {
     struct pmu_variant *variant = &event->variants[event->variant_count];
     struct pmu_event leader = {0};
@@ -30,7 +30,7 @@ static int add_intel_variant(const struct pmu *pmu, struct pmu_event *event,
 }
 
 int pmu_event_for_loads(const char *devices, uint64_t min_latency, struct pmu_event *event,
-                        struct pmu_failure *failure)
+                        struct failure *failure)
 {
     struct core_pmus cores;
     int error = 0;
@@ -56,8 +56,9 @@ int pmu_event_for_loads(const char *devices, uint64_t min_latency, struct pmu_ev
             error = add_intel_variant(&cores.list[i], event, failure);
     if (error || event->variant_count)
         return error;
-    return pmu_refuse(failure, -ENOENT,
-                      "--mem needs Intel's PEBS load latency or AMD's IBS, and this host offers "
-                      "neither (most virtual machines hide them); '-e page-faults --by data' shows "
-                      "first touches on any host");
+    return failure_set(
+        failure, -ENOENT,
+        "--mem needs Intel's PEBS load latency or AMD's IBS, and this host offers "
+        "neither (most virtual machines hide them); '-e page-faults --by data' shows "
+        "first touches on any host");
 }

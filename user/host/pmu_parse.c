@@ -20,7 +20,7 @@ static bool is_all_of(const char *text, const char *letters)
 }
 
 /* "ADDR[/LENGTH][:rwx]" */
-static int parse_watchpoint(char *text, struct pmu_event *event, struct pmu_failure *failure)
+static int parse_watchpoint(char *text, struct pmu_event *event, struct failure *failure)
 {
     char *length_text = strsep(&text, ":");
     const char *access = text ?: "rw";
@@ -31,14 +31,14 @@ static int parse_watchpoint(char *text, struct pmu_event *event, struct pmu_fail
 
     if (parse_unsigned(address_text, &address) || (!executes && !is_all_of(access, "rw")) ||
         (length_text && parse_unsigned(length_text, &length)))
-        return pmu_refuse(failure, -EINVAL,
-                          "write a watchpoint as mem:ADDRESS[/LENGTH][:rw|w|x], as in "
-                          "mem:0x404040/8:w, not '%s'",
-                          event->name);
+        return failure_set(failure, -EINVAL,
+                           "write a watchpoint as mem:ADDRESS[/LENGTH][:rw|w|x], as in "
+                           "mem:0x404040/8:w, not '%s'",
+                           event->name);
     while (!length_text && address % length)
         length /= 2;
     if (!executes && (length == 0 || length > 8 || !powerof2(length) || address % length))
-        return pmu_refuse(
+        return failure_set(
             failure, -EINVAL,
             "'%s': a watchpoint covers 1, 2, 4 or 8 bytes, at a multiple of its length",
             event->name);
@@ -55,7 +55,7 @@ static int parse_watchpoint(char *text, struct pmu_event *event, struct pmu_fail
 
 /* A generic or raw event goes to every type of core. */
 static int spread(const struct core_pmus *cores, const struct perf_event_attr *attr,
-                  struct pmu_event *event, struct pmu_failure *failure)
+                  struct pmu_event *event, struct failure *failure)
 {
     bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 
@@ -80,7 +80,7 @@ static int spread(const struct core_pmus *cores, const struct perf_event_attr *a
 }
 
 static int parse_name(const char *devices, const char *name, struct pmu_event *event,
-                      struct pmu_failure *failure)
+                      struct failure *failure)
 {
     struct perf_event_attr attr = {0};
     struct core_pmus cores;
@@ -103,17 +103,17 @@ static int parse_name(const char *devices, const char *name, struct pmu_event *e
     if (pmu_find_by_event(devices, name, &other))
         return pmu_add_variant(&other, name, event, failure);
     if (!pmu_libpfm_name(name, &attr))
-        return pmu_refuse(failure, -ENOENT,
-                          "'%s' is no event that perf, sysfs or libpfm4 knows on this host%s; try "
-                          "cycles, cpu-clock, page-faults, rNNN, PMU/TERMS/ or mem:ADDRESS",
-                          name, strchr(name, ':') ? " (tracepoints can't be sampled)" : "");
+        return failure_set(failure, -ENOENT,
+                           "'%s' is no event that perf, sysfs or libpfm4 knows on this host%s; try "
+                           "cycles, cpu-clock, page-faults, rNNN, PMU/TERMS/ or mem:ADDRESS",
+                           name, strchr(name, ':') ? " (tracepoints can't be sampled)" : "");
     event->variants[event->variant_count++].attr = attr;
     return 0;
 }
 
 /* "cpu/event=0x3c,umask=1/", or a plain name with terms of its own: "cycles/period=1000/". */
 static int parse_with_terms(const char *devices, const char *name, char *terms,
-                            struct pmu_event *event, struct pmu_failure *failure)
+                            struct pmu_event *event, struct failure *failure)
 {
     struct pmu pmu = {.devices = devices};
 
@@ -127,7 +127,7 @@ static int parse_with_terms(const char *devices, const char *name, char *terms,
 
         if ((!text_equal(key, "period") && !text_equal(key, "freq")) || !value ||
             parse_unsigned(value, field))
-            return pmu_refuse(failure, -EINVAL, "'%s' takes only period=N or freq=N", name);
+            return failure_set(failure, -EINVAL, "'%s' takes only period=N or freq=N", name);
     }
     return parse_name(devices, name, event, failure);
 }
@@ -164,7 +164,7 @@ static void apply_modifiers(const char *modifiers, struct pmu_event *event)
 
 /* Cuts the modifiers off "name:upp" or "pmu/terms/upp". */
 static int parse_body(const char *devices, char *text, struct pmu_event *event,
-                      const char **modifiers, struct pmu_failure *failure)
+                      const char **modifiers, struct failure *failure)
 {
     char *terms = text_starts_with(text, "mem:") ? NULL : strchr(text, '/');
     char *last = strrchr(text, terms ? '/' : ':');
@@ -172,9 +172,9 @@ static int parse_body(const char *devices, char *text, struct pmu_event *event,
     if (terms) {
         *modifiers = last + 1 + (last[1] == ':');
         if (last == terms || (**modifiers && !is_all_of(*modifiers, MODIFIERS)))
-            return pmu_refuse(failure, -EINVAL,
-                              "write '%s' as PMU/TERMS/, followed by any of the modifiers %s", text,
-                              MODIFIERS);
+            return failure_set(failure, -EINVAL,
+                               "write '%s' as PMU/TERMS/, followed by any of the modifiers %s",
+                               text, MODIFIERS);
         *terms = *last = '\0';
         return parse_with_terms(devices, text, terms + 1, event, failure);
     }
@@ -187,14 +187,14 @@ static int parse_body(const char *devices, char *text, struct pmu_event *event,
 }
 
 int pmu_event_parse(const char *devices, const char *text, struct pmu_event *event,
-                    struct pmu_failure *failure)
+                    struct failure *failure)
 {
     const char *modifiers = "";
     char copy[TEXT_SIZE];
 
     if (!*text || strlen(text) >= sizeof(copy))
-        return pmu_refuse(failure, -EINVAL, "an event's name takes 1 to %d characters",
-                          TEXT_SIZE - 1);
+        return failure_set(failure, -EINVAL, "an event's name takes 1 to %d characters",
+                           TEXT_SIZE - 1);
     memset(event, 0, sizeof(*event));
     text_copy(event->name, sizeof(event->name), text);
     text_copy(copy, sizeof(copy), text);
@@ -222,15 +222,15 @@ static size_t first_event_length(const char *text)
 }
 
 int pmu_events_parse(const char *devices, const char *text, struct pmu_events *events,
-                     struct pmu_failure *failure)
+                     struct failure *failure)
 {
     do {
         size_t length = first_event_length(text);
         char one[TEXT_SIZE + 1];
 
         if (events->count == ARRAY_SIZE(events->list))
-            return pmu_refuse(failure, -EINVAL, "at most %d events can be sampled at once",
-                              PROFILE_MAX_EVENTS);
+            return failure_set(failure, -EINVAL, "at most %d events can be sampled at once",
+                               PROFILE_MAX_EVENTS);
         text_copy(one, MIN(length + 1, sizeof(one)), text);
         int error = pmu_event_parse(devices, one, &events->list[events->count], failure);
         if (error)

@@ -104,7 +104,7 @@ static bool deposit(struct perf_event_attr *attr, char *format, uint64_t value)
 }
 
 static int apply_term(const struct pmu *pmu, char *term, struct pmu_event *event,
-                      struct pmu_failure *failure)
+                      struct failure *failure)
 {
     struct perf_event_attr *attr = &event->variants[event->variant_count].attr;
     const char *key = strsep(&term, "=");
@@ -117,7 +117,7 @@ static int apply_term(const struct pmu *pmu, char *term, struct pmu_event *event
         return 0;
     }
     if (term && parse_unsigned(term, &value))
-        return pmu_refuse(failure, -EINVAL, "the term '%s' takes a number, not '%s'", key, term);
+        return failure_set(failure, -EINVAL, "the term '%s' takes a number, not '%s'", key, term);
     if (text_equal(key, "period"))
         event->period = value;
     else if (text_equal(key, "freq"))
@@ -125,18 +125,18 @@ static int apply_term(const struct pmu *pmu, char *term, struct pmu_event *event
     else if (field)
         *field = value;
     else if (read_entry(pmu, "format", key, format, sizeof(format)))
-        return pmu_refuse(failure, -ENOENT,
-                          "the PMU '%s' has no event or term '%s'; see %s/%s/events and format",
-                          pmu->name, key, pmu->devices, pmu->name);
+        return failure_set(failure, -ENOENT,
+                           "the PMU '%s' has no event or term '%s'; see %s/%s/events and format",
+                           pmu->name, key, pmu->devices, pmu->name);
     else if (!deposit(attr, format, value))
-        return pmu_refuse(failure, -EINVAL, "%s does not fit the term '%s'; see %s/%s/format/%s",
-                          term ?: "1", key, pmu->devices, pmu->name, key);
+        return failure_set(failure, -EINVAL, "%s does not fit the term '%s'; see %s/%s/format/%s",
+                           term ?: "1", key, pmu->devices, pmu->name, key);
     return 0;
 }
 
 /* A term that names one of the PMU's events stands for that event's own terms. */
 static int apply_terms(const struct pmu *pmu, const char *terms, struct pmu_event *event,
-                       struct pmu_failure *failure)
+                       struct failure *failure)
 {
     char copy[TERMS_SIZE];
     char *rest = copy;
@@ -155,14 +155,14 @@ static int apply_terms(const struct pmu *pmu, const char *terms, struct pmu_even
 }
 
 int pmu_add_variant(const struct pmu *pmu, const char *terms, struct pmu_event *event,
-                    struct pmu_failure *failure)
+                    struct failure *failure)
 {
     struct pmu_variant *variant = &event->variants[event->variant_count];
     int64_t type = 0;
 
     if (small_file_number(&type, "%s/%s/type", pmu->devices, pmu->name))
-        return pmu_refuse(failure, -ENOENT, "this host has no PMU '%s'; %s lists those it has",
-                          pmu->name, pmu->devices);
+        return failure_set(failure, -ENOENT, "this host has no PMU '%s'; %s lists those it has",
+                           pmu->name, pmu->devices);
     *variant = (struct pmu_variant){.attr.type = (uint32_t)type};
     small_file_cpus(&variant->cpus, "%s/%s/cpus", pmu->devices, pmu->name);
     int error = apply_terms(pmu, terms, event, failure);

@@ -28,4 +28,4 @@ double pmu_event_scale(const struct pmu *pmu, const char *event);
 
 /* Adds a variant on this PMU to `event`, from terms such as "mem-loads,ldlat=30". */
 int pmu_add_variant(const struct pmu *pmu, const char *terms, struct pmu_event *event,
-                    struct pmu_failure *failure);
+                    struct failure *failure);

@@ -24,7 +24,7 @@ struct loop_sampling {
 static int open_sampler(const struct loop_sampling_options *options, struct sampler **sampler)
 {
     struct pmu_events events = {0};
-    struct pmu_failure failure;
+    struct failure failure = {0};
     const struct sampler_options sampler_options = {
         .events = &events,
         .request = {.period = options->period, .frequency = options->frequency},
@@ -32,10 +32,8 @@ static int open_sampler(const struct loop_sampling_options *options, struct samp
     };
 
     if (options->event) {
-        int error = pmu_event_parse(PMU_DEVICES, options->event, &events.list[0], &failure);
-
-        if (error)
-            return log_failure(error, "%s", failure.text);
+        if (pmu_event_parse(PMU_DEVICES, options->event, &events.list[0], &failure))
+            return failure_log(&failure);
         events.count = 1;
     }
     return sampler_open(&sampler_options, sampler);

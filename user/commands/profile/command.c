@@ -105,7 +105,7 @@ static error_t parse_event_option(int key, char *text, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     struct sampler_options *sampler = &arguments->profiling.sampler;
-    struct pmu_failure failure;
+    struct failure failure = {0};
 
     switch (key) {
     case 'e':
@@ -199,11 +199,11 @@ static const struct argp parser = {
 static int add_load_event(struct arguments *arguments)
 {
     struct pmu_events *events = &arguments->events;
-    struct pmu_failure failure;
-    int error = pmu_event_for_loads(PMU_DEVICES, arguments->min_latency,
-                                    &events->list[events->count++], &failure);
+    struct failure failure = {0};
 
-    return error ? log_failure(error, "%s", failure.text) : 0;
+    pmu_event_for_loads(PMU_DEVICES, arguments->min_latency, &events->list[events->count++],
+                        &failure);
+    return failure_log(&failure);
 }
 
 static int measure(const struct arguments *arguments, struct outputs *outputs, int *child_status)

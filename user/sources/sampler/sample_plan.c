@@ -14,18 +14,18 @@
 #define LONGEST_LOOP 1000
 
 static int plan_clock(const struct pmu_event *event, struct sample_plan *plan,
-                      struct pmu_failure *failure)
+                      struct failure *failure)
 {
     plan->period = plan->period ?: NS_PER_SECOND / MAX(plan->frequency, 1);
     if (plan->period >= SHORTEST_CLOCK_PERIOD_NS)
         return 0;
-    return pmu_refuse(failure, -EINVAL,
-                      "the period of %s is in nanoseconds, and the kernel's shortest is %d",
-                      event->name, SHORTEST_CLOCK_PERIOD_NS);
+    return failure_set(failure, -EINVAL,
+                       "the period of %s is in nanoseconds, and the kernel's shortest is %d",
+                       event->name, SHORTEST_CLOCK_PERIOD_NS);
 }
 
 int sample_plan_make(const struct pmu_event *event, const struct sample_request *request,
-                     uint64_t max_rate, struct sample_plan *plan, struct pmu_failure *failure)
+                     uint64_t max_rate, struct sample_plan *plan, struct failure *failure)
 {
     bool own_terms = event->period || event->frequency;
     bool each_one_traps = event->nature == NATURE_SOFTWARE || event->nature == NATURE_WATCHPOINT;
@@ -35,12 +35,12 @@ int sample_plan_make(const struct pmu_event *event, const struct sample_request 
     if (!plan->period)
         plan->frequency = own_terms ? event->frequency : request->frequency;
     if (plan->frequency > max_rate)
-        return pmu_refuse(failure, -EINVAL,
-                          "the kernel allows %s samples a second: ask for fewer, or raise "
-                          "kernel.perf_event_max_sample_rate",
-                          format_count(max_rate).text);
+        return failure_set(failure, -EINVAL,
+                           "the kernel allows %s samples a second: ask for fewer, or raise "
+                           "kernel.perf_event_max_sample_rate",
+                           format_count(max_rate).text);
     if (plan->period > (each_one_traps ? UINT32_MAX : INT64_MAX / 2))
-        return pmu_refuse(failure, -EINVAL, "the period of %s is too long", event->name);
+        return failure_set(failure, -EINVAL, "the period of %s is too long", event->name);
     if (!plan->period && !plan->frequency && each_one_traps)
         plan->period = 1;
     if (!plan->period && !plan->frequency)
@@ -49,8 +49,8 @@ int sample_plan_make(const struct pmu_event *event, const struct sample_request 
     if (event->nature == NATURE_CLOCK && plan_clock(event, plan, failure))
         return -EINVAL;
     if (plan->fixed && !plan->period)
-        return pmu_refuse(failure, -EINVAL, "--fixed-period needs a period for %s: add -c N",
-                          event->name);
+        return failure_set(failure, -EINVAL, "--fixed-period needs a period for %s: add -c N",
+                           event->name);
     plan->thinning = each_one_traps ? (uint32_t)plan->period : 0;
     plan->redrawn = plan->period && !plan->fixed && !each_one_traps;
     return 0;

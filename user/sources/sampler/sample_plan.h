@@ -21,7 +21,7 @@ struct sample_plan {
 
 /* `max_rate` is kernel.perf_event_max_sample_rate. Returns 0, or -EINVAL with the reason. */
 int sample_plan_make(const struct pmu_event *event, const struct sample_request *request,
-                     uint64_t max_rate, struct sample_plan *plan, struct pmu_failure *failure);
+                     uint64_t max_rate, struct sample_plan *plan, struct failure *failure);
 
 /* A period for the kernel. Where it varies, it shares no factor with any short loop. */
 uint64_t sample_plan_draw(const struct sample_plan *plan, bool for_ibs, uint64_t *random_state);

@@ -20,7 +20,7 @@
 int sample_streams_plan(struct sample_streams *streams)
 {
     struct pmu_events *events = &streams->events;
-    struct pmu_failure failure;
+    struct failure failure = {0};
     int64_t max_rate = INT32_MAX;
     int error = 0;
 
@@ -34,7 +34,7 @@ int sample_streams_plan(struct sample_streams *streams)
     for (size_t i = 0; i < events->count && !error; i++)
         error = sample_plan_make(&events->list[i], &streams->request, (uint64_t)MAX(max_rate, 1),
                                  &streams->plans[i], &failure);
-    return error ? log_failure(error, "%s", failure.text) : 0;
+    return failure_log(&failure);
 }
 
 static const char *advice_on(const struct pmu_event *event, int error, bool per_cpu)
@@ -132,7 +132,7 @@ static int add_event(struct sample_streams *streams, const struct perf_target *t
 
 static int fall_back_to_clock(struct sample_streams *streams)
 {
-    struct pmu_failure failure;
+    struct failure failure = {0};
 
     streams->events.count = 0;
     pmu_events_parse(PMU_DEVICES, "cpu-clock", &streams->events, &failure);
