@@ -41,15 +41,23 @@ The report comes when the process ends, after *--duration*, or on Ctrl-C.
 	called *sudo*(8); *--user root* keeps root.
 
 *-f*, *--function* [_OBJECT_:]_SYMBOL_
-	Time each call of a function with uprobes, instead of reading marks. Up
-	to 64 may be given. _OBJECT_ is a path, or the short name of a library or
-	program; the default is the program itself. The report states what the
-	probes cost on this host. Child processes are not probed. Go programs
-	are refused.
+	Time each call of a function with uprobes, instead of reading marks.
+	_OBJECT_ is a path, or the short name of a library or program; the default
+	is the program itself. Child processes are probed too. The report states
+	what the probes cost on this host.
+
+*--usdt* [_OBJECT_:]_PROVIDER_:_BEGIN_,_END_
+	Time the stretch from one USDT probe to the other, on the same thread.
+	Without _OBJECT_, the program and its libraries are searched. A wrong name
+	lists the probes that there are. Up to 64 functions and pairs may be given.
+
+*--label* _argN_[:_TYPE_]
+	Show an argument of the function, or of _BEGIN_, with each outlier. The
+	first is arg0. _TYPE_ is text (the default; up to 199 bytes), int, long or
+	hex. The label is in every output and recording.
 
 *--no-throw*
-	Allow *--function* in a file that holds C++ or Rust. An exception or a
-	panic that leaves a probed function aborts the program.
+	Has no effect.
 
 *--threshold* _TIME_
 	Explain what takes longer than this, as in 50us. The default is taken

@@ -96,7 +96,7 @@ def test_no_marks_is_a_failure_that_leaves_an_earlier_report(host):
     (["-p", "4194304"], 1, "no process 4194304"),
     (["--threshold", "5", "true"], 2, "with its unit"),
     (["--function", "libc:", "true"], 2, "[OBJECT:]SYMBOL"),
-    (["--no-throw", "true"], 2, "only to --function"),
+    (["--label", "arg0", "true"], 2, "only to --function"),
     (["--cpu", "8000", "true"], 1, "--cpu"),
     (["--user", "no such user", "true"], 1, "no user 'no such user'"),
     (["./absent"], 127, "cannot run './absent'"),

@@ -7,7 +7,6 @@ import signal
 
 import pytest
 from rig.machine import wait_until
-from rig.paths import BUILD
 from rig.verdicts import blamed_ns, causes
 from tracing import (check_sleeps_are_blamed, counts_of, results_by_name, trace_running,
                      trace_spikes, wait_for_spikes)
@@ -35,14 +34,16 @@ def test_calls_are_explained_and_the_cost_is_stated(host):
 def test_recursion_longjmp_and_libraries_count_exactly(host):
     run = host.whylat("trace", "--json", "-", "-f", "descend", "-f", "libc:getppid",
                       "-f", "libc.so.6:fsync", "--", host.program("recursive_calls"))
-    assert counts_of(run.json()) == {"descend": 55, "libc:getppid": 10}
+    assert counts_of(run.json()) == {"descend": 2070, "libc:getppid": 10}
+    assert results_by_name(run.json())["descend"]["abandoned_count"] == 5
     assert "no call of fsync returned" in run.stderr
 
 
-def test_cxx_needs_the_users_word_and_counts_every_thread(host):
-    target = ("-f", "book::add", "--", host.program("marked_scope"))
-    assert "add --no-throw" in host.whylat("trace", *target, status=1).stderr
-    assert counts_of(host.whylat_json("trace", "--no-throw", *target)) == {"book::add": 200}
+@pytest.mark.parametrize("flags", [(), ("--no-throw",)])
+def test_cxx_counts_every_thread(host, flags):
+    document = host.whylat_json("trace", *flags, "-f", "book::add", "--",
+                                host.program("marked_scope"))
+    assert counts_of(document) == {"book::add": 200}
 
 
 def test_a_running_program_whose_file_is_gone_survives_a_killed_tracer(host):
@@ -66,10 +67,7 @@ def test_a_running_program_whose_file_is_gone_survives_a_killed_tracer(host):
     ("absent", "has no function 'absent'"),
     ("libabsent:f", "no library or program 'libabsent'"),
     ("/usr/bin/ldd:main", "not an ELF file"),
-    ("libc:strlen", "IFUNC"),
-    ("libc:_setjmp", "would crash the program"),
-    (f"{BUILD}/programs/recursive_calls:locked", "refuses its first instruction"),
-    ("prometheus:main", "written in Go"),
+    ("libc:gettimeofday", "such as the vDSO"),
 ])
 def test_what_cannot_be_probed_is_refused_before_the_command_runs(host, function, message):
     assert message in host.whylat("trace", "-f", function, "--", "touch", "ran", status=1).stderr

@@ -1,4 +1,4 @@
-/* An unmarked program for --function: 55 recursive calls that return, and 5 that are left. */
+/* An unmarked program for --function: 2,065 recursive calls that return, and 5 that are left. */
 #include <setjmp.h>
 #include <unistd.h>
 
@@ -14,11 +14,6 @@ __attribute__((noinline)) void descend(int depth, int leaves)
     sink++;
 }
 
-#if defined(__x86_64__)
-/* The kernel probes no instruction that has a lock prefix. */
-__asm__(".text; .type locked, @function; locked: lock incl (%rdi); ret; .size locked, . - locked");
-#endif
-
 int main(void)
 {
     if (!setjmp(top))
@@ -27,5 +22,6 @@ int main(void)
         descend(depth, 0);
         sink = getppid();
     }
+    descend(2010, 0);
     return 0;
 }

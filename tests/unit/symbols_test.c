@@ -184,10 +184,13 @@ START_TEST(own_frames_are_named)
 
 static int sites_of(const char *path, const char *name)
 {
-    struct function_sites sites = {0};
-    int result = function_lookup(path, name, &sites) ?: (int)sites.list.count;
+    struct addresses found = {0};
+    struct code_file file;
+    int result = code_file_open(&file, path) ?: function_lookup(&file, name, &found);
 
-    vector_free(&sites.list);
+    result = result ?: (int)found.count;
+    vector_free(&found);
+    code_file_close(&file);
     return result;
 }
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "host/live_thread.h"
+#include "host/process_maps.h"
 
 #define DELETED " (deleted)"
 
@@ -93,42 +95,45 @@ static bool is_named(const char *mapped, const char *name)
 }
 
 /* map_files has the very file, but needs CAP_SYS_ADMIN. */
-static int path_of_mapping(pid_t pid, const char *line, const char *mapped, bool is_deleted,
-                           char path[PATH_MAX])
+int object_path_of_mapping(pid_t pid, const struct file_mapping *mapping, char path[PATH_MAX])
 {
-    char *rest = NULL;
-    unsigned long start = strtoul(line, &rest, 16);
+    pid_t tid = live_thread_of(pid);
 
-    snprintf(path, PATH_MAX, "/proc/%d/map_files/%lx-%lx", pid, start, strtoul(rest + 1, NULL, 16));
+    snprintf(path, PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+             mapping->end);
     if (is_file(path))
         return 0;
-    snprintf(path, PATH_MAX, "/proc/%d/root%s", pid, mapped);
-    return is_deleted ? -EPERM : 0;
+    snprintf(path, PATH_MAX, "/proc/%d/root%s", tid, mapping->path);
+    return strstr(mapping->path, DELETED) ? -EPERM : 0;
+}
+
+struct mapped_search {
+    pid_t pid;
+    const char *name;
+    char resolved[PATH_MAX];
+    char *path;
+    int outcome;
+};
+
+static int take_if_named(void *context, const struct file_mapping *mapping)
+{
+    struct mapped_search *search = context;
+    char mapped[PATH_MAX];
+
+    text_copy(mapped, sizeof(mapped), mapping->path);
+    *(strstr(mapped, DELETED) ?: strchr(mapped, '\0')) = '\0';
+    if (*mapped != '/' || (!is_named(mapped, search->name) && !is_named(mapped, search->resolved)))
+        return 0;
+    search->outcome = object_path_of_mapping(search->pid, mapping, search->path);
+    return -EEXIST;
 }
 
 int object_path_in_process(pid_t pid, const char *name, char path[PATH_MAX])
 {
-    char resolved[PATH_MAX];
-    char *line = NULL;
-    size_t size = 0;
-    int error = -ENOENT;
+    struct mapped_search search = {.pid = pid, .name = name, .path = path, .outcome = -ENOENT};
 
-    if (!strchr(name, '/') || !realpath(name, resolved))
-        text_copy(resolved, sizeof(resolved), name);
-    pid = live_thread_of(pid);
-    snprintf(path, PATH_MAX, "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-    if (!maps)
-        return -errno;
-    while (error == -ENOENT && getline(&line, &size, maps) > 0) {
-        char *mapped = strchr(line, '/');
-        char *deleted = strstr(line, DELETED "\n");
-
-        *(deleted ?: strchrnul(line, '\n')) = '\0';
-        if (mapped && (is_named(mapped, name) || is_named(mapped, resolved)))
-            error = path_of_mapping(pid, line, mapped, deleted != NULL, path);
-    }
-    free(line);
-    fclose(maps);
-    return error;
+    if (!strchr(name, '/') || !realpath(name, search.resolved))
+        text_copy(search.resolved, sizeof(search.resolved), name);
+    int error = process_maps_each((uint32_t)pid, take_if_named, &search);
+    return error && error != -EEXIST ? error : search.outcome;
 }

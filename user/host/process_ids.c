@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "host/live_thread.h"
 #include "host/small_file.h"
 
 int process_ids_read(pid_t pid, struct process_ids *ids)
@@ -83,7 +84,7 @@ int64_t process_clock_offset_ns(pid_t pid)
     char process[16];
     uint64_t theirs = 0;
 
-    snprintf(process, sizeof(process), "%d", pid);
+    snprintf(process, sizeof(process), "%d", live_thread_of(pid));
     if (read_monotonic_offset(process, &theirs))
         return 0;
     return (int64_t)theirs - process_own_clock_offset_ns();

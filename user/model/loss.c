@@ -30,6 +30,7 @@ static const struct {
     [LOSS_RECORDING_CUT] = {"recording_cut", .rest = "the end of the recording is lost"},
     [LOSS_UNREADABLE] = {"unreadable", "event", "events", .rest = "lost as unreadable"},
     [LOSS_OUTPUT] = {"output", "line", "lines", .rest = "of output lost"},
+    [LOSS_PROBED_LATE] = {"probed_late", "process", "processes", .rest = "probed late"},
 };
 
 _Static_assert(ARRAY_SIZE(reasons) == LOSS_REASON_COUNT, "give the new reason a row");

@@ -21,6 +21,7 @@ enum loss_reason {
     LOSS_RECORDING_CUT,
     LOSS_UNREADABLE,
     LOSS_OUTPUT,
+    LOSS_PROBED_LATE,
     LOSS_REASON_COUNT
 };
 

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/text.h"
 #include "symbols/debug_file.h"
+#include "symbols/go_functions.h"
 
 static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name UNUSED,
                            Dwarf_Addr base UNUSED, const char *file_name UNUSED, const char *link,
@@ -100,12 +102,59 @@ bool elf_image_holds(const struct elf_image *image, uint64_t address)
     return false;
 }
 
+Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header)
+{
+    size_t names = 0;
+
+    if (elf_getshdrstrndx(image->elf, &names))
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+        if (gelf_getshdr(section, header) &&
+            text_equal(elf_strptr(image->elf, names, header->sh_name), name))
+            return section;
+    return NULL;
+}
+
+int elf_image_each_library(const struct elf_image *image,
+                           int (*visit)(void *context, const char *name), void *context)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(elf_image_section(image, ".dynamic", &header), NULL);
+    GElf_Dyn entry;
+    int error = 0;
+
+    for (int i = 0; data && !error && gelf_getdyn(data, i, &entry); i++) {
+        const char *name = entry.d_tag == DT_NEEDED
+                               ? elf_strptr(image->elf, header.sh_link, entry.d_un.d_val)
+                               : NULL;
+
+        error = name ? visit(context, name) : 0;
+    }
+    return error;
+}
+
+static int each_go_function(const struct elf_image *image,
+                            int (*visit)(void *context, const char *name, const GElf_Sym *symbol),
+                            void *context)
+{
+    GElf_Shdr header;
+    const Elf_Data *table =
+        elf_getdata(elf_image_section(image, ".gopclntab", &header)
+                        ?: elf_image_section(image, ".data.rel.ro.gopclntab", &header),
+                    NULL);
+
+    if (!table || !table->d_buf || elf_image_section(image, ".symtab", &header) ||
+        !elf_image_section(image, ".text", &header))
+        return 0;
+    return go_functions_each(table->d_buf, table->d_size, header.sh_addr, visit, context);
+}
+
 int elf_image_each_symbol(const struct elf_image *image,
                           int (*visit)(void *context, const char *name, const GElf_Sym *symbol),
                           void *context)
 {
     int count = dwfl_module_getsymtab(image->module);
-    int error = 0;
+    int error = each_go_function(image, visit, context);
 
     for (int i = 1; i < count && !error; i++) {
         GElf_Sym symbol;

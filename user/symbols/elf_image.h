@@ -29,6 +29,11 @@ bool elf_image_offset_of(const struct elf_image *image, uint64_t address, uint64
 /* Whether the address is in its code, data or bss. */
 bool elf_image_holds(const struct elf_image *image, uint64_t address);
 
+/* May be NULL. */
+Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
+/* Visits the name of each library that it needs, until `visit` returns an error. */
+int elf_image_each_library(const struct elf_image *image,
+                           int (*visit)(void *context, const char *name), void *context);
 /* Visits each defined symbol, until `visit` returns an error. */
 int elf_image_each_symbol(const struct elf_image *image,
                           int (*visit)(void *context, const char *name, const GElf_Sym *symbol),

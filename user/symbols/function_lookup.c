@@ -1,21 +1,20 @@
 #include "symbols/function_lookup.h"
 
+#include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_image.h"
-#include "symbols/regular_file.h"
 
 struct lookup {
-    const struct elf_image *image;
+    const struct code_file *file;
     const char *wanted;
-    struct function_sites *sites;
-    size_t first_site;
-    bool is_indirect;
+    struct addresses plain;
+    struct addresses resolvers; /* of IFUNCs */
 };
 
 /* After the name come parameters, template arguments, an ABI tag or a clone's suffix. */
@@ -24,6 +23,8 @@ static bool ends_name(const char *rest)
     if (*rest == '(' || *rest == '<')
         return !strstr(rest, ")::") && !text_starts_with(strrchr(rest, '>'), ">::") &&
                !strstr(rest, "::{lambda");
+    if (text_starts_with(rest, "::h")) /* Rust's hash */
+        return strlen(rest + 3) == 16 && strspn(rest + 3, "0123456789abcdef") == 16;
     return !*rest || *rest == '[' || text_starts_with(rest, " [clone") ||
            text_equal(rest, " const");
 }
@@ -46,64 +47,123 @@ static bool matches_demangled(const char *shown, const char *wanted)
     return false;
 }
 
-static bool matches_raw(const char *symbol, const char *wanted)
+/* Rust's v0 mangling spells a path from the outside in, and each name after its length. */
+static bool matches_rust(const char *symbol, const char *wanted)
 {
-    size_t length = strlen(wanted);
+    for (;; wanted += strspn(wanted, ":")) {
+        size_t length = strcspn(wanted, ":");
+        char part[256];
 
-    return strncmp(symbol, wanted, length) == 0 && strchr("@.", symbol[length]);
+        snprintf(part, sizeof(part), "%zu%s%.*s", length, *wanted == '_' ? "_" : "", (int)length,
+                 wanted);
+        symbol = strstr(symbol, part);
+        if (!symbol)
+            return false;
+        symbol += strlen(part);
+        wanted += length;
+        if (!*wanted) /* a digit starts a name inside it */
+            return !isdigit((unsigned char)*symbol);
+    }
 }
 
-static int add_site(struct lookup *lookup, uint64_t address, const char *name)
+/* In Go, a dot starts a closure's name, and a bracket the types of a generic function. */
+static bool matches_raw(const struct lookup *lookup, const char *symbol)
 {
-    struct function_site site = {0};
+    size_t length = strlen(lookup->wanted);
 
-    if (!elf_image_offset_of(lookup->image, address, &site.file_offset))
-        return 0;
-    for (size_t i = lookup->first_site; i < lookup->sites->list.count; i++)
-        if (lookup->sites->list.items[i].file_offset == site.file_offset)
+    return strncmp(symbol, lookup->wanted, length) == 0 &&
+           strchr(lookup->file->is_go ? "@[" : "@.", symbol[length]);
+}
+
+static int add_once(struct addresses *list, uint64_t address)
+{
+    vector_for_each (known, list)
+        if (*known == address)
             return 0;
-    text_copy(site.name, sizeof(site.name), name);
-    return vector_push(&lookup->sites->list, site);
+    return vector_push(list, address);
 }
 
 static int consider(void *context, const char *name, const GElf_Sym *symbol)
 {
     struct lookup *lookup = context;
     int type = GELF_ST_TYPE(symbol->st_info);
-    bool is_match = matches_raw(name, lookup->wanted);
+    bool is_match = matches_raw(lookup, name) ||
+                    (text_starts_with(name, "_R") && matches_rust(name, lookup->wanted));
     bool is_fragment = strstr(name, ".cold") || strstr(name, ".part");
 
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) ||
-        (is_fragment && !text_equal(name, lookup->wanted)) ||
-        (!is_match && !text_starts_with(name, "_Z")))
+        (is_fragment && !text_equal(name, lookup->wanted)))
         return 0;
-    char *shown = demangle(name);
-    if (!shown)
-        return -ENOMEM;
-    is_match = is_match || matches_demangled(shown, lookup->wanted);
-    lookup->is_indirect |= is_match && type == STT_GNU_IFUNC;
-    int error = is_match ? add_site(lookup, symbol->st_value, shown) : 0;
-    free(shown);
+    if (!is_match && text_starts_with(name, "_Z")) {
+        char *shown = demangle(name);
+
+        if (!shown)
+            return -ENOMEM;
+        is_match = matches_demangled(shown, lookup->wanted);
+        free(shown);
+    }
+    return is_match
+               ? add_once(type == STT_FUNC ? &lookup->plain : &lookup->resolvers, symbol->st_value)
+               : 0;
+}
+
+/* Where whylat has loaded the same library, the same CPU has led to the same pick. */
+static uint64_t own_pick(const struct code_file *file, const char *name)
+{
+    struct link_map *map = NULL;
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        return 0;
+    void *pick = dlinfo(library, RTLD_DI_LINKMAP, &map) ? NULL : dlsym(library, name);
+    dlclose(library);
+    return pick ? (uintptr_t)pick - map->l_addr : 0;
+}
+
+static bool starts_function(const struct code_file *file, uint64_t address)
+{
+    struct extent extent;
+
+    return code_file_decode(file, address, &(struct flow){0}) &&
+           code_file_extent(file, address, &extent) && extent.start == address;
+}
+
+/* Else all functions whose address the resolver takes. */
+static int add_picks(const struct lookup *lookup, uint64_t resolver, struct addresses *found)
+{
+    const struct code_file *file = lookup->file;
+    uint64_t pick = own_pick(file, lookup->wanted);
+    struct extent extent = {0};
+    struct flow flow;
+    int error = 0;
+
+    if (pick)
+        return starts_function(file, pick) ? add_once(found, pick) : 0;
+    code_file_extent(file, resolver, &extent);
+    for (uint64_t at = resolver; at < extent.end && !error && code_file_decode(file, at, &flow);
+         at += flow.size) {
+        pick = flow.relative ?: file->has_fixed_address ? flow.absolute : 0;
+        if (pick && starts_function(file, pick))
+            error = add_once(found, pick);
+    }
     return error;
 }
 
-int function_lookup(const char *path, const char *name, struct function_sites *sites)
+int function_lookup(const struct code_file *file, const char *name, struct addresses *found)
 {
-    struct elf_image image;
-    struct lookup lookup = {&image, name, sites, sites->list.count, false};
-    int fd = regular_file_open(AT_FDCWD, path, 0);
+    struct lookup lookup = {.file = file, .wanted = name};
+    size_t known = found->count;
+    int error = *name ? elf_image_each_symbol(file->image, consider, &lookup) : 0;
+    int none = lookup.resolvers.count ? -ENOTSUP : -ESRCH;
 
-    if (fd < 0)
-        return fd;
-    int error = elf_image_open(&image, fd, path, AT_FDCWD);
-    if (!error && *name)
-        error = elf_image_each_symbol(&image, consider, &lookup);
-    elf_image_close(&image);
-    close(fd);
-    /* A plain function of the same name is an old version, which no new program calls. */
-    if (!error && lookup.is_indirect)
-        error = -ENOTSUP;
-    if (error)
-        sites->list.count = lookup.first_site;
-    return error ?: sites->list.count > lookup.first_site ? 0 : -ESRCH;
+    vector_for_each (resolver, &lookup.resolvers)
+        error = error ?: add_picks(&lookup, *resolver, found);
+    /* Beside an IFUNC, a plain function is an old version, which no new program calls. */
+    for (size_t i = 0; i < lookup.plain.count && !lookup.resolvers.count && !error; i++)
+        error = add_once(found, lookup.plain.items[i]);
+    vector_free(&lookup.plain);
+    vector_free(&lookup.resolvers);
+    return error ?: found->count > known ? 0 : none;
 }

@@ -1,25 +1,14 @@
-/* Finds where a uprobe on a named function goes. */
+/* Finds the functions that a name stands for. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/vector.h"
-
-struct function_site {
-    uint64_t file_offset;
-    char name[256]; /* demangled, with its parameters */
-};
-
-struct function_sites {
-    VECTOR(struct function_site) list;
-};
+#include "symbols/code_file.h"
 
 /*
- * Appends every function of an ELF file, or of its separate debug file, that `name` stands for:
- * a C or mangled name; "ns::Book::add(int)" for one overload; "ns::Book::add" or "Book::add" for
- * all. The compiler's copies (.constprop, .isra) count; its fragments (.cold, .part) do not.
- * Logs nothing. Returns 0 if there is one; -ESRCH if none; -ENOTSUP if it is only an indirect
- * function (IFUNC), whose address is its resolver's; -ENOEXEC for a file that is not ELF; or the
- * error of opening the file.
+ * Appends the address of every such function of a file, or of its separate debug file: for a C, Go
+ * or mangled name; "ns::Book::add(int)" for one overload; "ns::Book::add" or "Book::add" for all.
+ * The compiler's copies (.constprop, .isra) count; its fragments (.cold, .part) do not. An indirect
+ * function (IFUNC) stands for the code that it can pick.
+ * Logs nothing. Returns 0 if there is one; -ESRCH if none; -ENOTSUP if an IFUNC picks code of
+ * another file; or -ENOMEM.
  */
-int function_lookup(const char *path, const char *name, struct function_sites *sites);
+int function_lookup(const struct code_file *file, const char *name, struct addresses *found);

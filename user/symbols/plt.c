@@ -102,3 +102,19 @@ int plt_add_symbols(const struct elf_image *image, struct symbol_table *table)
     map_free(&slots);
     return error;
 }
+
+uint64_t plt_stub_of(const struct elf_image *image, const char *function)
+{
+    struct symbol_table stubs = {0};
+    uint64_t address = 0;
+
+    plt_add_symbols(image, &stubs);
+    vector_for_each (stub, &stubs.list) {
+        const char *name = stubs.text.items + stub->name;
+
+        if (text_starts_with(name, function) && text_equal(name + strlen(function), "@plt"))
+            address = stub->start;
+    }
+    symbol_table_free(&stubs);
+    return address;
+}

@@ -1,19 +1,17 @@
 #include "commands/trace/trace.h"
 
-#include "base/text.h"
 #include "flags/child_options.h"
 #include "flags/commands.h"
+#include "flags/function_options.h"
 #include "flags/options.h"
 #include "flags/output_options.h"
 #include "flags/sample_options.h"
 #include "flags/tracer_options.h"
 #include "host/stop_signal.h"
-#include "sources/probes/function_target.h"
 
 enum {
     KEY_THRESHOLD = 0x100,
     KEY_CPU,
-    KEY_NO_THROW,
 };
 
 struct arguments {
@@ -22,10 +20,6 @@ struct arguments {
 };
 
 static const struct argp_option flags[] = {
-    {"function", 'f', "[OBJECT:]SYMBOL", 0,
-     "Time this function with uprobes instead of reading marks (repeatable)", 0},
-    {"no-throw", KEY_NO_THROW, NULL, 0,
-     "Allow --function in C++ or Rust: you vouch that no exception leaves the function", 0},
     {"threshold", KEY_THRESHOLD, "TIME", 0,
      "Explain what takes longer (default: for each name, at least twice its median)", 0},
     {"duration", 'D', "TIME", 0, "Stop after this long; a bare number is in seconds", 0},
@@ -33,21 +27,6 @@ static const struct argp_option flags[] = {
      "The CPUs that the program runs on (default: any); whylat keeps off them", 0},
     {0},
 };
-
-static void add_function(struct argp_state *state, struct function_requests *functions,
-                         const char *request)
-{
-    if (!*function_target_symbol(request))
-        option_error(state, "--function takes [OBJECT:]SYMBOL, as in libc:fsync, not '%s'",
-                     request);
-    for (size_t i = 0; i < functions->count; i++) {
-        if (text_equal(functions->list[i], request))
-            return;
-    }
-    if (functions->count == MAX_FUNCTIONS)
-        option_error(state, "--function takes at most %d functions", MAX_FUNCTIONS);
-    functions->list[functions->count++] = request;
-}
 
 static error_t parse_flag(int key, char *text, struct argp_state *state)
 {
@@ -60,12 +39,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         state->child_inputs[1] = &trace->tracer;
         state->child_inputs[2] = &trace->sampling;
         state->child_inputs[3] = &arguments->outputs;
-        return 0;
-    case 'f':
-        add_function(state, &trace->functions, text);
-        return 0;
-    case KEY_NO_THROW:
-        trace->functions.no_throw = true;
+        state->child_inputs[4] = &trace->functions;
         return 0;
     case KEY_THRESHOLD:
         trace->threshold_ns = option_duration(state, "--threshold", text, 0);
@@ -79,8 +53,6 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (!trace->process.argv && !trace->process.pid)
             option_error(state, "give a command after --, or -p PID");
-        if (trace->functions.no_throw && !trace->functions.count)
-            option_error(state, "--no-throw applies only to --function");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -91,6 +63,7 @@ static const struct argp_child children[] = {{.argp = &child_argp},
                                              {.argp = &tracer_options_argp},
                                              {.argp = &sample_options_argp},
                                              {.argp = &output_argp_latency},
+                                             {.argp = &function_options_argp},
                                              {0}};
 
 static const struct argp parser = {

@@ -49,6 +49,11 @@ static bool trace_marked_process(void *context, pid_t pid)
     return tracer_add_process(trace->tracer, pid) == 0;
 }
 
+static int trace_probed_process(void *context, pid_t pid)
+{
+    return trace_marked_process(context, pid) ? 0 : -ESRCH;
+}
+
 static int open_source(struct trace *trace)
 {
     const struct trace_options *options = trace->options;
@@ -83,7 +88,7 @@ static int open_tracer(struct trace *trace)
     trace->span_feed = trace->functions ? timed_functions_span_feed(trace->feed) : *trace->feed;
     options.cpus = *trace_host_cpus(&trace->host);
     options.max_threads = MAX_THREADS;
-    options.follow_children = trace->marks != NULL;
+    options.follow_children = true;
     if (options.stacks) {
         trace->namer = frame_namer_new();
         if (!trace->namer)
@@ -114,11 +119,14 @@ static int aim(struct trace *trace)
 
     error = error ?: loop_sampling_describe(trace->sampling, trace->feed, PARTICIPANT_LOCAL);
     error = error ?: loop_sampling_enable(trace->sampling, true);
-    if (!error && (trace->functions || trace->options->process.argv))
+    if (!error && trace->options->process.argv)
         error = tracer_add_process(trace->tracer, pid);
     if (error)
         return error;
-    return trace->marks ? aim_marks(trace, pid) : timed_functions_attach(trace->functions, pid);
+    return trace->marks
+               ? aim_marks(trace, pid)
+               : timed_functions_attach(trace->functions, pid,
+                                        (struct timed_process_hook){trace_probed_process, trace});
 }
 
 static int introduce(struct trace *trace)

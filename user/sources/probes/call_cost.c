@@ -1,13 +1,14 @@
 #include "sources/probes/call_cost.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/histogram.h"
 #include "base/macros.h"
+#include "base/order.h"
 
 #define CALLS 300
 
@@ -42,52 +43,53 @@ static int find_file_offset(struct dl_phdr_info *object, size_t size UNUSED, voi
     return -ENOEXEC;
 }
 
-static uint64_t median_call_ns(void (*function)(void), struct histogram *histogram)
+static uint64_t median_call_ns(void (*function)(void))
 {
-    *histogram = (struct histogram){0};
+    uint64_t times_ns[CALLS];
+
     for (int i = 0; i < CALLS; i++) {
         uint64_t start_ns = clock_now_ns();
 
         function();
-        histogram_add(histogram, clock_now_ns() - start_ns);
+        times_ns[i] = clock_now_ns() - start_ns;
     }
-    return histogram_percentile(histogram, 50);
+    qsort(times_ns, CALLS, sizeof(*times_ns), order_u64);
+    return times_ns[CALLS / 2];
 }
 
-static int add_call(void *histogram, const struct timed_call *call)
+static int discard(void *context UNUSED, const struct call_record *record UNUSED,
+                   const char *label UNUSED)
 {
-    histogram_add(histogram, call->end_ns - call->start_ns);
     return 0;
 }
 
-static int measure(struct call_probes *probes, void (*function)(void), struct histogram *histogram,
-                   struct call_cost *cost)
+static int measure(struct uprobes *probes, struct link_closer *closer, void (*function)(void),
+                   uint64_t *hit_ns)
 {
-    uint64_t offset = (uintptr_t)function;
-    uint64_t bare_ns = median_call_ns(function, histogram);
+    struct probe_place place = {.offset = (uintptr_t)function};
+    uint64_t bare_ns = median_call_ns(function);
 
-    if (dl_iterate_phdr(find_file_offset, &offset) < 0)
+    if (dl_iterate_phdr(find_file_offset, &place.offset) < 0)
         return -ENOEXEC;
-    int error = call_probes_attach(probes, getpid(), "/proc/self/exe", offset, 0);
-    if (error)
-        return error;
-    uint64_t probed_ns = median_call_ns(function, histogram);
-    cost->added_ns = SATURATING_SUB(probed_ns, bare_ns);
-    *histogram = (struct histogram){0};
-    error = call_probes_drain(probes, add_call, histogram);
-    cost->inside_ns = histogram_percentile(histogram, 50);
-    return error;
+    place.file = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+    if (place.file < 0)
+        return -errno;
+    int link = uprobes_attach(probes, 0, &place, getpid());
+    close(place.file);
+    if (link < 0)
+        return link;
+    uint64_t probed_ns = median_call_ns(function);
+    *hit_ns = SATURATING_SUB(probed_ns, bare_ns);
+    link_closer_add(closer, link);
+    return 0;
 }
 
-int call_costs_measure(struct call_probes *probes, struct call_costs *costs)
+int hit_costs_measure(struct uprobes *probes, struct link_closer *closer, struct hit_costs *costs)
 {
-    struct histogram *histogram = malloc(sizeof(*histogram));
-    int error =
-        histogram ? measure(probes, call_cost_emulated, histogram, &costs->emulated) : -ENOMEM;
+    int error = uprobes_add_process(probes, getpid());
 
-    if (!error)
-        error = measure(probes, call_cost_stepped, histogram, &costs->stepped);
-    call_probes_detach(probes);
-    free(histogram);
-    return error;
+    error = error ?: measure(probes, closer, call_cost_emulated, &costs->emulated_ns);
+    error = error ?: measure(probes, closer, call_cost_stepped, &costs->stepped_ns);
+    uprobes_remove_process(probes, getpid());
+    return error ?: uprobes_drain(probes, discard, NULL);
 }

@@ -1,18 +1,14 @@
-/* Measures what a pair of uprobes costs on this host, on empty functions of our own. */
+/* Measures what a probe costs on this host, on empty functions of our own. */
 #pragma once
 
-#include "sources/probes/call_probes.h"
+#include "sources/probes/link_closer.h"
+#include "sources/probes/uprobes.h"
 
-struct call_cost {
-    uint64_t added_ns;  /* to each call, as its caller sees it */
-    uint64_t inside_ns; /* the part of that which counts as the function's own time */
+/* Of one hit. The kernel emulates some instructions, and steps through the rest with two traps. */
+struct hit_costs {
+    uint64_t emulated_ns;
+    uint64_t stepped_ns;
 };
 
-/* The kernel emulates some first instructions, and steps through the rest with a second trap. */
-struct call_costs {
-    struct call_cost emulated;
-    struct call_cost stepped;
-};
-
-/* Call it before attaching anything else. Logs nothing. */
-int call_costs_measure(struct call_probes *probes, struct call_costs *costs);
+/* Call it before anything else is attached. Logs nothing. */
+int hit_costs_measure(struct uprobes *probes, struct link_closer *closer, struct hit_costs *costs);

@@ -1,15 +1,26 @@
 #include "sources/probes/function_target.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "host/live_thread.h"
-#include "host/object_path.h"
-#include "symbols/stack_habits.h"
+#include "sources/probes/landing_sites.h"
+#include "symbols/function_exits.h"
+#include "symbols/function_lookup.h"
+#include "symbols/plt.h"
+
+/* With more callers than this, each gets its probe when it first calls. */
+#define MAX_CALLERS_AHEAD 32
+
+struct target {
+    struct probe_sites *sites;
+    struct probe_file *file;
+    struct probe_file *program; /* may be NULL */
+    const char *symbol;
+    uint32_t number;
+    struct label_request label;
+};
 
 const char *function_target_symbol(const char *request)
 {
@@ -22,44 +33,103 @@ const char *function_target_symbol(const char *request)
     return request;
 }
 
-static int find_in_process(const char *object, pid_t pid, char path[PATH_MAX])
-{
-    int error = 0;
+/* Offsets in struct pt_regs of the registers that hold the arguments. */
+#if defined(__x86_64__)
+static const uint8_t c_registers[] = {14, 13, 12, 11, 9, 8};
+static const uint8_t go_registers[] = {10, 5, 11, 14, 13, 9, 8, 7, 6};
+#else
+static const uint8_t c_registers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+static const uint8_t go_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
+#endif
 
-    if (*object) {
-        error = object_path_in_process(pid, object, path);
-    } else {
-        snprintf(path, PATH_MAX, "/proc/%d/exe", live_thread_of(pid));
-        error = access(path, F_OK) ? -errno : 0;
-    }
-    if (error == -ENOENT && strchr(object, '/')) { /* it may load the library later */
-        text_copy(path, PATH_MAX, object);
+static int plan_label(const struct target *target, struct probe_site *site)
+{
+    bool is_go = target->file->code.is_go;
+    const uint8_t *registers = is_go ? go_registers : c_registers;
+    size_t count = is_go ? ARRAY_SIZE(go_registers) - 1 : ARRAY_SIZE(c_registers);
+    unsigned argument = target->label.argument;
+
+    if (!target->label.type)
         return 0;
-    }
-    if (error == -ENOENT && *object)
-        return log_failure(error, "process %d has not loaded '%s'; /proc/%d/maps lists its files",
-                           pid, object, pid);
-    if (error)
-        return log_failure(error, "cannot open the files of process %d: %s%s", pid,
-                           strerror(-error), error == -ENOENT ? "" : "; use sudo");
+    if (argument >= count)
+        return -ERANGE;
+    site->plan.label_type = target->label.type;
+    site->plan.label_place = LABEL_IN_REGISTER;
+    site->plan.label_register = registers[argument] * sizeof(uint64_t);
+    site->plan.length_register = registers[argument + is_go] * sizeof(uint64_t);
+    site->label_size = target->label.size;
     return 0;
 }
 
-static int find_for_command(const char *object, const char *command, char path[PATH_MAX])
+static int add_callers_in(const struct target *target, struct probe_file *file, uint64_t callee)
 {
-    const char *program = !*object || text_equal(object, basename(command)) ? command : object;
-    bool may_be_library = program == object && !strchr(object, '/');
+    struct addresses calls = {0};
+    int error = code_file_find_calls(&file->code, callee, &calls);
 
-    if (may_be_library && object_path_of_library(object, path) == 0)
-        return 0;
-    if (object_path_of_command(program, path) == 0)
-        return 0;
-    return log_failure(-ENOENT, "--function: found no %s '%s'; give its path",
-                       may_be_library ? "library or program" : "file", program);
+    for (size_t i = 0; i < calls.count && calls.count <= MAX_CALLERS_AHEAD && !error; i++) {
+        error = probe_sites_after_call(target->sites, file, calls.items[i],
+                                       &(struct probe_site *){NULL});
+        error = error == -EILSEQ ? 0 : error;
+    }
+    vector_free(&calls);
+    return error;
 }
 
-static int explain_lookup(int error, const char *symbol, const char *file)
+/* A call that goes on in code without probes ends where its caller resumes. */
+static int add_callers(const struct target *target, uint64_t function)
 {
+    struct probe_file *files[] = {target->file, target->program};
+    int error = add_callers_in(target, target->file, function);
+
+    for (size_t i = 0; i < ARRAY_SIZE(files) && !error; i++) {
+        uint64_t stub = files[i] ? plt_stub_of(files[i]->code.image, target->symbol) : 0;
+
+        error = stub ? add_callers_in(target, files[i], stub) : 0;
+    }
+    return error;
+}
+
+static int add_exits(const struct target *target, const struct addresses *exits, bool are_returns)
+{
+    vector_for_each (address, exits) {
+        struct probe_site *site = NULL;
+        int error = probe_sites_at(target->sites, target->file, *address, &site);
+
+        if (error)
+            return error;
+        site->roles.is_return |= are_returns;
+        site->roles.is_jump |= !are_returns;
+    }
+    return 0;
+}
+
+static int add_function(const struct target *target, uint64_t function)
+{
+    struct function_exits exits;
+    struct probe_site *entry = NULL;
+    int error = function_exits_find(&target->file->code, function, &exits);
+
+    error = error ?: probe_sites_at(target->sites, target->file, exits.entry.address, &entry);
+    if (!error) {
+        entry->plan.is_start = true;
+        entry->roles.enters |= 1ULL << target->number;
+        entry->roles.loops_to_entry = exits.loops_to_entry;
+        entry->roles.is_jump |= exits.is_incomplete;
+        error = plan_label(target, entry);
+    }
+    error = error ?: add_exits(target, &exits.returns, true);
+    error = error ?: add_exits(target, &exits.jumps, false);
+    if (!error && (exits.jumps.count || exits.is_incomplete))
+        error = add_callers(target, function);
+    function_exits_free(&exits);
+    return error;
+}
+
+static int explain(int error, const struct target *target)
+{
+    const char *symbol = target->symbol;
+    const char *file = target->file->name;
+
     switch (error) {
     case -ESRCH:
         return log_failure(error,
@@ -68,59 +138,43 @@ static int explain_lookup(int error, const char *symbol, const char *file)
                            file, symbol);
     case -ENOTSUP:
         return log_failure(error,
-                           "'%s' in %s only picks an implementation at start-up (IFUNC); name the "
-                           "implementation, or a caller",
+                           "'%s' in %s picks code of another file at start-up (IFUNC), such as the "
+                           "vDSO; name a caller",
                            symbol, file);
-    case -ENOEXEC:
-        return log_failure(error,
-                           "%s is not an ELF file; for a script, name the program that it ends up "
-                           "running, as in --function PROGRAM:%s",
-                           file, symbol);
+    case -EILSEQ:
+        return log_failure(error, "no probe fits the first instruction of '%s'; name a caller",
+                           symbol);
+    case -E2BIG:
+        return log_failure(error, "'%s' would take the probes past %d; name fewer functions",
+                           symbol, CALLS_MAX_SITES);
+    case -ERANGE:
+        return log_failure(error, "--label: arg%u of '%s' is not passed in a register",
+                           target->label.argument, symbol);
     default:
-        return log_failure(error, "cannot read %s: %s", file, strerror(-error));
+        return log_failure(error, "cannot probe '%s' in %s: %s", symbol, file, strerror(-error));
     }
 }
 
-static int check_safety(const struct function_target *target, const char *file, bool no_throw)
+int function_target_add(struct probe_sites *sites, const struct child_options *process,
+                        const struct function_requests *requests, uint32_t number)
 {
-    enum stack_habit habit = stack_habit_of_file(target->path);
-
-    if (habit == STACK_MOVES)
-        return log_failure(-EPERM,
-                           "%s is written in Go, whose moving stacks a return probe would "
-                           "corrupt; it cannot be timed with --function",
-                           file);
-    if (stack_habit_is_irregular(target->symbol))
-        return log_failure(-EPERM,
-                           "'%s' does not return as functions do, and a return probe "
-                           "would crash the program; name a caller",
-                           target->symbol);
-    if (habit == STACK_UNWINDS && !no_throw)
-        return log_failure(-EPERM,
-                           "%s holds C++ or Rust, and an exception that left '%s' while "
-                           "it is probed would abort the program; add --no-throw if none can, or "
-                           "use whylat/mark.h",
-                           file, target->symbol);
-    return 0;
-}
-
-int function_target_find(const char *request, bool no_throw, const struct child_options *process,
-                         struct function_target *target)
-{
+    const char *request = requests->list[number].text;
+    struct target target = {.sites = sites,
+                            .program = target_file_program(sites, process),
+                            .symbol = function_target_symbol(request),
+                            .number = number,
+                            .label = requests->label};
+    struct addresses functions = {0};
     char object[PATH_MAX];
-    char file[PATH_MAX] = "";
 
-    target->symbol = function_target_symbol(request);
-    text_copy(object, CLAMP((size_t)(target->symbol - request), 1U, sizeof(object)), request);
-    int error = process->argv ? find_for_command(object, process->argv[0], target->path)
-                              : find_in_process(object, process->pid, target->path);
+    text_copy(object, CLAMP((size_t)(target.symbol - request), 1U, sizeof(object)), request);
+    int error = target_file_open(sites, process, object, &target.file);
     if (error)
         return error;
-    if (process->argv || readlink(target->path, file, sizeof(file) - 1) < 0)
-        text_copy(file, sizeof(file), target->path);
-    error = check_safety(target, file, no_throw);
-    if (error)
-        return error;
-    error = function_lookup(target->path, target->symbol, &target->sites);
-    return error ? explain_lookup(error, target->symbol, file) : 0;
+    error = function_lookup(&target.file->code, target.symbol, &functions);
+    vector_for_each (function, &functions)
+        error = error ?: add_function(&target, *function);
+    vector_free(&functions);
+    error = error ?: landing_sites_add(sites, target.file, target.program);
+    return error ? explain(error, &target) : 0;
 }

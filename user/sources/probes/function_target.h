@@ -1,20 +1,13 @@
-/* Resolves --function [OBJECT:]SYMBOL to the places where its uprobes go. */
+/* Turns --function [OBJECT:]SYMBOL into sites: entries, exits, and callers where those are needed.
+ */
 #pragma once
 
-#include <limits.h>
-
-#include "host/child.h"
-#include "symbols/function_lookup.h"
-
-struct function_target {
-    char path[PATH_MAX];
-    const char *symbol; /* points into the request */
-    struct function_sites sites;
-};
+#include "sources/probes/probe_request.h"
+#include "sources/probes/target_file.h"
 
 /* Where the symbol starts in a request: after the object's colon, or at its beginning. */
 const char *function_target_symbol(const char *request);
 
-/* Logs its failures, and refuses what a return probe would crash. Free target->sites.list. */
-int function_target_find(const char *request, bool no_throw, const struct child_options *process,
-                         struct function_target *target);
+/* For one of the requests. Logs its failures. */
+int function_target_add(struct probe_sites *sites, const struct child_options *process,
+                        const struct function_requests *requests, uint32_t number);

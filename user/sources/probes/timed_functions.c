@@ -2,94 +2,159 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/format.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "host/syscall_names.h"
-#include "sources/probes/call_cost.h"
 #include "sources/probes/function_target.h"
+#include "sources/probes/probe_overhead.h"
+#include "sources/probes/probe_scope.h"
+#include "sources/probes/stack_check.h"
+#include "sources/probes/usdt_target.h"
 #include "whylat/mark_layout.h"
 
-#define OPEN_CHECK_PERIOD_NS (100 * NS_PER_MS)
-#define KERNEL_ENOTSUPP 524
-
 struct function {
-    struct function_target target;
     struct timed_name *timed;
-    int64_t calls;
+    uint64_t calls;
     uint64_t next_reference_ns;
 };
 
 struct timed_functions {
+    const struct function_requests *requests;
     struct series_table *table;
-    struct call_probes *probes;
-    struct call_costs costs;
-    uint64_t next_open_check_ns;
-    uint64_t oldest_open_ns;
-    size_t count;
-    struct function list[];
+    struct probe_sites sites;
+    struct uprobes *probes;
+    struct link_closer *closer;
+    struct probe_scope *scope;
+    struct call_pairing *pairing;
+    struct probe_overhead overhead;
+    struct timed_process_hook hook;
+    bool awaits_exec; /* until then, the command is still a copy of whylat */
+    struct loss untimed;
+    struct function list[MAX_FUNCTIONS];
 };
 
-static int explain_attach(int error, const char *what)
+static const struct feed *feed_of(const struct timed_functions *functions)
 {
-    const char *advice = "";
-
-    if (error == -EACCES || error == -EPERM)
-        advice = "; many kernels want CAP_SYS_ADMIN for uprobes: use sudo, or marks";
-    else if (error == -ENOENT)
-        advice = "; the kernel needs CONFIG_UPROBE_EVENTS, and /sys mounted";
-    else if (error == -KERNEL_ENOTSUPP || error == -ENOTSUP)
-        return log_failure(
-            error, "cannot probe %s: the kernel refuses its first instruction; name a caller",
-            what);
-    return log_failure(error, "cannot probe %s: %s%s", what, strerror(-error), advice);
+    return &series_table_options(functions->table)->feed;
 }
 
-static int find_function(struct timed_functions *functions, const char *request, bool no_throw,
-                         const struct child_options *process)
+static int send_loss(const struct timed_functions *functions, struct loss loss)
 {
-    struct function *function = &functions->list[functions->count++];
-
-    function->timed = series_table_find(functions->table, request, strlen(request));
-    if (!function->timed)
-        return log_failure(-ENOMEM, "out of memory");
-    return function_target_find(request, no_throw, process, &function->target);
+    return loss.count ? feed_loss(feed_of(functions), PARTICIPANT_LOCAL, loss) : 0;
 }
 
-static int try_sites(const struct timed_functions *functions, const struct function_target *target)
+static int take_call(void *context, const struct timed_call *call)
 {
-    vector_for_each (site, &target->sites.list) {
-        int error = call_probes_try(functions->probes, target->path, site->file_offset);
+    struct timed_functions *functions = context;
+    struct function *function = &functions->list[call->function];
+    uint64_t ns = call->end_ns - call->start_ns;
+    struct iteration iteration = {.index = call->index,
+                                  .start_ns = call->start_ns,
+                                  .end_ns = call->end_ns,
+                                  .tid = call->tid,
+                                  .cpu = call->cpu};
 
-        if (error)
-            return explain_attach(error, site->name);
+    if (call->state == CALL_LOST) {
+        functions->untimed.count++;
+        return 0;
     }
-    return 0;
+    if (call->state == CALL_OPEN)
+        return 0;
+    function->calls++;
+    histogram_add(timed_name_histogram(function->timed), ns);
+    if (call->state == CALL_ABANDONED) {
+        iteration.flags = ITERATION_ABANDONED;
+    } else if (call->start_ns >= function->next_reference_ns) {
+        iteration.flags = ITERATION_REFERENCE;
+        if (function->calls >= WHYLAT_FIRST_SPANS)
+            function->next_reference_ns = call->start_ns + WHYLAT_REFERENCE_PERIOD_NS;
+    }
+    bool is_slow = ns > timed_name_threshold_ns(function->timed);
+    if (!iteration.flags && !is_slow)
+        return 0;
+    iteration.label = names_intern(feed_of(functions)->names, call->label);
+    return timed_name_offer(function->timed, &iteration);
+}
+
+static uint64_t watch_return(void *context, uint32_t pid, uint64_t address)
+{
+    return probe_scope_watch_return(((struct timed_functions *)context)->scope, (pid_t)pid,
+                                    address);
+}
+
+static uint16_t losses_of(void *context, uint64_t id)
+{
+    return uprobes_losses_of(((struct timed_functions *)context)->probes, id);
+}
+
+static int on_process(void *context, pid_t pid)
+{
+    const struct timed_functions *functions = context;
+
+    return functions->hook.on_process(functions->hook.context, pid);
+}
+
+static int on_gap(void *context, pid_t pid)
+{
+    struct timed_functions *functions = context;
+
+    return call_pairing_forget(functions->pairing, (uint32_t)pid)
+               ?: send_loss(functions, (struct loss){.count = 1, .reason = LOSS_PROBED_LATE});
+}
+
+static int find_sites(struct timed_functions *functions, const struct child_options *process)
+{
+    const struct function_requests *requests = functions->requests;
+    int error = 0;
+
+    for (uint32_t i = 0; i < requests->count && !error; i++) {
+        const struct probe_request *request = &requests->list[i];
+
+        functions->list[i].timed =
+            series_table_find(functions->table, request->text, strlen(request->text));
+        if (!functions->list[i].timed)
+            return log_failure(-ENOMEM, "out of memory");
+        error = request->is_usdt ? usdt_target_add(&functions->sites, process, requests, i)
+                                 : function_target_add(&functions->sites, process, requests, i);
+    }
+    return error;
+}
+
+static int open_probes(struct timed_functions *functions)
+{
+    int error = uprobes_open(&functions->probes);
+
+    if (error)
+        return error;
+    functions->closer = link_closer_new();
+    functions->scope = probe_scope_new(functions->probes, &functions->sites, functions->closer,
+                                       &(struct scope_hooks){functions, on_process, on_gap});
+    functions->pairing = call_pairing_new(&(struct pairing_hooks){
+        functions, take_call, watch_return, stack_check_is_gone, losses_of});
+    if (!functions->closer || !functions->scope || !functions->pairing)
+        return log_failure(-ENOMEM, "out of memory");
+    error = hit_costs_measure(functions->probes, functions->closer, &functions->overhead.costs);
+    return error ? probe_explain_attach(error, "functions") : 0;
 }
 
 int timed_functions_open(const struct function_requests *requests,
                          const struct child_options *process, struct series_table *table,
                          struct timed_functions **functions)
 {
-    struct timed_functions *made =
-        calloc(1, sizeof(*made) + requests->count * sizeof(made->list[0]));
-    int error = 0;
+    struct timed_functions *made = calloc(1, sizeof(*made));
 
     if (!made)
         return log_failure(-ENOMEM, "out of memory");
+    made->requests = requests;
     made->table = table;
-    for (size_t i = 0; i < requests->count && !error; i++)
-        error = find_function(made, requests->list[i], requests->no_throw, process);
-    error = error ?: call_probes_open(&made->probes);
-    for (size_t i = 0; process->argv && i < made->count && !error; i++)
-        error = try_sites(made, &made->list[i].target);
-    if (!error) {
-        error = call_costs_measure(made->probes, &made->costs);
-        error = error ? explain_attach(error, "functions") : 0;
-    }
+    made->awaits_exec = process->argv != NULL;
+    made->untimed.reason = LOSS_UNTIMED;
+    probe_overhead_init(&made->overhead);
+    int error = find_sites(made, process) ?: open_probes(made);
     if (error) {
         timed_functions_close(made);
         return error;
@@ -102,52 +167,21 @@ void timed_functions_close(struct timed_functions *functions)
 {
     if (!functions)
         return;
-    call_probes_close(functions->probes);
-    for (size_t i = 0; i < functions->count; i++)
-        vector_free(&functions->list[i].target.sites.list);
+    call_pairing_free(functions->pairing);
+    probe_scope_free(functions->scope);
+    uprobes_close(functions->probes);
+    link_closer_free(functions->closer);
+    probe_sites_free(&functions->sites);
+    probe_overhead_free(&functions->overhead);
     free(functions);
 }
 
-static const struct feed *feed_of(const struct timed_functions *functions)
+int timed_functions_attach(struct timed_functions *functions, pid_t pid,
+                           struct timed_process_hook hook)
 {
-    return &series_table_options(functions->table)->feed;
-}
-
-static int send_costs(const struct timed_functions *functions)
-{
-    const struct feed *feed = feed_of(functions);
-    const struct call_costs *costs = &functions->costs;
-    bool is_ordered = costs->emulated.added_ns <= costs->stepped.added_ns;
-    struct call_cost low = is_ordered ? costs->emulated : costs->stepped;
-    struct call_cost high = is_ordered ? costs->stepped : costs->emulated;
-    int error = feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROBE_COST_LOW, "%" PRIu64, low.added_ns);
-
-    error =
-        error
-            ?: feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROBE_COST_HIGH, "%" PRIu64, high.added_ns);
-    if (error)
-        return error;
-    return feed_note(feed, PARTICIPANT_LOCAL,
-                     "the probes add %s to %s to a call, by its first instruction; "
-                     "%s to %s of that is in the times above",
-                     format_duration(low.added_ns).text, format_duration(high.added_ns).text,
-                     format_duration(low.inside_ns).text, format_duration(high.inside_ns).text);
-}
-
-int timed_functions_attach(struct timed_functions *functions, pid_t pid)
-{
-    for (uint32_t i = 0; i < functions->count; i++) {
-        const struct function_target *target = &functions->list[i].target;
-
-        vector_for_each (site, &target->sites.list) {
-            int error =
-                call_probes_attach(functions->probes, pid, target->path, site->file_offset, i);
-
-            if (error)
-                return explain_attach(error, site->name);
-        }
-    }
-    return send_costs(functions);
+    functions->hook = hook;
+    int error = probe_scope_add(functions->scope, pid) ?: probe_scope_attach(functions->scope);
+    return error ?: probe_overhead_send_costs(&functions->overhead, feed_of(functions));
 }
 
 static int own_up(void *onward, const struct event *event)
@@ -167,57 +201,107 @@ struct feed timed_functions_span_feed(const struct feed *onward)
     return (struct feed){{own_up, (void *)&onward->sink}, onward->names};
 }
 
-static int take_call(void *context, const struct timed_call *call)
+static const char *label_text(const struct probe_site *site, const char *bytes, char text[32])
+{
+    int unused_bits = 64 - 8 * abs(site->label_size);
+    uint64_t number = 0;
+
+    if (!bytes || site->plan.label_type == LABEL_TEXT)
+        return bytes;
+    memcpy(&number, bytes, sizeof(number));
+    number <<= unused_bits;
+    if (site->plan.label_type == LABEL_HEX)
+        snprintf(text, 32, "0x%" PRIx64, number >> unused_bits);
+    else if (site->label_size < 0)
+        snprintf(text, 32, "%" PRId64, (int64_t)number >> unused_bits);
+    else
+        snprintf(text, 32, "%" PRIu64, number >> unused_bits);
+    return text;
+}
+
+static int take_task_change(struct timed_functions *functions, const struct call_record *record)
+{
+    bool is_thread = record->site == CALLS_THREAD_EXIT;
+    int error = record->site == CALLS_FORK
+                    ? 0
+                    : call_pairing_exit(functions->pairing, record->pid,
+                                        is_thread ? record->tid : 0, record->time_ns);
+
+    if (is_thread || record->site == CALLS_PROCESS_EXIT)
+        probe_overhead_exit(&functions->overhead, record->tid);
+    functions->awaits_exec &= record->site != CALLS_EXEC;
+    return error ?: probe_scope_note(functions->scope, record);
+}
+
+static int take_record(void *context, const struct call_record *record, const char *label)
 {
     struct timed_functions *functions = context;
-    struct function *function = &functions->list[call->function];
-    uint64_t ns = call->end_ns - call->start_ns;
-    struct iteration iteration = {.index = function->calls++,
-                                  .start_ns = call->start_ns,
-                                  .end_ns = call->end_ns,
-                                  .tid = call->tid,
-                                  .cpu = call->cpu};
 
-    histogram_add(timed_name_histogram(function->timed), ns);
-    if (call->start_ns >= function->next_reference_ns) {
-        iteration.flags = ITERATION_REFERENCE;
-        if (function->calls >= WHYLAT_FIRST_SPANS)
-            function->next_reference_ns = call->start_ns + WHYLAT_REFERENCE_PERIOD_NS;
-    }
-    if (!iteration.flags && ns <= timed_name_threshold_ns(function->timed))
+    if (record->site >= CALLS_MAX_SITES)
+        return take_task_change(functions, record);
+    if (functions->awaits_exec || record->site >= functions->sites.list.count)
         return 0;
-    return timed_name_offer(function->timed, &iteration);
+    const struct probe_site *site = functions->sites.list.items[record->site];
+    return probe_overhead_hit(&functions->overhead, record, site->is_emulated)
+               ?: call_pairing_hit(functions->pairing, record, &site->roles,
+                                   label_text(site, label, (char[32]){0}));
+}
+
+static int send_losses(struct timed_functions *functions)
+{
+    struct loss records = {.count = uprobes_take_lost_records(functions->probes),
+                           .reason = LOSS_RING_FULL};
+    struct loss processes = {.count = uprobes_take_lost_processes(functions->probes),
+                             .reason = LOSS_PROCESSES};
+    int error = send_loss(functions, records) ?: send_loss(functions, processes);
+
+    error = error ?: send_loss(functions, functions->untimed);
+    functions->untimed.count = 0;
+    return error;
+}
+
+static int read_round(struct timed_functions *functions, bool is_last)
+{
+    uint64_t now_ns = clock_now_ns();
+    uint64_t oldest_ns = now_ns;
+
+    if (is_last)
+        uprobes_stop(functions->probes);
+    int error = uprobes_drain(functions->probes, take_record, functions);
+    error = error ?: probe_scope_update(functions->scope);
+    error = error ?: call_pairing_round(functions->pairing, now_ns, is_last, &oldest_ns);
+    series_table_note_open(functions->table, oldest_ns);
+    return error ?: send_losses(functions);
 }
 
 int timed_functions_read(struct timed_functions *functions)
 {
-    uint64_t now = clock_now_ns();
+    return read_round(functions, false);
+}
 
-    if (now >= functions->next_open_check_ns) {
-        uint64_t since_ns = SATURATING_SUB(now, SERIES_LONGEST_HOLD_NS);
-
-        functions->oldest_open_ns = call_probes_oldest_open(functions->probes, since_ns) ?: now;
-        functions->next_open_check_ns = now + OPEN_CHECK_PERIOD_NS;
-    }
-    series_table_note_open(functions->table, functions->oldest_open_ns);
-    series_table_note_lost(functions->table, call_probes_take_lost(functions->probes));
-    return call_probes_drain(functions->probes, take_call, functions);
+static int note_silence(const struct timed_functions *functions,
+                        const struct probe_request *request)
+{
+    if (request->is_usdt)
+        return feed_note(feed_of(functions), PARTICIPANT_LOCAL,
+                         "no thread passed both probes of %s", request->text);
+    return feed_note(feed_of(functions), PARTICIPANT_LOCAL, "no call of %s returned; " WHY_NO_CALLS,
+                     function_target_symbol(request->text));
 }
 
 int timed_functions_finish(struct timed_functions *functions)
 {
-    call_probes_detach(functions->probes);
-    int error = timed_functions_read(functions);
-    for (size_t i = 0; i < functions->count && !error; i++) {
+    int error = read_round(functions, true);
+
+    probe_scope_free(functions->scope);
+    functions->scope = NULL;
+    for (size_t i = 0; i < functions->requests->count && !error; i++)
         if (!functions->list[i].calls)
-            error = feed_note(feed_of(functions), PARTICIPANT_LOCAL,
-                              "no call of %s returned; " WHY_NO_CALLS,
-                              functions->list[i].target.symbol);
-    }
-    return error;
+            error = note_silence(functions, &functions->requests->list[i]);
+    return error ?: probe_overhead_send_share(&functions->overhead, feed_of(functions));
 }
 
 unsigned timed_functions_fill_percent(const struct timed_functions *functions)
 {
-    return call_probes_fill_percent(functions->probes);
+    return uprobes_fill_percent(functions->probes);
 }

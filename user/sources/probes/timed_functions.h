@@ -2,18 +2,16 @@
 #pragma once
 
 #include "host/child.h"
+#include "sources/probes/probe_request.h"
 #include "sources/series_table.h"
 
-#define FACT_PROBE_COST_LOW "probe.cost_low_ns" /* added to a call */
-#define FACT_PROBE_COST_HIGH "probe.cost_high_ns"
+#define WHY_NO_CALLS                                                                               \
+    "callers may have inlined it, and a new child gets the probes in a shared library late"
 
-#define WHY_NO_CALLS "callers may have inlined it, and child processes are not probed"
-#define MAX_FUNCTIONS 64
-
-struct function_requests {
-    const char *list[MAX_FUNCTIONS]; /* "[OBJECT:]SYMBOL" */
-    size_t count;
-    bool no_throw; /* the user's word that no exception leaves them */
+/* Told of the process, and of each descendant that it has already. 0 or a negative errno. */
+struct timed_process_hook {
+    int (*on_process)(void *context, pid_t pid);
+    void *context;
 };
 
 struct timed_functions;
@@ -25,7 +23,8 @@ int timed_functions_open(const struct function_requests *requests,
 void timed_functions_close(struct timed_functions *functions);
 
 /* Also sends the probes' cost, as facts and as a note. */
-int timed_functions_attach(struct timed_functions *functions, pid_t pid);
+int timed_functions_attach(struct timed_functions *functions, pid_t pid,
+                           struct timed_process_hook hook);
 /* For the kernel's spans: passes them to `onward`, with the probes' own syscalls marked as ours. */
 struct feed timed_functions_span_feed(const struct feed *onward);
 int timed_functions_read(struct timed_functions *functions);
