@@ -1,11 +1,10 @@
 #include "sources/spans/fault_events.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "host/perf_event.h"
 #include "span_record.h"
 #include "spans.skel.h"
 
@@ -14,7 +13,6 @@ static int add_one(struct fault_events *events, const struct bpf_program *progra
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof(attributes),
         .config = config,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_ADDR,
@@ -22,9 +20,9 @@ static int add_one(struct fault_events *events, const struct bpf_program *progra
 
     if (vector_reserve(&events->fds, events->fds.count + 1))
         return -ENOMEM;
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = perf_event_open(attributes, tid, cpu, -1);
     if (fd < 0)
-        return -errno;
+        return fd;
     events->fds.items[events->fds.count++] = fd;
     return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) ? -errno : 0;
 }
