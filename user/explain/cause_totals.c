@@ -78,6 +78,8 @@ int cause_totals_note_times(struct cause_totals *totals, const struct outlier *o
 
 static void add_to_total(struct cause_total *total, const struct cause_total *part)
 {
+    total->several_pids |=
+        part->several_pids || (total->count && total->culprit.pid != part->culprit.pid);
     total->count += part->count;
     total->ns += part->ns;
     if (part->worst_ns > total->worst_ns) {

@@ -104,6 +104,7 @@ struct cause_total {
     uint64_t burst_count; /* 0 unless it comes in bursts */
     uint64_t address;
     const char *stack;
+    bool several_pids; /* more than one process had this name */
 };
 
 struct latency {
@@ -139,6 +140,7 @@ struct result {
 };
 
 struct advice {
+    const char *remedy;  /* its name in docs/advice.md */
     const char *text;    /* what is wrong on this host, and what to do */
     const char *command; /* to paste; may be NULL */
     uint64_t ns;         /* the lost time that it could win, over all results */
