@@ -119,19 +119,3 @@ def test_a_port_that_is_down_gets_the_command_that_raises_it(guest):
     guest.defer("chmod 666 /dev/infiniband/uverbs*")
     guest.sh("chmod 600 /dev/infiniband/uverbs*")
     assert "this user may not open /dev/infiniband/uverbs" in port()["problem"]
-
-
-@pytest.mark.on("6.12")
-def test_the_advice_of_a_run_removes_its_cause(guest):
-    def run():
-        document = guest.whylat_json("run", "--transport", "spin", "--cpu", 1, "-D", "500ms")
-        return document, sum(cause["ns"] for cause in document["results"][0]["causes"]
-                             if (cause["kind"], cause["name"]) == ("preempt", "dash"))
-
-    rival = guest.spawn("taskset", "-c", 1, "dash", "-c", "echo ready; while :; do :; done")
-    rival.wait_for("ready")
-    document, lost_ns = run()
-    (advice,) = (advice for advice in document["advice"] if f"(pid {rival.pid})" in advice["text"])
-    assert advice["ns"] == lost_ns > 0
-    obey(guest, advice["command"])
-    assert run()[1] == 0

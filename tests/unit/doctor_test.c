@@ -212,6 +212,33 @@ START_TEST(a_version_1_quota_counts_and_an_odd_path_gets_no_command)
 }
 END_TEST
 
+START_TEST(inside_a_container_no_quota_is_not_called_fine)
+{
+    start_host(true);
+    simulated_file("0::/", "/proc/42/cgroup");
+    simulated_file("domain", "/sys/fs/cgroup/cgroup.type");
+    examine("3");
+    ck_assert_int_eq(line_of("cpu_quota").state, FINDING_UNAVAILABLE);
+    ck_assert_ptr_nonnull(strstr(line_of("cpu_quota").text, "cannot see the parent cgroups"));
+    simulated_file("50000 100000", "/sys/fs/cgroup/cpu.max");
+    examine("3");
+    expect_jitter("cpu_quota", "50%", "echo max | sudo tee '/sys/fs/cgroup/cpu.max'");
+}
+END_TEST
+
+START_TEST(timers_must_migrate_where_a_cpu_is_nohz_full)
+{
+    start_host(true);
+    examine("2");
+    expect_jitter("timer_migration", "make it nohz_full", NULL);
+    simulated_file("0", "/proc/sys/kernel/timer_migration");
+    examine("2-3");
+    expect_jitter("timer_migration", "cpu 3 stay", "sudo sysctl kernel.timer_migration=1");
+    examine("2");
+    ck_assert_int_eq(line_of("timer_migration").state, FINDING_FINE);
+}
+END_TEST
+
 START_TEST(each_port_says_what_keeps_it_from_use)
 {
     const struct checkup_port *ports = NULL;
@@ -264,4 +291,6 @@ UNIT_SUITE(doctor, an_untuned_host_gets_a_command_for_each_source,
            advice_keeps_what_is_isolated_and_never_takes_the_last_cpu,
            a_mask_of_many_cpus_is_written_in_groups_of_32,
            a_version_1_quota_counts_and_an_odd_path_gets_no_command,
-           each_port_says_what_keeps_it_from_use, a_device_name_cannot_steer_the_terminal)
+           inside_a_container_no_quota_is_not_called_fine,
+           timers_must_migrate_where_a_cpu_is_nohz_full, each_port_says_what_keeps_it_from_use,
+           a_device_name_cannot_steer_the_terminal)

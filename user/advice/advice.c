@@ -1,137 +1,181 @@
 #include "advice/advice.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "advice/remedy.h"
 #include "base/text.h"
 #include "model/host_keys.h"
 
-/* Advice is given if it could win this part of the lost time, or the worst single delay. */
+/* Advice is given if it could win this part of the lost time. */
 #define MAJOR_PART 20
+/* This part is enough if its cause made most of the longest delay. */
+#define MINOR_PART 100
 /* Smaller causes than this part are not looked at, which also bounds the work. */
 #define NEGLIGIBLE_PART 1000
+
+/* One change, with all the causes that it removes. */
+struct candidate {
+    struct advice advice;
+    uint64_t subject;
+    uint64_t largest_ns; /* the advice has the words of its largest cause */
+    bool made_worst;
+};
 
 struct adviser {
     struct report *report;
     struct names *names;
-    const struct cause_total *worst;
-    const char *worst_text;
     uint64_t lost_ns;
-    bool one_host;
+    uint64_t worst_ns;
+    VECTOR(struct candidate) candidates;
 };
 
-static bool is_one_host(const struct report *report)
+static bool share_a_host(const struct report *report, unsigned one, unsigned other)
 {
-    const char *boot = facts_get(report_facts(report, PARTICIPANT_LOCAL), HOST_BOOT_ID);
-    const char *remote_boot = facts_get(report_facts(report, PARTICIPANT_PEER), HOST_BOOT_ID);
+    const char *boot = facts_get(report_facts(report, one), HOST_BOOT_ID);
+    const char *other_boot = facts_get(report_facts(report, other), HOST_BOOT_ID);
 
-    if (boot && remote_boot)
-        return text_equal(boot, remote_boot);
-    return report->participants.count <= 1 ||
-           report_participant(report, PARTICIPANT_PEER).host == PARTICIPANT_LOCAL;
+    if (boot && other_boot)
+        return text_equal(boot, other_boot);
+    return report_participant(report, one).host == report_participant(report, other).host;
 }
 
-static const struct facts *facts_of(const struct adviser *adviser, unsigned participant)
+/* A participant that sent no settings may share a host with one that did. */
+static const struct facts *facts_of(const struct report *report, unsigned participant)
 {
-    const struct report *report = adviser->report;
-    const char *transport = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_TRANSPORT);
+    const struct facts *own = report_facts(report, participant);
 
-    if (!facts_get(report_facts(report, participant), HOST_ONLINE) && text_equal(transport, "shm"))
-        return report_facts(report, PARTICIPANT_LOCAL);
-    return report_facts(report, participant);
+    return facts_get(own, HOST_ONLINE)
+               ? own
+               : report_facts(report, report_participant(report, participant).host);
 }
 
-/*
- * The CPUs to make quiet. Two ends on one host go together, or each would be told to hand its
- * work to the other. Returns false for a thread that roams.
- */
-static bool choose_cpus(const struct adviser *adviser, const struct culprit *culprit, bool own_loop,
+/* All measured CPUs of a host go together, or each would be told to hand its work to another. */
+static void choose_cpus(const struct report *report, const struct culprit *culprit,
                         struct cpu_mask *cpus)
 {
-    const struct facts *facts = facts_of(adviser, culprit->participant);
-    struct cpu_mask online;
-    struct cpu_mask other;
+    static const char *const keys[] = {HOST_CPUS, HOST_AFFINITY};
 
-    tuning_cpus(facts, HOST_CPUS, cpus);
-    tuning_cpus(facts, HOST_ONLINE, &online);
-    bool roams =
-        !own_loop && cpu_mask_count(&online) > 1 && cpu_mask_count(cpus) >= cpu_mask_count(&online);
-    if (roams)
-        *cpus = (struct cpu_mask){0};
+    *cpus = (struct cpu_mask){0};
     cpu_mask_add(cpus, culprit->cpu);
-    if (adviser->one_host &&
-        tuning_cpus(report_facts(adviser->report, !culprit->participant), HOST_CPUS, &other))
-        cpu_mask_for_each (cpu, &other)
-            cpu_mask_add(cpus, cpu);
-    return !roams;
+    for (unsigned other = 0; other < report->participants.count; other++) {
+        if (!share_a_host(report, other, culprit->participant))
+            continue;
+        for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+            struct cpu_mask more;
+
+            tuning_cpus(report_facts(report, other), keys[i], &more);
+            cpu_mask_for_each (cpu, &more)
+                cpu_mask_add(cpus, cpu);
+        }
+    }
 }
 
-static void find_remedy(const struct adviser *adviser, const struct cause_total *cause,
-                        struct finding *finding)
+/* Only the thread's own affinity tells: many pinned threads can cover every CPU too. */
+static bool roams(const struct facts *facts)
+{
+    struct cpu_mask allowed;
+    struct cpu_mask isolated;
+    struct cpu_mask online;
+
+    tuning_cpus(facts, HOST_AFFINITY, &allowed);
+    tuning_cpus(facts, HOST_ISOLATED, &isolated);
+    tuning_cpus(facts, HOST_ONLINE, &online);
+    cpu_mask_for_each (cpu, &online)
+        if (!cpu_mask_has(&allowed, cpu) && !cpu_mask_has(&isolated, cpu))
+            return false;
+    return cpu_mask_count(&online) > 1 && cpu_mask_count(&allowed) > 1;
+}
+
+static bool is_worth_advice(const struct adviser *adviser, uint64_t ns, bool made_worst)
+{
+    return ns > adviser->lost_ns / (made_worst ? MINOR_PART : MAJOR_PART);
+}
+
+static bool made_worst(const struct adviser *adviser, const struct cause_total *cause)
+{
+    return cause->worst_ns > adviser->worst_ns / 2;
+}
+
+static bool find_remedy(const struct adviser *adviser, const struct cause_total *cause,
+                        struct remedy *remedy)
 {
     const struct report *report = adviser->report;
-    const struct culprit *culprit = &cause->culprit;
+    const struct facts *facts = facts_of(report, cause->culprit.participant);
+    const char *command = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_COMMAND);
     struct tuning_host host;
     struct cpu_mask cpus;
-    struct remedy_case the_case = {
+    const struct remedy_case the_case = {
         .cause = cause,
         .host = &host,
-        .major = cause->ns >= adviser->lost_ns / MAJOR_PART || cause == adviser->worst,
-        .own_loop =
-            text_equal(facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_COMMAND), "run")};
+        .major = is_worth_advice(adviser, cause->ns, made_worst(adviser, cause)),
+        .own_loop = text_equal(command, "run"),
+        .roams = roams(facts)};
 
-    the_case.pinned = choose_cpus(adviser, culprit, the_case.own_loop, &cpus);
-    tuning_host_init(&host, facts_of(adviser, culprit->participant), &cpus);
-    vector_for_each (counter, &report->counters)
-        if (counter->role < COUNTER_ROLE_COUNT &&
-            (counter->participant == culprit->participant || culprit->kind == KIND_FABRIC))
-            the_case.counters[counter->role] += counter->increase;
-    remedy_find(&the_case, finding);
+    choose_cpus(report, &cause->culprit, &cpus);
+    tuning_host_init(&host, facts, &cpus);
+    return remedy_find(&the_case, remedy);
 }
 
-static const char *place_in_text(const struct adviser *adviser, const struct culprit *culprit,
+/* Names the host, if there is more than one. */
+static const char *place_in_text(const struct adviser *adviser, unsigned participant,
                                  const char *text)
 {
     const struct report *report = adviser->report;
-    const char *host = facts_get(report_facts(report, culprit->participant), FACT_HOSTNAME);
+    const char *host = facts_get(report_facts(report, participant), FACT_HOSTNAME);
+    bool alone = true;
 
-    if ((adviser->one_host && (culprit->participant == PARTICIPANT_LOCAL ||
-                               facts_get(facts_of(adviser, culprit->participant), HOST_ONLINE))) ||
-        culprit->kind == KIND_FABRIC || culprit->kind == KIND_TRANSPORT)
+    for (unsigned other = 0; other < report->participants.count; other++) {
+        if (share_a_host(report, other, participant))
+            continue;
+        alone = false;
+        if (text_equal(host, facts_get(report_facts(report, other), FACT_HOSTNAME)))
+            host = NULL;
+    }
+    if (alone)
         return names_intern(adviser->names, text);
-    if (!host ||
-        text_equal(host, facts_get(report_facts(report, !culprit->participant), FACT_HOSTNAME)))
-        host = culprit->participant == PARTICIPANT_LOCAL ? "this host" : "the peer";
-    return names_format(adviser->names, "on %.64s, %s", host, text);
+    return names_format(adviser->names, "on %.64s, %s",
+                        host
+                            ?: participant == PARTICIPANT_LOCAL ? "this host"
+                                                                : "the peer",
+                        text);
+}
+
+static struct candidate *candidate_for(struct adviser *adviser, const struct remedy *remedy,
+                                       unsigned participant)
+{
+    vector_for_each (known, &adviser->candidates)
+        if (known->advice.remedy == remedy->name && known->subject == remedy->subject &&
+            share_a_host(adviser->report, known->advice.participant, participant))
+            return known;
+    if (vector_push(&adviser->candidates,
+                    (struct candidate){.advice.remedy = remedy->name, .subject = remedy->subject}))
+        return NULL;
+    return &adviser->candidates.items[adviser->candidates.count - 1];
 }
 
 static int advise_on(struct adviser *adviser, const struct cause_total *cause)
 {
     const struct culprit *culprit = &cause->culprit;
-    struct finding finding;
+    struct remedy remedy;
 
-    if (culprit->kind >= KIND_COUNT)
+    if (cause->ns <= adviser->lost_ns / NEGLIGIBLE_PART || !find_remedy(adviser, cause, &remedy))
         return 0;
-    find_remedy(adviser, cause, &finding);
-    if (finding.state != FINDING_JITTER)
+    struct candidate *candidate = candidate_for(adviser, &remedy, culprit->participant);
+    if (!candidate)
+        return -ENOMEM;
+    struct advice *advice = &candidate->advice;
+    advice->ns += cause->ns;
+    candidate->made_worst |= made_worst(adviser, cause);
+    if (cause->ns <= candidate->largest_ns)
         return 0;
-    struct advice advice = {.text = place_in_text(adviser, culprit, finding.text),
-                            .command = names_intern(adviser->names, finding.command),
-                            .ns = cause->ns,
-                            .kind = culprit->kind,
-                            .participant = culprit->participant};
-    if (text_equal(advice.command, NAMES_OVERFLOW))
-        advice.command = NULL;
-    if (cause == adviser->worst)
-        adviser->worst_text = advice.text;
-    vector_for_each (known, &adviser->report->advice) {
-        if (known->text == advice.text && known->command == advice.command) {
-            known->ns += advice.ns;
-            return 0;
-        }
-    }
-    return vector_push(&adviser->report->advice, advice);
+    candidate->largest_ns = cause->ns;
+    advice->kind = culprit->kind;
+    advice->participant = culprit->participant;
+    advice->text = place_in_text(adviser, culprit->participant, remedy.finding.text);
+    advice->command = names_intern(adviser->names, remedy.finding.command);
+    if (text_equal(advice->command, NAMES_OVERFLOW))
+        advice->command = NULL;
+    return 0;
 }
 
 static int by_win(const void *left, const void *right)
@@ -139,30 +183,28 @@ static int by_win(const void *left, const void *right)
     const struct advice *a = left;
     const struct advice *b = right;
 
-    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : text_compare(a->text, b->text);
+    return COMPARE(b->ns, a->ns) ?: text_compare(a->text, b->text);
 }
 
 int advice_fill(struct report *report, struct names *names)
 {
-    struct adviser adviser = {.report = report, .names = names, .one_host = is_one_host(report)};
-    size_t kept = 0;
+    struct adviser adviser = {.report = report, .names = names};
+    int error = 0;
 
     report->advice.count = 0;
     vector_for_each (result, &report->results) {
+        uint64_t worst_ns = SATURATING_SUB(result->latency.max, result->latency.p50);
+
         adviser.lost_ns += result->excess_ns;
-        vector_for_each (cause, &result->causes)
-            if (!adviser.worst || cause->worst_ns > adviser.worst->worst_ns)
-                adviser.worst = cause;
+        adviser.worst_ns = MAX(adviser.worst_ns, worst_ns);
     }
     vector_for_each (result, &report->results)
         vector_for_each (cause, &result->causes)
-            if ((cause->ns > adviser.lost_ns / NEGLIGIBLE_PART || cause == adviser.worst) &&
-                advise_on(&adviser, cause))
-                return -ENOMEM;
-    vector_for_each (advice, &report->advice)
-        if (advice->ns >= adviser.lost_ns / MAJOR_PART || advice->text == adviser.worst_text)
-            report->advice.items[kept++] = *advice;
-    report->advice.count = kept;
+            error = error ?: advise_on(&adviser, cause);
+    vector_for_each (candidate, &adviser.candidates)
+        if (is_worth_advice(&adviser, candidate->advice.ns, candidate->made_worst))
+            error = error ?: vector_push(&report->advice, candidate->advice);
+    vector_free(&adviser.candidates);
     vector_sort(&report->advice, by_win);
-    return 0;
+    return error;
 }

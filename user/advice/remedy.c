@@ -1,295 +1,271 @@
 #include "advice/remedy.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 #include "advice/tuning_parts.h"
-#include "base/format.h"
 #include "base/text.h"
 #include "model/host_keys.h"
 
-#define KIND(name) (1U << KIND_##name)
-#define CHECK(name) (1U << TUNING_##name)
-#define KERNEL_WORK (KIND(TIMER) | KIND(IPI) | KIND(SOFTIRQ) | KIND(PREEMPT))
+/* A remedy returns false if it would not remove this cause on this host. */
+typedef bool remedy_function(const struct remedy_case *the_case, struct remedy *remedy);
 
-/*
- * The first rule whose word is in the culprit's name or detail holds. Its advice is the first of
- * its checks that finds something to change, or else its own text, if it has one.
- */
-static const struct rule {
-    uint64_t kinds;
-    const char *word;
-    uint64_t checks;
-    const char *text;
-} rules[] = {
-    {KERNEL_WORK, "vmstat", CHECK(VMSTAT) | CHECK(TICK), NULL},
-    {KERNEL_WORK, "clocksource_watchdog", 0,
-     "the kernel checks the TSC twice a second: boot with tsc=nowatchdog"},
-    {KIND(TIMER), "watchdog_timer_fn", CHECK(WATCHDOG), NULL},
-    {KERNEL_WORK, "mce_timer", 0, "the CPU polls for machine checks: boot with mce=ignore_ce"},
-    {KERNEL_WORK, "perf_", 0, "a profiler or a counter reader is active: stop it"},
-    {KIND(TIMER), "cfs_period", CHECK(QUOTA), NULL},
-    {KIND(TIMER), "rt_period", CHECK(RT_THROTTLING), NULL},
-    {KIND(TIMER), "it_real_fn", 0, "an interval timer fires here: arm it from another CPU"},
-    {KIND(TIMER), "posix_timer", 0, "a POSIX timer fires here: arm it from another CPU"},
-    {KIND(TIMER), "hrtimer_wakeup", CHECK(ISOLATION) | CHECK(TIMER_MIGRATION),
-     "another task sleeps on a timer of this CPU: move it off"},
-    {KIND(TIMER), NULL, CHECK(ISOLATION) | CHECK(TIMER_MIGRATION), NULL},
-    {KIND(NMI), NULL, CHECK(NMI_WATCHDOG),
-     "NMIs come from a profiler or from firmware: stop perf and its like"},
-    {KIND(IPI), "resched", CHECK(ISOLATION), "another task is woken on this CPU: move it off"},
-    {KIND(IPI) | KIND(SOFTIRQ), "rcu", CHECK(RCU) | CHECK(TICK), NULL},
-    {KIND(SOFTIRQ), "sched", CHECK(ISOLATION) | CHECK(TICK), NULL},
-    {KIND(SOFTIRQ), "timer", CHECK(TICK) | CHECK(TIMER_MIGRATION), NULL},
-    {KIND(SOFTIRQ), "net_", CHECK(IRQS),
-     "network packets are handled on this CPU: take it out of the queues' rps_cpus, and keep "
-     "other senders off it"},
-    {KIND(SOFTIRQ), NULL, CHECK(IRQS) | CHECK(MANAGED_IRQS), NULL},
-    {KIND(PREEMPT), "khugepaged", CHECK(HUGE_PAGES) | CHECK(ISOLATION), NULL},
-    {KIND(PREEMPT) | KIND(IPI), "kcompactd", CHECK(COMPACTION), NULL},
-    {KIND(PREEMPT), "ksmd", CHECK(KSM), NULL},
-    {KIND(PREEMPT), "kworker/u", CHECK(WORKQUEUES), NULL},
-    {KIND(PREEMPT), "kworker/", CHECK(ISOLATION) | CHECK(IRQS),
-     "a kworker bound to this CPU runs what tasks or interrupts queued there: move those away"},
-    {KIND(PREEMPT), "ksoftirqd/", CHECK(IRQS) | CHECK(MANAGED_IRQS), NULL},
-    {KIND(PREEMPT), "ktimers/", CHECK(TICK) | CHECK(TIMER_MIGRATION), NULL},
-    {KIND(PREEMPT), "rcuc/", CHECK(RCU), NULL},
-    {KIND(PREEMPT), "migration/", CHECK(WATCHDOG) | CHECK(ISOLATION), NULL},
-    {KIND(PREEMPT) | KIND(BLOCKED), NAME_IDLE_EXIT, CHECK(IDLE) | CHECK(GOVERNOR),
-     "the CPU had gone idle: poll instead of sleeping"},
-    {KIND(THROTTLED), NAME_RT_THROTTLING, CHECK(RT_THROTTLING),
-     "the kernel keeps time back for normal tasks that wait on this CPU: move them off it"},
-    {KIND(THROTTLED), NULL, CHECK(QUOTA), "a cgroup ran out of CPU quota: raise its cpu.max"},
-    {KIND(STOPPED), NULL, 0, "a signal, a debugger or the freezer stopped the thread: end that"},
-    {KIND(BLOCKED), NULL, 0, "the thread sleeps inside the loop: poll, or wait in another thread"},
-    {KIND(FAULT), "compact", CHECK(HUGE_PAGES),
-     "faults wait for compaction: allocate and touch memory before the loop"},
-    {KIND(FAULT), "numa", CHECK(NUMA_BALANCING), NULL},
-    {KIND(TRANSPORT), NULL, 0,
-     "software RDMA runs in the kernel, on ordinary CPUs: measure on an RDMA NIC"},
-};
+#define advise(remedy, ...) (finding_set(&(remedy)->finding, FINDING_JITTER, __VA_ARGS__), true)
 
-/* These return false to leave the cause to the rules. */
-typedef bool remedy_function(const struct remedy_case *the_case, struct finding *finding);
-
-static bool apply_checks(const struct tuning_host *host, uint64_t checks, struct finding *finding)
+/* For a setting that `doctor` checks too, and has a command for. */
+static bool mend(const struct remedy_case *the_case, enum tuning_check check, struct remedy *remedy)
 {
-    for (int check = 0; check < TUNING_COUNT; check++) {
-        if (checks >> check & 1) {
-            tuning_check(host, check, finding);
-            if (finding->state == FINDING_JITTER)
-                return true;
-        }
-    }
-    return false;
+    tuning_check(the_case->host, check, &remedy->finding);
+    return remedy->finding.state == FINDING_JITTER && remedy->finding.command[0];
 }
 
-static bool mentions(const struct culprit *culprit, const char *word)
+static bool struck_in(const struct remedy_case *the_case, const char *key)
 {
-    return (culprit->name && strcasestr(culprit->name, word)) ||
-           (culprit->detail && strcasestr(culprit->detail, word));
+    struct cpu_mask cpus;
+
+    tuning_cpus(the_case->host->facts, key, &cpus);
+    return cpu_mask_has(&cpus, the_case->cause->culprit.cpu);
 }
 
-static const struct rule *rule_for(const struct culprit *culprit)
+static bool is_measured_process(const struct remedy_case *the_case)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-        if (rules[i].kinds >> culprit->kind & 1 &&
-            (!rules[i].word || mentions(culprit, rules[i].word)))
-            return &rules[i];
-    return NULL;
+    return the_case->cause->culprit.pid == facts_get_number(the_case->host->facts, HOST_PID, -1);
 }
 
-static bool for_timer(const struct remedy_case *the_case, struct finding *finding)
+static bool stop_tick(const struct remedy_case *the_case, struct remedy *remedy)
 {
-    if (!text_equal(the_case->cause->culprit.name, NAME_SCHEDULER_TICK))
+    const struct tuning_host *host = the_case->host;
+
+    if (struck_in(the_case, HOST_NOHZ_FULL) || !facts_get(host->facts, HOST_NOHZ_FULL))
         return false;
-    tuning_check(the_case->host, TUNING_TICK, finding);
-    if (finding->state == FINDING_FINE)
-        finding_set(finding, FINDING_JITTER,
-                    "cpu %s is nohz_full, yet ticks: a second runnable task, a CPU-time timer, a "
-                    "perf event or a CPU quota keeps the tick on",
-                    cpu_list_of(&the_case->host->cpus).text);
+    if (the_case->roams)
+        return advise(remedy, "the thread takes the tick: pin it to a CPU other than cpu 0, and "
+                              "boot with nohz_full= for that CPU");
+    if (!tuning_has_housekeeping(host))
+        return false;
+    if (cpu_mask_has(&host->cpus, 0))
+        return advise(remedy, "cpu 0 cannot stop its tick: keep the loop off cpu 0, and boot with "
+                              "nohz_full= for the CPUs that it uses");
+    tuning_check(host, TUNING_TICK, &remedy->finding);
+    return remedy->finding.state == FINDING_JITTER;
+}
+
+static bool move_irq(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const struct tuning_host *host = the_case->host;
+    uint64_t line = the_case->cause->address;
+
+    if (!tuning_has_housekeeping(host) || !tuning_irq_can_move(host, line))
+        return false;
+    remedy->subject = line;
+    finding_set(&remedy->finding, FINDING_JITTER,
+                "cpu %u takes IRQ %" PRIu64 " (%.64s): route it elsewhere%s",
+                the_case->cause->culprit.cpu, line, the_case->cause->culprit.name ?: "unnamed",
+                facts_get_number(host->facts, HOST_IRQBALANCE, 0) == 1
+                    ? ", and keep irqbalance from moving it back"
+                    : "");
+    finding_command(&remedy->finding, "echo %s | sudo tee /proc/irq/%" PRIu64 "/smp_affinity_list",
+                    cpu_list_of(&host->housekeeping).text, line);
     return true;
 }
 
-static bool for_irq(const struct remedy_case *the_case, struct finding *finding)
+/* Whether one other process is to blame. A timer belongs to the task that it wakes. */
+static const char *name_the_task(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const struct culprit *culprit = &the_case->cause->culprit;
+
+    if (culprit->pid <= 1 || the_case->cause->several_pids || is_measured_process(the_case))
+        return NULL;
+    remedy->subject = culprit->pid;
+    return (culprit->mechanism == MECHANISM_TASK_TIMER ? culprit->source : culprit->name)
+               ?: "a task";
+}
+
+static bool move_task(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const struct tuning_host *host = the_case->host;
+    const struct culprit *culprit = &the_case->cause->culprit;
+    const char *task = name_the_task(the_case, remedy);
+
+    if (!task || !tuning_has_housekeeping(host))
+        return false;
+    finding_set(&remedy->finding, FINDING_JITTER, "%.64s (pid %u) %s cpu %s: move it off", task,
+                culprit->pid,
+                culprit->mechanism == MECHANISM_TASK_TIMER ? "sets timers on" : "shares",
+                cpu_list_of(&host->cpus).text);
+    finding_command(&remedy->finding, "sudo taskset -a -cp %s %u",
+                    cpu_list_of(&host->housekeeping).text, culprit->pid);
+    return true;
+}
+
+/* Isolation takes away many small tasks at once. One large task is quicker to move. */
+static bool isolate_cpu(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    if ((the_case->major && !the_case->cause->several_pids) || struck_in(the_case, HOST_ISOLATED) ||
+        !tuning_has_housekeeping(the_case->host))
+        return false;
+    tuning_check(the_case->host, TUNING_ISOLATION, &remedy->finding);
+    return remedy->finding.state == FINDING_JITTER;
+}
+
+static bool pin_apart(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const char *task = name_the_task(the_case, remedy);
+
+    return task && the_case->roams &&
+           advise(remedy,
+                  "the thread may run on any CPU, and meets %.64s (pid %u) there: pin the two to "
+                  "different CPUs",
+                  task, the_case->cause->culprit.pid);
+}
+
+static bool stop_task(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const char *task = name_the_task(the_case, remedy);
+
+    return task && facts_get(the_case->host->facts, HOST_ONLINE) &&
+           advise(remedy,
+                  "%.64s (pid %u) shares cpu %s, and there is no spare CPU for it: run it at "
+                  "another time",
+                  task, the_case->cause->culprit.pid, cpu_list_of(&the_case->host->cpus).text);
+}
+
+static bool spread_threads(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return !the_case->own_loop &&
+           advise(remedy, "the traced threads take the CPU from each other: run no other thread "
+                          "of the program on the CPU of a measured one");
+}
+
+static bool slow_vmstat(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return mend(the_case, TUNING_VMSTAT, remedy);
+}
+
+static bool move_watchdog(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return mend(the_case, TUNING_WATCHDOG, remedy);
+}
+
+static bool move_workqueues(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return mend(the_case, TUNING_WORKQUEUES, remedy);
+}
+
+static bool stop_numa_balancing(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return mend(the_case, TUNING_NUMA_BALANCING, remedy);
+}
+
+static bool lift_rt_limit(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return mend(the_case, TUNING_RT_THROTTLING, remedy);
+}
+
+/* A timer that sets itself again stays where it is, so the setting helps only new ones. */
+static bool migrate_timers(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const struct facts *facts = the_case->host->facts;
+
+    if (!struck_in(the_case, HOST_NOHZ_FULL) ||
+        facts_get_number(facts, HOST_TIMER_MIGRATION, -1) != 0 ||
+        facts_get_number(facts, HOST_TIMERS_ARE_PULLED, -1) != 0)
+        return false;
+    finding_set(&remedy->finding, FINDING_JITTER,
+                "TCP timers that were set on the nohz_full cpu %s stay there: let them migrate, "
+                "then restart the programs that own the sockets",
+                cpu_list_of(&the_case->host->cpus).text);
+    finding_command(&remedy->finding, "sudo sysctl kernel.timer_migration=1");
+    return true;
+}
+
+/* The command is for the quota in the facts, which need not be the one that ran out. */
+static bool lift_quota(const struct remedy_case *the_case, struct remedy *remedy)
 {
     const struct cause_total *cause = the_case->cause;
+    int64_t known = facts_get_number(the_case->host->facts, HOST_QUOTA_CGROUP, -1);
 
-    if (cause->address && cause->address <= UINT32_MAX)
-        tuning_check_irq(the_case->host, cause->address, cause->culprit.name, finding);
-    else
-        apply_checks(the_case->host, CHECK(IRQS), finding);
-    return true;
+    remedy->subject = cause->address;
+    /* Old recordings name the thread's cgroup, and not the one with the quota. */
+    if (!cause->address)
+        return mend(the_case, TUNING_QUOTA, remedy);
+    return ((int64_t)cause->address == known && mend(the_case, TUNING_QUOTA, remedy)) ||
+           advise(remedy, "the cgroup %.64s used up its CPU quota: lift that quota",
+                  cause->culprit.name ?: "of the thread");
 }
 
-static bool for_ipi(const struct remedy_case *the_case, struct finding *finding)
+static bool touch_first(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return !the_case->own_loop &&
+           advise(remedy, "the loop uses pages that are not mapped yet: allocate and fill its "
+                          "memory before the loop, and keep it with mlock or mlockall");
+}
+
+static bool avoid_fork(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return !the_case->own_loop &&
+           advise(remedy, "after the program's own fork, the first write to each page faults: do "
+                          "not fork while the loop runs, or mark its memory MADV_DONTFORK");
+}
+
+/* The kernel's own threads flush too, for reasons that the program cannot change. */
+static bool keep_mappings(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return !the_case->own_loop && is_measured_process(the_case) &&
+           advise(remedy,
+                  "the thread %.64s changes the program's mappings, which flushes this CPU's TLB: "
+                  "have it keep its memory (no munmap, mprotect or madvise)",
+                  the_case->cause->culprit.source ?: "next to it");
+}
+
+#define FOR(name) (1ULL << MECHANISM_##name)
+#define OTHER_PROGRAM (FOR(TASK) | FOR(PINNED_TASK) | FOR(TASK_TIMER))
+#define REMEDY(function, mechanisms)                                                               \
+    {                                                                                              \
+#function, function, mechanisms                                                            \
+    }
+
+/*
+ * The first that applies holds. Each needs a test named test_following_NAME, in which doing what
+ * it says removes the cause, and a row in docs/advice.md.
+ */
+static const struct {
+    const char *name;
+    remedy_function *function;
+    uint64_t mechanisms;
+} remedies[] = {
+    REMEDY(stop_tick, FOR(TICK)),
+    REMEDY(move_irq, FOR(DEVICE_IRQ)),
+    REMEDY(isolate_cpu, FOR(TASK)),
+    REMEDY(move_task, OTHER_PROGRAM | FOR(MOVABLE_TASK)),
+    REMEDY(pin_apart, OTHER_PROGRAM),
+    REMEDY(stop_task, OTHER_PROGRAM),
+    REMEDY(spread_threads, FOR(TRACED_TASK)),
+    REMEDY(slow_vmstat, FOR(VMSTAT)),
+    REMEDY(move_watchdog, FOR(WATCHDOG)),
+    REMEDY(move_workqueues, FOR(UNBOUND_WORK)),
+    REMEDY(migrate_timers, FOR(SOCKET_TIMER)),
+    REMEDY(lift_quota, FOR(CPU_QUOTA)),
+    REMEDY(lift_rt_limit, FOR(RT_LIMIT)),
+    REMEDY(touch_first, FOR(FIRST_TOUCH)),
+    REMEDY(avoid_fork, FOR(COPY_AFTER_FORK)),
+    REMEDY(stop_numa_balancing, FOR(NUMA_HINT)),
+    REMEDY(keep_mappings, FOR(TLB_SHOOTDOWN)),
+};
+
+_Static_assert(MECHANISM_COUNT <= 64, "a remedy has a bit for each");
+
+bool remedy_find(const struct remedy_case *the_case, struct remedy *remedy)
 {
     const struct culprit *culprit = &the_case->cause->culprit;
-    const char *sender = culprit->source ? culprit->source : "another thread";
 
-    if (!text_equal(culprit->name, NAME_TLB_SHOOTDOWN)) {
-        if (rule_for(culprit) || !culprit->source)
-            return false;
-        finding_set(finding, FINDING_JITTER,
-                    "%.64s makes other CPUs run %.64s: stop it, or have it do so less often",
-                    sender, culprit->name ? culprit->name : "a function");
-        return true;
-    }
-    unsigned checks = (text_equal(sender, "khugepaged") ? CHECK(HUGE_PAGES) : 0) |
-                      (text_starts_with(sender, "kcompactd") ? CHECK(COMPACTION) : 0) |
-                      (text_equal(sender, "ksmd") ? CHECK(KSM) : 0);
-    if (!apply_checks(the_case->host, checks, finding))
-        finding_set(finding, FINDING_JITTER,
-                    "%.64s changes memory mappings, which flushes this CPU's TLB: have it keep its "
-                    "memory (no munmap, mprotect or madvise), or make it a process of its own",
-                    sender);
-    return true;
-}
-
-static void for_ordinary_task(const struct remedy_case *the_case, struct finding *finding)
-{
-    const struct tuning_host *host = the_case->host;
-    const struct culprit *task = &the_case->cause->culprit;
-    bool named = the_case->major && task->pid > 1 && task->name;
-
-    if (!the_case->pinned) {
-        finding_set(finding, FINDING_JITTER,
-                    "the thread may run on any CPU, and meets other tasks there: pin it to a CPU "
-                    "of its own");
-    } else if (task->pid && task->pid == facts_get_number(host->facts, HOST_PID, -1)) {
-        finding_set(finding, FINDING_JITTER,
-                    "threads of the program share cpu %s: give the measured one a CPU of its own",
-                    cpu_list_of(&host->cpus).text);
-    } else if (!tuning_has_housekeeping(host) && facts_get(host->facts, HOST_ONLINE)) {
-        finding_set(finding, FINDING_JITTER,
-                    "other tasks run on cpu %s, and there is no spare CPU for them: stop them, or "
-                    "give the loop a higher priority",
-                    cpu_list_of(&host->cpus).text);
-    } else if (named && tuning_has_housekeeping(host)) {
-        finding_set(finding, FINDING_JITTER, "%.64s (pid %u) shares cpu %s: move it off",
-                    task->name, task->pid, cpu_list_of(&host->cpus).text);
-        finding_command(finding, "sudo taskset -a -cp %s %u", cpu_list_of(&host->housekeeping).text,
-                        task->pid);
-    } else if (!apply_checks(host, CHECK(ISOLATION), finding)) {
-        finding_set(finding, FINDING_JITTER, "other tasks were placed on cpu %s: move them off",
-                    cpu_list_of(&host->cpus).text);
-    }
-}
-
-static bool for_preempt(const struct remedy_case *the_case, struct finding *finding)
-{
-    const struct culprit *task = &the_case->cause->culprit;
-    const char *name = task->name ? task->name : "";
-
-    if (text_starts_with(name, "irq/") && isdigit((unsigned char)name[4])) {
-        char *device = NULL;
-        uint32_t line = (uint32_t)strtoul(name + 4, &device, 10);
-
-        tuning_check_irq(the_case->host, line, device + (*device == '-'), finding);
-    } else if (text_equal(name, NAME_MIGRATION)) {
-        finding_set(finding, FINDING_JITTER, "the thread is moved between CPUs: pin it to one");
-    } else if (text_starts_with(name, "kworker/u") &&
-               apply_checks(the_case->host, CHECK(WORKQUEUES), finding)) {
-        return true;
-    } else if (rule_for(task)) {
+    if (culprit->self || culprit->mechanism >= MECHANISM_COUNT)
         return false;
-    } else {
-        for_ordinary_task(the_case, finding);
+    for (size_t i = 0; i < ARRAY_SIZE(remedies); i++) {
+        remedy->name = remedies[i].name;
+        remedy->subject = 0;
+        if (remedies[i].mechanisms >> culprit->mechanism & 1 &&
+            remedies[i].function(the_case, remedy))
+            return true;
     }
-    return true;
-}
-
-static bool for_fault(const struct remedy_case *the_case, struct finding *finding)
-{
-    const struct tuning_host *host = the_case->host;
-
-    if (rule_for(&the_case->cause->culprit))
-        return false;
-    if (the_case->own_loop || facts_get_number(host->facts, HOST_LOCKED_KB, 0) > 0) {
-        if (!apply_checks(host, CHECK(NUMA_BALANCING) | CHECK(COMPACTION) | CHECK(KSM), finding) &&
-            !the_case->own_loop)
-            finding_set(finding, FINDING_JITTER,
-                        "some memory is locked, yet the loop faults: lock and touch all of it "
-                        "first, and do not fork");
-        return true;
-    }
-    bool limited = apply_checks(host, CHECK(MEMLOCK), finding);
-    finding->state = FINDING_JITTER;
-    text_copy(finding->text, sizeof(finding->text),
-              limited ? "the loop takes page faults: lift the limit on locked memory, call "
-                        "mlockall(MCL_CURRENT | MCL_FUTURE), and allocate before the loop"
-                      : "the loop takes page faults: call mlockall(MCL_CURRENT | MCL_FUTURE), and "
-                        "allocate before the loop");
-    return true;
-}
-
-static bool for_syscall(const struct remedy_case *the_case, struct finding *finding)
-{
-    const char *name = the_case->cause->culprit.name;
-
-    if (!the_case->own_loop)
-        finding_set(finding, FINDING_JITTER,
-                    "the loop calls %.64s: take it out, or leave it to another thread",
-                    name ? name : "the kernel");
-    return true;
-}
-
-static bool for_stall(const struct remedy_case *the_case, struct finding *finding)
-{
-    if (the_case->counters[COUNTER_SMI]) {
-        finding_set(finding, FINDING_JITTER,
-                    "firmware took the CPU (%s SMIs): in the BIOS choose the low-latency profile, "
-                    "and turn off power and memory monitoring and legacy USB",
-                    format_count(the_case->counters[COUNTER_SMI]).text);
-    } else if (!apply_checks(the_case->host, CHECK(HYPERVISOR), finding) &&
-               !apply_checks(the_case->host, CHECK(GOVERNOR) | CHECK(SMT), finding)) {
-        finding_set(finding, FINDING_JITTER,
-                    "the CPU stood still, unseen by the kernel: look at the firmware's power and "
-                    "monitoring settings");
-    }
-    return true;
-}
-
-static bool for_fabric(const struct remedy_case *the_case, struct finding *finding)
-{
-    const uint64_t *counters = the_case->counters;
-    const char *text = "the time went in the NIC or on the wire, with no retry counted: look for "
-                       "other traffic, and at PCIe power saving (pcie_aspm=off)";
-
-    if (counters[COUNTER_RNR])
-        text = "a message found no receive posted (RNR): post receives further ahead";
-    else if (counters[COUNTER_RETRY] || counters[COUNTER_SEQUENCE_ERROR])
-        text = "packets were lost and sent again: check cables, switch drops, and PFC or ECN";
-    else if (counters[COUNTER_PAUSE])
-        text = "the link was paused: find the congested port, or use a priority of its own";
-    else if (text_equal(the_case->cause->culprit.name, NAME_SOFT_FABRIC))
-        text = "the message waited for a software device or on the wire, with no retry counted: "
-               "leave the kernel's workers a free CPU, or measure on an RDMA NIC";
-    finding_set(finding, FINDING_JITTER, "%s", text);
-    finding_command(finding, "rdma statistic show");
-    return true;
-}
-
-void remedy_find(const struct remedy_case *the_case, struct finding *finding)
-{
-    static remedy_function *const by_kind[KIND_COUNT] = {
-        [KIND_TIMER] = for_timer,     [KIND_IRQ] = for_irq,      [KIND_IPI] = for_ipi,
-        [KIND_PREEMPT] = for_preempt, [KIND_FAULT] = for_fault,  [KIND_SYSCALL] = for_syscall,
-        [KIND_STALL] = for_stall,     [KIND_FABRIC] = for_fabric};
-    const struct culprit *culprit = &the_case->cause->culprit;
-
-    finding_set(finding, FINDING_UNAVAILABLE, "unavailable");
-    if (culprit->self) {
-        finding_set(finding, FINDING_JITTER,
-                    "whylat itself took this time: leave it a CPU that is not measured, and sample "
-                    "less often");
-        return;
-    }
-    if (by_kind[culprit->kind] && by_kind[culprit->kind](the_case, finding))
-        return;
-    const struct rule *rule = rule_for(culprit);
-    if (rule && !apply_checks(the_case->host, rule->checks, finding) && rule->text)
-        finding_set(finding, FINDING_JITTER, "%s", rule->text);
+    return false;
 }

@@ -1,4 +1,4 @@
-/* The remedy for one cause. */
+/* The remedy for one cause. It is chosen by the cause's mechanism, and never by a name. */
 #pragma once
 
 #include "advice/tuning.h"
@@ -9,9 +9,14 @@ struct remedy_case {
     const struct tuning_host *host; /* where it struck */
     bool major;                     /* worth advice of its own */
     bool own_loop;                  /* the measured thread is whylat's, not the user's */
-    bool pinned;
-    uint64_t counters[COUNTER_ROLE_COUNT];
+    bool roams;                     /* its affinity allows every CPU of the host */
 };
 
-/* Leaves a state other than FINDING_JITTER if there is nothing to advise. */
-void remedy_find(const struct remedy_case *the_case, struct finding *finding);
+struct remedy {
+    const char *name; /* static; the same in every release */
+    uint64_t subject; /* the task, IRQ or cgroup that is to change; 0 for the host or the program */
+    struct finding finding;
+};
+
+/* False if there is nothing to advise. */
+bool remedy_find(const struct remedy_case *the_case, struct remedy *remedy);

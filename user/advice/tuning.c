@@ -38,11 +38,7 @@ static const struct check {
                              "the NMI watchdog is off",
                              "the NMI watchdog interrupts busy CPUs: turn it off",
                              "sudo sysctl kernel.nmi_watchdog=0"},
-    [TUNING_TIMER_MIGRATION] = {"timer_migration", NULL, HOST_TIMER_MIGRATION, 0, 0,
-                                "timers stay on the CPU that set them",
-                                "idle CPUs hand their timers to busy ones: keep them where they "
-                                "were set",
-                                "sudo sysctl kernel.timer_migration=0"},
+    [TUNING_TIMER_MIGRATION] = {"timer_migration", .function = tuning_timer_migration},
     [TUNING_GOVERNOR] = {"governor", .function = tuning_governor},
     [TUNING_IDLE] = {"c_states", .function = tuning_idle},
     [TUNING_SMT] = {"smt", .function = tuning_smt},
@@ -83,26 +79,23 @@ static void check_number(const struct tuning_host *host, const struct check *che
     }
 }
 
-/* Timers never move to a nohz_full CPU, and the watchdogs leave those outside their mask alone. */
+/* The watchdogs leave the CPUs outside their mask alone. */
 static bool is_moot(const struct tuning_host *host, enum tuning_check check,
                     struct finding *finding)
 {
     struct cpu_mask exposed;
-    bool known =
-        (check == TUNING_TIMER_MIGRATION && tuning_select(host, HOST_NOHZ_FULL, false, &exposed)) ||
-        (check == TUNING_NMI_WATCHDOG && tuning_select(host, HOST_WATCHDOG_CPUS, true, &exposed));
 
-    if (!known || cpu_mask_count(&exposed))
+    if (check != TUNING_NMI_WATCHDOG || !tuning_select(host, HOST_WATCHDOG_CPUS, true, &exposed) ||
+        cpu_mask_count(&exposed))
         return false;
-    finding_set(finding, FINDING_FINE, "%s leaves cpu %s alone",
-                check == TUNING_NMI_WATCHDOG ? "the NMI watchdog" : "timer migration",
+    finding_set(finding, FINDING_FINE, "the NMI watchdog leaves cpu %s alone",
                 cpu_list_of(&host->cpus).text);
     return true;
 }
 
 void tuning_check(const struct tuning_host *host, enum tuning_check check, struct finding *finding)
 {
-    finding_set(finding, FINDING_UNAVAILABLE, "unavailable");
+    finding_set(finding, FINDING_UNAVAILABLE, FINDING_NO_REASON);
     if (checks[check].function)
         checks[check].function(host, finding);
     else if (!is_moot(host, check, finding))

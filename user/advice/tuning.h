@@ -1,4 +1,4 @@
-/* Judges a host's settings from its facts. `doctor` shows every check; advice picks by cause. */
+/* Judges a host's settings from its facts. `doctor` shows every check; advice uses some of them. */
 #pragma once
 
 #include "base/cpu_mask.h"
@@ -51,6 +51,5 @@ bool tuning_cpus(const struct facts *facts, const char *key, struct cpu_mask *cp
 
 const char *tuning_check_name(enum tuning_check check);
 void tuning_check(const struct tuning_host *host, enum tuning_check check, struct finding *finding);
-/* For a device interrupt that was seen to strike. */
-void tuning_check_irq(const struct tuning_host *host, uint64_t line, const char *device,
-                      struct finding *finding);
+/* False for a line that the kernel ties to its CPU. */
+bool tuning_irq_can_move(const struct tuning_host *host, uint64_t line);

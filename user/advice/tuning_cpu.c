@@ -126,6 +126,42 @@ void tuning_watchdog(const struct tuning_host *host, struct finding *finding)
                         cpu_list_of(&better).text);
 }
 
+/*
+ * Migration moves new timers off a nohz_full CPU, and from an idle CPU to any busy one that ticks.
+ * The setting is for the whole host, so it is never turned off where a CPU is nohz_full.
+ */
+void tuning_timer_migration(const struct tuning_host *host, struct finding *finding)
+{
+    int64_t migrates = facts_get_number(host->facts, HOST_TIMER_MIGRATION, -1);
+    struct cpu_mask tickless;
+    struct cpu_mask ticking;
+
+    if (migrates < 0)
+        return;
+    tuning_select(host, HOST_NOHZ_FULL, true, &tickless);
+    tuning_select(host, HOST_NOHZ_FULL, false, &ticking);
+    if (!migrates && cpu_mask_count(&tickless)) {
+        finding_set(finding, FINDING_JITTER,
+                    "timers that are set on the nohz_full cpu %s stay there: let them migrate",
+                    cpu_list_of(&tickless).text);
+        finding_command(finding, "sudo sysctl kernel.timer_migration=1");
+    } else if (!migrates) {
+        finding_set(finding, FINDING_FINE, "no other CPU hands its timers to cpu %s",
+                    cpu_list_of(&ticking).text);
+    } else if (cpu_mask_count(&ticking) == 0) {
+        finding_set(finding, FINDING_FINE, "timers move off cpu %s", cpu_list_of(&tickless).text);
+    } else if (tuning_cpus(host->facts, HOST_NOHZ_FULL, &tickless) && cpu_mask_count(&tickless)) {
+        finding_set(finding, FINDING_JITTER,
+                    "cpu %s takes the timers of other CPUs: make it nohz_full too",
+                    cpu_list_of(&ticking).text);
+    } else {
+        finding_set(finding, FINDING_JITTER,
+                    "idle CPUs hand their timers to busy ones: turn that off, but on again if you "
+                    "boot with nohz_full=");
+        finding_command(finding, "sudo sysctl kernel.timer_migration=0");
+    }
+}
+
 void tuning_governor(const struct tuning_host *host, struct finding *finding)
 {
     const char *governor = facts_get(host->facts, HOST_GOVERNOR);

@@ -88,29 +88,7 @@ void tuning_managed_irqs(const struct tuning_host *host, struct finding *finding
     }
 }
 
-void tuning_check_irq(const struct tuning_host *host, uint64_t line, const char *device,
-                      struct finding *finding)
+bool tuning_irq_can_move(const struct tuning_host *host, uint64_t line)
 {
-    bool balanced = facts_get_number(host->facts, HOST_IRQBALANCE, 0) == 1;
-    char problem[1200];
-
-    snprintf(problem, sizeof(problem), "cpu %s takes IRQ %" PRIu64 " (%.64s)",
-             cpu_list_of(&host->cpus).text, line, device ? device : "unnamed");
-    if (lists_line(facts_get(host->facts, HOST_IRQS_FIXED), line)) {
-        if (managed_irqs_are_kept_away(host))
-            finding_set(finding, FINDING_JITTER,
-                        "%s for I/O that was started there: do that I/O from another CPU", problem);
-        else
-            tuning_boot_with(host, problem, "isolcpus=managed_irq,domain,", HOST_ISOLATED, finding);
-    } else if (tuning_has_housekeeping(host)) {
-        finding_set(finding, FINDING_JITTER, "%s: route it elsewhere%s", problem,
-                    balanced ? ", and stop irqbalance from bringing it back" : "");
-        finding_command(finding, "%secho %s | sudo tee /proc/irq/%" PRIu64 "/smp_affinity_list",
-                        balanced ? "sudo systemctl stop irqbalance; " : "",
-                        cpu_list_of(&host->housekeeping).text, line);
-    } else {
-        finding_set(finding, FINDING_JITTER, "%s%s", problem,
-                    facts_get(host->facts, HOST_ONLINE) ? ", and " NO_SPARE_CPU
-                                                        : ": route it elsewhere");
-    }
+    return !lists_line(facts_get(host->facts, HOST_IRQS_FIXED), line);
 }

@@ -31,7 +31,7 @@ void tuning_boot_with(const struct tuning_host *host, const char *problem, const
 typedef void tuning_function(const struct tuning_host *host, struct finding *finding);
 
 tuning_function tuning_isolation, tuning_tick, tuning_rcu, tuning_workqueues, tuning_watchdog,
-    tuning_governor, tuning_idle, tuning_smt;
+    tuning_timer_migration, tuning_governor, tuning_idle, tuning_smt;
 tuning_function tuning_irqs, tuning_managed_irqs;
 tuning_function tuning_rt_throttling, tuning_quota, tuning_huge_pages, tuning_memlock,
     tuning_clocksource, tuning_hypervisor;

@@ -51,7 +51,11 @@ void tuning_quota(const struct tuning_host *host, struct finding *finding)
     const char *path = facts_get(host->facts, HOST_QUOTA_FILE);
     const char *unlimited = unlimited_value_for(path);
 
-    if (percent == 0) {
+    if (percent == 0 && facts_get_number(host->facts, HOST_QUOTA_PARTIAL, 0) == 1) {
+        finding_set(finding, FINDING_UNAVAILABLE,
+                    "cannot see the parent cgroups, whose quota would count too: run doctor with "
+                    "-p outside this cgroup namespace or container");
+    } else if (percent == 0) {
         finding_set(finding, FINDING_FINE, "the cgroup has no CPU quota");
     } else if (percent > 0) {
         finding_set(finding, FINDING_JITTER,

@@ -52,6 +52,16 @@ static void send_watchdogs(struct fact_probe *probe)
     }
 }
 
+/* From Linux 6.9 a timer stays where it was set, until its CPU goes idle and another pulls it. */
+static void send_timer_model(struct fact_probe *probe)
+{
+    char steps[4097];
+
+    if (small_file_text(steps, sizeof(steps), "%s/sys/devices/system/cpu/hotplug/states",
+                        probe->root) == 0)
+        fact_probe_number(probe, HOST_TIMERS_ARE_PULLED, strstr(steps, "tmigr:") != NULL);
+}
+
 static void send_identity(struct fact_probe *probe)
 {
     struct utsname system = {0};
@@ -161,6 +171,7 @@ int host_facts_send(const struct host_facts_options *options, const struct feed 
     send_identity(&probe);
     send_watchdogs(&probe);
     send_hz(&probe);
+    send_timer_model(&probe);
     send_hypervisor(&probe);
     send_memory(&probe);
     for (size_t i = 0; i < ARRAY_SIZE(plain_files); i++) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "host/fact_probe.h"
@@ -12,6 +13,7 @@
 
 /* Counted from the state, which follows the name. */
 #define STAT_FIELDS_BEFORE_RT_PRIORITY 37
+#define ROOT_CGROUP_NAMESPACE 0xEFFFFFFBU
 
 /* What follows `label` and its white space; "" if it is absent. */
 static const char *after(const char *text, const char *label)
@@ -83,6 +85,26 @@ static int64_t quota_of(const struct fact_probe *probe, const char *group, bool 
     return quota > 0 && period > 0 ? MAX(quota * 100 / period, 1) : 0;
 }
 
+static int64_t inode_of(const struct fact_probe *probe, const char *path)
+{
+    char whole[2 * PATH_MAX];
+    struct stat status;
+
+    snprintf(whole, sizeof(whole), "%s%s", probe->root, path);
+    return stat(whole, &status) ? 0 : (int64_t)status.st_ino;
+}
+
+/* A container sees its own cgroup as the root. The true root has other files than the rest. */
+static bool parents_are_hidden(const struct fact_probe *probe, bool version_2)
+{
+    int64_t namespace = inode_of(probe, "/proc/self/ns/cgroup");
+
+    if (namespace && namespace != ROOT_CGROUP_NAMESPACE)
+        return true;
+    return version_2 ? fact_probe_exists(probe, "/sys/fs/cgroup/cgroup.type")
+                     : !fact_probe_exists(probe, "/sys/fs/cgroup/cpu/release_agent");
+}
+
 /* A quota on any ancestor throttles too. */
 static void send_tightest_quota(struct fact_probe *probe, const char *path, bool version_2)
 {
@@ -90,6 +112,7 @@ static void send_tightest_quota(struct fact_probe *probe, const char *path, bool
     char group[PATH_MAX];
     char file[PATH_MAX + 32] = "";
     int64_t tightest = 0;
+    int64_t id = 0;
 
     if (!fact_probe_exists(probe, mount))
         return;
@@ -99,12 +122,17 @@ static void send_tightest_quota(struct fact_probe *probe, const char *path, bool
 
         if (percent && (!tightest || percent < tightest)) {
             tightest = percent;
+            id = inode_of(probe, group);
             snprintf(file, sizeof(file), "%s/%s", group,
                      version_2 ? "cpu.max" : "cpu.cfs_quota_us");
         }
     }
     fact_probe_number(probe, HOST_QUOTA_PERCENT, tightest);
     fact_probe_text(probe, HOST_QUOTA_FILE, file);
+    if (id)
+        fact_probe_number(probe, HOST_QUOTA_CGROUP, id);
+    if (parents_are_hidden(probe, version_2))
+        fact_probe_number(probe, HOST_QUOTA_PARTIAL, 1);
 }
 
 static void send_quota(struct fact_probe *probe, const char *directory)

@@ -10,6 +10,9 @@ enum finding_state {
     FINDING_JITTER,
 };
 
+/* The text of a check that is unavailable, and has no more to say. */
+#define FINDING_NO_REASON "unavailable"
+
 struct checkup_line {
     const char *name;
     const char *text;

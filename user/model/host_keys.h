@@ -44,6 +44,7 @@
 #define HOST_NMI_WATCHDOG "host.nmi_watchdog"
 #define HOST_STAT_INTERVAL "host.stat_interval"
 #define HOST_TIMER_MIGRATION "host.timer_migration"
+#define HOST_TIMERS_ARE_PULLED "host.timers_are_pulled" /* 1: the timer wheel ignores that */
 #define HOST_NUMA_BALANCING "host.numa_balancing"
 #define HOST_PROACTIVE_COMPACTION "host.proactive_compaction"
 #define HOST_KSM "host.ksm"
@@ -57,4 +58,6 @@
 #define HOST_LOCKED_KB "process.locked_kb"
 #define HOST_MEMLOCK_BYTES "process.memlock_bytes" /* -1: no limit applies */
 #define HOST_QUOTA_PERCENT "process.quota_percent" /* of one CPU, the tightest; 0: none */
-#define HOST_QUOTA_FILE "process.quota_file" /* the cpu.max or cpu.cfs_quota_us that sets it */
+#define HOST_QUOTA_FILE "process.quota_file"     /* the cpu.max or cpu.cfs_quota_us that sets it */
+#define HOST_QUOTA_CGROUP "process.quota_cgroup" /* the id of that file's cgroup */
+#define HOST_QUOTA_PARTIAL "process.quota_partial" /* 1 if parent cgroups are out of sight */

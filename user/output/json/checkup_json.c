@@ -50,7 +50,7 @@ int checkup_json_write(FILE *out, const struct checkup *checkup)
     static const char *const states[] = {[FINDING_UNAVAILABLE] = "unavailable",
                                          [FINDING_FINE] = "fine",
                                          [FINDING_JITTER] = "jitter"};
-    json_object *document = json_document("doctor", 0);
+    json_object *document = json_document("doctor", &(struct losses){0});
 
     json_set_text(document, "hostname", facts_get(&checkup->facts, FACT_HOSTNAME));
     json_set_text(document, "kernel", facts_get(&checkup->facts, FACT_KERNEL));

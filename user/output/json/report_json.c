@@ -171,6 +171,7 @@ static void add_advice(json_object *array, const struct report *report)
     vector_for_each (advice, &report->advice) {
         json_object *entry = json_append_object(array);
 
+        json_set_text(entry, "remedy", advice->remedy);
         json_set_text(entry, "text", advice->text);
         json_set_text(entry, "command", advice->command);
         json_set_text(entry, "kind", kind_name(advice->kind));

@@ -143,6 +143,9 @@ void checkup_text_write(FILE *out, const struct checkup *checkup, bool all)
     print_each(out, jitter, FINDING_JITTER);
     print_group(out, "fine", jitter, FINDING_FINE, all);
     print_group(out, "unavailable", jitter, FINDING_UNAVAILABLE, false);
+    vector_for_each (line, &checkup->jitter)
+        if (line->state == FINDING_UNAVAILABLE && !text_equal(line->text, FINDING_NO_REASON))
+            print_wrapped(out, line->name, line->text);
     print_group(out, "cannot trace", tracing, FINDING_UNAVAILABLE, true);
     print_group(out, can_load ? "can trace" : "the kernel offers", tracing, FINDING_FINE, all);
     fputs(checkup->ports.count ? "\nRDMA ports:\n"
