@@ -51,8 +51,8 @@ def check_every_tracer(machine, whylat):
     check_trace(machine, whylat, "-f", "handle_request")
     counted = document_of(machine, whylat, "count", "--", loop, "fault", 1, 0)
     assert counted["total"]["page_faults"] >= 4096
-    profile = document_of(machine, whylat, "profile", "--by", "line", "--", loop, "none", 5000)
-    assert profile["samples"] > 0 and "marked_loop.c" in json.dumps(profile)
+    profile = document_of(machine, whylat, "profile", "--by", "line", "--", loop, "none", 20000)
+    assert any(row["file"] == "tests/programs/spin.h" for row in profile["lines"])
 
     looping = machine.spawn(loop, "block", 0)
     looping.wait_for("^tid")
