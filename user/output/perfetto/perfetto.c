@@ -5,40 +5,33 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "model/event_time.h"
-#include "output/perfetto/perfetto_tracks.h"
+#include "output/perfetto/perfetto_queue.h"
 
-/* Spans come when they end and are written by their start, so this many wait to be sorted. */
-#define MAX_WAITING (1U << 17)
 #define NAME_SIZE 256
-
-struct waiting {
-    uint64_t start_ns;
-    uint64_t end_ns;
-    uint64_t arrival;
-    struct event event;
-};
 
 struct perfetto {
     struct perfetto_options options;
     struct tracks tracks;
-    uint64_t arrivals;
-    VECTOR(struct waiting) waiting;
+    struct slice_queue queue;
 };
 
-struct perfetto *perfetto_new(const struct perfetto_options *options)
+static struct track_key track_of(const struct event *event)
 {
-    struct perfetto *perfetto = calloc(1, sizeof(*perfetto));
+    const struct span *span = &event->span;
 
-    if (perfetto) {
-        perfetto->options = *options;
-        tracks_start(&perfetto->tracks, options->out, options->report);
-    }
-    return perfetto;
+    if (event->type == EVENT_ITERATION)
+        return (struct track_key){NULL, event->iteration.tid, TRACK_ITERATIONS, event->participant};
+    if (event->type == EVENT_GAP)
+        return (struct track_key){NULL, event->gap.tid, TRACK_GAPS, event->participant};
+    if (event->type != EVENT_SPAN)
+        return (struct track_key){NULL, 0, TRACK_LOSSES, event->participant};
+    if (kind_is_off_cpu(span->kind) && !(span->flags & SPAN_OCCUPANT))
+        return (struct track_key){NULL, span->tid, TRACK_OFF_CPU, event->participant};
+    return (struct track_key){NULL, span->cpu, TRACK_CPU, event->participant};
 }
 
-static struct track_key label_span(const struct span *span, struct perfetto_label *label)
+static void label_span(const struct span *span, struct perfetto_label *label)
 {
-    bool off_cpu = kind_is_off_cpu(span->kind) && !(span->flags & SPAN_OCCUPANT);
     const char *unnamed = span->flags & SPAN_WAIT ? "waiting for the CPU" : kind_name(span->kind);
 
     *label = (struct perfetto_label){
@@ -51,13 +44,11 @@ static struct track_key label_span(const struct span *span, struct perfetto_labe
          {"stack", span->stack, 0},
          {"self", span->flags & SPAN_SELF ? "whylat itself" : NULL, 0}},
     };
-    return (struct track_key){.role = off_cpu ? TRACK_OFF_CPU : TRACK_CPU,
-                              .number = off_cpu ? span->tid : span->cpu};
 }
 
 /* Few distinct names give the viewer's colours and sums a meaning; the number is an argument. */
-static struct track_key label_iteration(const struct report *report, const struct event *event,
-                                        struct perfetto_label *label, char *index)
+static void label_iteration(const struct report *report, const struct event *event,
+                            struct perfetto_label *label, char *index)
 {
     const struct iteration *iteration = &event->iteration;
     bool known = iteration->series < report->results.count;
@@ -74,54 +65,39 @@ static struct track_key label_iteration(const struct report *report, const struc
         name,
         slow ? "slow" : "reference",
         {{"iteration", index, 0}, {"state", state, 0}, {"label", iteration->label, 0}}};
-    return (struct track_key){.role = TRACK_ITERATIONS, .number = iteration->tid};
 }
 
-static int put_waiting(struct tracks *tracks, const struct waiting *slice)
+static int put_waiting(void *context, struct track_key key, const struct waiting *slice)
 {
+    struct tracks *tracks = context;
     const struct event *event = &slice->event;
-    struct perfetto_label label = {.name = "clock gap", .category = "gap"};
-    struct track_key key = {.role = TRACK_LOSSES};
+    struct perfetto_label label;
     char index[NAME_SIZE];
 
     if (event->type == EVENT_SPAN)
-        key = label_span(&event->span, &label);
+        label_span(&event->span, &label);
     else if (event->type == EVENT_ITERATION)
-        key = label_iteration(tracks->report, event, &label, index);
+        label_iteration(tracks->report, event, &label, index);
     else if (event->type == EVENT_GAP)
-        key = (struct track_key){.role = TRACK_GAPS, .number = event->gap.tid};
+        label = (struct perfetto_label){.name = "clock gap", .category = "gap"};
     else
         label = (struct perfetto_label){"lost events",
                                         "loss",
                                         {{"count", NULL, event->loss.count},
                                          {"reason", loss_reason_key(event->loss.reason), 0}}};
-    key.participant = event->participant;
     return tracks_put_slice(tracks, key, slice->start_ns, slice->end_ns, &label);
 }
 
-/* Of two with the same extent, the one that came later encloses the other. */
-static int by_start(const void *first, const void *second)
+struct perfetto *perfetto_new(const struct perfetto_options *options)
 {
-    const struct waiting *a = first;
-    const struct waiting *b = second;
+    struct perfetto *perfetto = calloc(1, sizeof(*perfetto));
 
-    if (a->start_ns != b->start_ns)
-        return COMPARE(a->start_ns, b->start_ns);
-    return a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(b->arrival, a->arrival);
-}
-
-static int put_earliest(struct perfetto *perfetto, size_t count)
-{
-    struct waiting *items = perfetto->waiting.items;
-    int error = 0;
-
-    vector_sort(&perfetto->waiting, by_start);
-    for (size_t i = 0; i < count && !error; i++)
-        error = put_waiting(&perfetto->tracks, &items[i]);
-    perfetto->waiting.count -= count;
-    for (size_t i = 0; i < perfetto->waiting.count; i++)
-        items[i] = items[count + i];
-    return error;
+    if (perfetto) {
+        perfetto->options = *options;
+        perfetto->queue = (struct slice_queue){.put = put_waiting, .context = &perfetto->tracks};
+        tracks_start(&perfetto->tracks, options->out, options->report);
+    }
+    return perfetto;
 }
 
 /* Takes both instants to the local clock, and says whether the trace shows that time. */
@@ -143,15 +119,14 @@ static bool place(const struct perfetto *perfetto, unsigned participant, uint64_
 static int add_slice(struct perfetto *perfetto, const struct event *event, uint64_t start_ns,
                      uint64_t end_ns)
 {
-    const struct waiting slice = {start_ns, end_ns, perfetto->arrivals++, *event};
-    int error = perfetto->waiting.count < MAX_WAITING ? 0 : put_earliest(perfetto, MAX_WAITING / 2);
+    int error = 0;
 
-    if (!error && event->type == EVENT_ITERATION && event->participant == PARTICIPANT_LOCAL)
+    if (event->type == EVENT_ITERATION && event->participant == PARTICIPANT_LOCAL)
         error = tracks_put_value(
             &perfetto->tracks,
             (struct track_key){.role = TRACK_LATENCY, .number = event->iteration.series}, start_ns,
             end_ns - start_ns);
-    return error ? error : vector_push(&perfetto->waiting, slice);
+    return error ?: slice_queue_add(&perfetto->queue, track_of(event), event, start_ns, end_ns);
 }
 
 static int add_sample(struct tracks *tracks, const struct event *event, uint64_t time_ns)
@@ -260,12 +235,11 @@ static int put_outliers(struct tracks *tracks, const struct result *result)
 
 int perfetto_finish(struct perfetto *perfetto)
 {
-    int error = put_earliest(perfetto, perfetto->waiting.count);
+    int error = slice_queue_finish(&perfetto->queue);
 
     vector_for_each (result, &perfetto->tracks.report->results)
         error = error ? error : put_outliers(&perfetto->tracks, result);
     tracks_close(&perfetto->tracks);
-    vector_free(&perfetto->waiting);
     free(perfetto);
     return error;
 }

@@ -6,7 +6,7 @@
 /* Bounds the search; a track that needs more starts afresh. */
 #define MAX_LANES 64
 
-static void advance(FILE *out, struct lane *lane, uint64_t time_ns)
+static void advance(struct packet_stream *out, struct lane *lane, uint64_t time_ns)
 {
     while (lane->depth && lane->ends_ns[lane->depth - 1] <= time_ns) {
         lane->now_ns = lane->ends_ns[--lane->depth];
@@ -14,7 +14,7 @@ static void advance(FILE *out, struct lane *lane, uint64_t time_ns)
     }
 }
 
-static bool fits(FILE *out, struct lane *lane, uint64_t start_ns, uint64_t end_ns)
+static bool fits(struct packet_stream *out, struct lane *lane, uint64_t start_ns, uint64_t end_ns)
 {
     if (start_ns < lane->now_ns)
         return false;

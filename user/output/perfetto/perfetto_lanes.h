@@ -22,7 +22,7 @@ struct lanes {
 };
 
 struct lane_writer {
-    FILE *out;
+    struct packet_stream *out;
     uint64_t last_id;
 };
 

@@ -1,33 +1,73 @@
+/*
+ * protobuf-c writes the few tracks. The millions of events are encoded here, since it took four
+ * times as long for them as the whole analysis.
+ */
 #include "output/perfetto/perfetto_packets.h"
 
 #include <perfetto.pb-c.h>
 #include <string.h>
 
-#include "base/macros.h"
+#include "model/names.h"
 
-struct stream_buffer {
+#define SEQUENCE 1
+#define MAX_TEXT NAMES_MAX_LENGTH
+#define MAX_EVENT_BYTES ((PERFETTO_MAX_ARGUMENTS + 3) * (MAX_TEXT + 128))
+
+/* Perfetto's numbers for the fields of Trace, TracePacket, TrackEvent and DebugAnnotation. */
+enum field {
+    TRACE_PACKET = 1,
+    PACKET_TIME = 8,
+    PACKET_SEQUENCE = 10,
+    PACKET_EVENT = 11,
+    TRACK_EVENT_ANNOTATION = 4,
+    TRACK_EVENT_TYPE = 9,
+    TRACK_EVENT_TRACK = 11,
+    TRACK_EVENT_CATEGORY = 22,
+    TRACK_EVENT_NAME = 23,
+    TRACK_EVENT_VALUE = 30,
+    ANNOTATION_NUMBER = 3,
+    ANNOTATION_TEXT = 6,
+    ANNOTATION_ADDRESS = 7,
+    ANNOTATION_NAME = 10,
+};
+
+enum track_event_type {
+    TYPE_BEGIN = 1,
+    TYPE_END,
+    TYPE_INSTANT,
+    TYPE_COUNTER,
+};
+
+void perfetto_flush(struct packet_stream *out)
+{
+    fwrite(out->bytes, 1, out->used, out->file);
+    out->used = 0;
+}
+
+struct file_buffer {
     ProtobufCBuffer base;
-    FILE *out;
+    FILE *file;
 };
 
 static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
 {
-    fwrite_unlocked(bytes, 1, size, ((struct stream_buffer *)buffer)->out);
+    fwrite(bytes, 1, size, ((struct file_buffer *)buffer)->file);
 }
 
-static void put_packet(FILE *out, Perfetto__Packet *packet)
+static void put_packet(struct packet_stream *out, Perfetto__Packet *packet)
 {
-    struct stream_buffer buffer = {{append}, out};
+    struct file_buffer buffer = {{append}, out->file};
     Perfetto__Trace trace = PERFETTO__TRACE__INIT;
 
     packet->has_sequence = 1;
-    packet->sequence = 1;
+    packet->sequence = SEQUENCE;
     trace.n_packets = 1;
     trace.packets = &packet;
+    perfetto_flush(out);
     perfetto__trace__pack_to_buffer(&trace, &buffer.base);
 }
 
-void perfetto_put_track(FILE *out, const struct perfetto_track *track)
+void perfetto_put_track(struct packet_stream *out, const struct perfetto_track *track)
 {
     Perfetto__Packet packet = PERFETTO__PACKET__INIT;
     Perfetto__Track message = PERFETTO__TRACK__INIT;
@@ -50,74 +90,102 @@ void perfetto_put_track(FILE *out, const struct perfetto_track *track)
     put_packet(out, &packet);
 }
 
-static void put_event(FILE *out, uint64_t track, uint64_t time_ns, Perfetto__Event__Type type,
-                      Perfetto__Event *event)
+/* Each of these writes at `at`, and returns the end of what it wrote. */
+static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
 {
-    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-
-    event->has_type = event->has_track = packet.has_time_ns = 1;
-    event->type = type;
-    event->track = track;
-    packet.time_ns = time_ns;
-    packet.event = event;
-    put_packet(out, &packet);
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at = (uint8_t)value;
+    return at + 1;
 }
 
-static void annotate(Perfetto__Annotation *annotation, const struct perfetto_argument *argument)
+static inline uint8_t *put_number(uint8_t *at, enum field field, uint64_t value)
 {
-    perfetto__annotation__init(annotation);
-    annotation->name = (char *)argument->name;
-    annotation->text = (char *)argument->text;
-    annotation->has_address = !argument->text && strcmp(argument->name, "address") == 0;
-    annotation->has_number = !argument->text && !annotation->has_address;
-    annotation->address = annotation->number = argument->number;
+    return put_varint(put_varint(at, (uint64_t)field << 3), value);
 }
 
-static void put_labelled(FILE *out, uint64_t track, uint64_t time_ns, Perfetto__Event__Type type,
-                         const struct perfetto_label *label)
+/* Leaves one byte for the length, which is mostly enough. */
+static inline uint8_t *open_field(uint8_t *at, enum field field)
 {
-    Perfetto__Event event = PERFETTO__EVENT__INIT;
-    Perfetto__Annotation annotations[PERFETTO_MAX_ARGUMENTS];
-    Perfetto__Annotation *used[PERFETTO_MAX_ARGUMENTS];
-    char *category = (char *)label->category;
-
-    for (size_t i = 0; i < ARRAY_SIZE(annotations); i++) {
-        if (label->arguments[i].text || label->arguments[i].number) {
-            annotate(&annotations[i], &label->arguments[i]);
-            used[event.n_annotations++] = &annotations[i];
-        }
-    }
-    event.annotations = used;
-    event.name = (char *)label->name;
-    event.n_categories = 1;
-    event.categories = &category;
-    put_event(out, track, time_ns, type, &event);
+    return put_varint(at, (uint64_t)field << 3 | 2) + 1;
 }
 
-void perfetto_put_begin(FILE *out, uint64_t track, uint64_t time_ns,
+static inline uint8_t *close_field(uint8_t *content, uint8_t *end)
+{
+    size_t length = (size_t)(end - content);
+    size_t more = length < 1U << 7 ? 0 : length < 1U << 14 ? 1 : 2;
+
+    if (unlikely(more))
+        memmove(content + more, content, length);
+    put_varint(content - 1, length);
+    return end + more;
+}
+
+static inline uint8_t *put_text(uint8_t *at, enum field field, const char *text)
+{
+    if (!text)
+        return at;
+    uint8_t *content = open_field(at, field);
+    return close_field(content, mempcpy(content, text, strnlen(text, MAX_TEXT)));
+}
+
+static uint8_t *put_argument(uint8_t *at, const struct perfetto_argument *argument)
+{
+    uint8_t *content = open_field(at, TRACK_EVENT_ANNOTATION);
+
+    at = put_text(content, ANNOTATION_NAME, argument->name);
+    if (argument->text)
+        return close_field(content, put_text(at, ANNOTATION_TEXT, argument->text));
+    enum field field =
+        strcmp(argument->name, "address") == 0 ? ANNOTATION_ADDRESS : ANNOTATION_NUMBER;
+    return close_field(content, put_number(at, field, argument->number));
+}
+
+static uint8_t *put_label(uint8_t *at, const struct perfetto_label *label)
+{
+    for (size_t i = 0; i < PERFETTO_MAX_ARGUMENTS; i++)
+        if (label->arguments[i].text || label->arguments[i].number)
+            at = put_argument(at, &label->arguments[i]);
+    at = put_text(at, TRACK_EVENT_CATEGORY, label->category);
+    return put_text(at, TRACK_EVENT_NAME, label->name);
+}
+
+static inline void put_event(struct packet_stream *out, uint64_t track, uint64_t time_ns,
+                             enum track_event_type type, const struct perfetto_label *label,
+                             uint64_t value)
+{
+    if (sizeof(out->bytes) - out->used < MAX_EVENT_BYTES)
+        perfetto_flush(out);
+    uint8_t *packet = open_field(out->bytes + out->used, TRACE_PACKET);
+    uint8_t *at = put_number(put_number(packet, PACKET_TIME, time_ns), PACKET_SEQUENCE, SEQUENCE);
+    uint8_t *event = open_field(at, PACKET_EVENT);
+
+    at = put_number(put_number(event, TRACK_EVENT_TYPE, type), TRACK_EVENT_TRACK, track);
+    if (label)
+        at = put_label(at, label);
+    if (type == TYPE_COUNTER)
+        at = put_number(at, TRACK_EVENT_VALUE, MIN(value, (uint64_t)INT64_MAX));
+    out->used = (size_t)(close_field(packet, close_field(event, at)) - out->bytes);
+}
+
+void perfetto_put_begin(struct packet_stream *out, uint64_t track, uint64_t time_ns,
                         const struct perfetto_label *label)
 {
-    put_labelled(out, track, time_ns, PERFETTO__EVENT__TYPE__BEGIN, label);
+    put_event(out, track, time_ns, TYPE_BEGIN, label, 0);
 }
 
-void perfetto_put_instant(FILE *out, uint64_t track, uint64_t time_ns,
+void perfetto_put_instant(struct packet_stream *out, uint64_t track, uint64_t time_ns,
                           const struct perfetto_label *label)
 {
-    put_labelled(out, track, time_ns, PERFETTO__EVENT__TYPE__INSTANT, label);
+    put_event(out, track, time_ns, TYPE_INSTANT, label, 0);
 }
 
-void perfetto_put_end(FILE *out, uint64_t track, uint64_t time_ns)
+void perfetto_put_end(struct packet_stream *out, uint64_t track, uint64_t time_ns)
 {
-    Perfetto__Event event = PERFETTO__EVENT__INIT;
-
-    put_event(out, track, time_ns, PERFETTO__EVENT__TYPE__END, &event);
+    put_event(out, track, time_ns, TYPE_END, NULL, 0);
 }
 
-void perfetto_put_value(FILE *out, uint64_t track, uint64_t time_ns, uint64_t value)
+void perfetto_put_value(struct packet_stream *out, uint64_t track, uint64_t time_ns, uint64_t value)
 {
-    Perfetto__Event event = PERFETTO__EVENT__INIT;
-
-    event.has_value = 1;
-    event.value = (int64_t)MIN(value, (uint64_t)INT64_MAX);
-    put_event(out, track, time_ns, PERFETTO__EVENT__TYPE__COUNTER, &event);
+    put_event(out, track, time_ns, TYPE_COUNTER, NULL, value);
 }

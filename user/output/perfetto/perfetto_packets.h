@@ -4,7 +4,18 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define PERFETTO_MAX_ARGUMENTS 8
+#define PERFETTO_MAX_ARGUMENTS 6
+
+#define PERFETTO_BUFFER_BYTES (1U << 19)
+
+/* Start with `file` set and `used` 0. */
+struct packet_stream {
+    FILE *file;
+    size_t used;
+    uint8_t bytes[PERFETTO_BUFFER_BYTES];
+};
+
+void perfetto_flush(struct packet_stream *out);
 
 enum perfetto_track_type {
     PERFETTO_GROUP,
@@ -34,10 +45,11 @@ struct perfetto_label {
     struct perfetto_argument arguments[PERFETTO_MAX_ARGUMENTS];
 };
 
-void perfetto_put_track(FILE *out, const struct perfetto_track *track);
-void perfetto_put_begin(FILE *out, uint64_t track, uint64_t time_ns,
+void perfetto_put_track(struct packet_stream *out, const struct perfetto_track *track);
+void perfetto_put_begin(struct packet_stream *out, uint64_t track, uint64_t time_ns,
                         const struct perfetto_label *label);
-void perfetto_put_end(FILE *out, uint64_t track, uint64_t time_ns);
-void perfetto_put_instant(FILE *out, uint64_t track, uint64_t time_ns,
+void perfetto_put_end(struct packet_stream *out, uint64_t track, uint64_t time_ns);
+void perfetto_put_instant(struct packet_stream *out, uint64_t track, uint64_t time_ns,
                           const struct perfetto_label *label);
-void perfetto_put_value(FILE *out, uint64_t track, uint64_t time_ns, uint64_t value);
+void perfetto_put_value(struct packet_stream *out, uint64_t track, uint64_t time_ns,
+                        uint64_t value);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/format.h"
+#include "model/scope.h"
 
 /* When there are more, all are closed, and those still in use are described again. */
 #define MAX_OPEN_TRACKS 65536
@@ -17,7 +18,8 @@ struct open_track {
 void tracks_start(struct tracks *tracks, FILE *out, const struct report *report)
 {
     *tracks = (struct tracks){
-        .writer = {.out = out},
+        .stream.file = out,
+        .writer = {.out = &tracks->stream},
         .report = report,
         .by_key = MAP_OF(struct track_key, struct open_track),
     };
@@ -42,8 +44,11 @@ static uint64_t host_id(struct tracks *tracks, unsigned participant)
 static void name_series_track(FILE *out, const struct report *report, const struct track_key *key)
 {
     static const char *const titles[] = {"worst outliers", "their causes", "latency"};
+    const char *narrowed = scope_of(report).words;
 
     fputs(titles[key->role], out);
+    if (key->role == TRACK_OUTLIERS && narrowed)
+        fprintf(out, " %s", narrowed);
     if (report->results.count > 1 && key->number < report->results.count) {
         const struct series *series = &report->results.items[key->number].series;
         struct formatted size = format_bytes(series->message_bytes);
@@ -78,8 +83,11 @@ static char *name_track(const struct report *report, const struct track_key *key
 static struct open_track *open_track(struct tracks *tracks, const struct track_key *key,
                                      enum perfetto_track_type type)
 {
-    struct open_track *track = map_find(&tracks->by_key, key);
+    if (tracks->latest && track_key_same(key, &tracks->latest_key))
+        return tracks->latest;
+    struct open_track *track = tracks->latest = map_find(&tracks->by_key, key);
 
+    tracks->latest_key = *key;
     if (track)
         return track;
     if (tracks->by_key.count == MAX_OPEN_TRACKS)
@@ -146,4 +154,6 @@ void tracks_close(struct tracks *tracks)
         free((char *)track->lanes.track.name);
     }
     map_free(&tracks->by_key);
+    tracks->latest = NULL;
+    perfetto_flush(&tracks->stream);
 }

@@ -27,11 +27,22 @@ struct track_key {
     uint16_t participant;
 };
 
+static inline bool track_key_same(const struct track_key *a, const struct track_key *b)
+{
+    return a->name == b->name && a->number == b->number && a->role == b->role &&
+           a->participant == b->participant;
+}
+
+struct open_track;
+
 struct tracks {
+    struct packet_stream stream;
     struct lane_writer writer;
     const struct report *report;
     uint64_t host_ids[MAX_PARTICIPANTS];
     struct map by_key;
+    struct track_key latest_key;
+    struct open_track *latest;
 };
 
 void tracks_start(struct tracks *tracks, FILE *out, const struct report *report);
@@ -41,5 +52,5 @@ int tracks_put_slice(struct tracks *tracks, struct track_key key, uint64_t start
 int tracks_put_instant(struct tracks *tracks, struct track_key key, uint64_t time_ns,
                        const struct perfetto_label *label);
 int tracks_put_value(struct tracks *tracks, struct track_key key, uint64_t time_ns, uint64_t value);
-/* Ends the open slices, and frees. */
+/* Ends the open slices, writes all out, and frees. */
 void tracks_close(struct tracks *tracks);
