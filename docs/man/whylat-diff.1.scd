@@ -31,7 +31,7 @@ it is noise, or unsure if it is large and rests on too few events.
 *--salvage*
 	Read a damaged recording up to the damage, instead of refusing it.
 
-*--json* _FILE_, *--csv* _FILE_
+*--json* _FILE_, *--csv* _FILE_, *--html* _FILE_
 	Write the comparison, with its ranges, in that format; - is standard
 	output.
 

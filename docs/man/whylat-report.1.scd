@@ -25,10 +25,12 @@ warning.
 
 ## Which outliers
 
+A narrowed report says so in its headline, and gives the time that it covers.
 The latency figures always cover the whole run.
 
 *--outlier* _N_
-	Print the timeline of iteration _N_, the number after # in a report.
+	Print the timeline of iteration _N_, the number after # in a report. Each
+	thread numbers its own iterations, so there may be several.
 
 *--worst* _N_
 	Print the timelines of the _N_ worst outliers.
@@ -72,8 +74,8 @@ moves the text to standard error.
 	Allow one of these to replace a recording.
 
 *--top* _N_
-	Keep the _N_ worst outliers of each result in full. The default is that
-	of the live run.
+	List the _N_ worst outliers of each result. The totals always cover all.
+	The default is that of the live run.
 
 *--all-causes*
 	List every cause, not only the largest.

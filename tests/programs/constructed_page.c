@@ -114,6 +114,7 @@ static struct result make_result(uint64_t outliers, uint64_t iterations, struct 
     }
     for (uint64_t i = outliers; i < iterations; i++)
         histogram_add(result.histogram, MEDIAN_NS);
+    html_points_close(points);
     result.latency = latency_of(result.histogram);
     vector_sort(&result.causes, largest_first);
     vector_sort(&result.outliers, worst_first);

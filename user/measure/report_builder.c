@@ -48,6 +48,8 @@ int report_builder_finish(struct report_builder *builder)
 
     analysis_free(builder->analysis);
     builder->analysis = NULL;
+    if (builder->points)
+        html_points_close(builder->points);
     if (!error)
         error = advice_fill(&builder->report, builder->feed.names);
     return error ? log_failure(error, "cannot finish the analysis: %s", strerror(-error)) : 0;

@@ -210,3 +210,25 @@ void html_points_add_timeline(void *context, const struct series *series,
     if (points->example_quota && keep_example(points, series->id, outlier))
         points->error = -ENOMEM;
 }
+
+static int points_in_order(const void *left, const void *right)
+{
+    const struct point *a = left;
+    const struct point *b = right;
+
+    return COMPARE(a->series, b->series) ?: COMPARE(b->excess_ns, a->excess_ns) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+static int examples_in_order(const void *left, const void *right)
+{
+    const struct example *a = left;
+    const struct example *b = right;
+
+    return COMPARE(a->series, b->series) ?: COMPARE(a->ordinal, b->ordinal) ?: COMPARE(a->outlier.start_ns, b->outlier.start_ns);
+}
+
+void html_points_close(struct html_points *points)
+{
+    vector_sort(&points->heap, points_in_order);
+    vector_sort(&points->examples, examples_in_order);
+}

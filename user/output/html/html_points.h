@@ -40,11 +40,11 @@ struct example {
 };
 
 struct html_points {
-    VECTOR(struct point) heap; /* the least excess first */
+    VECTOR(struct point) heap; /* the least excess first; once closed, by series and worst first */
     uint64_t dropped_ns;       /* the greatest excess that has found no room */
     size_t cause_count;
     struct culprit_index culprits;
-    VECTOR(struct example) examples;
+    VECTOR(struct example) examples; /* once closed, by series */
     struct map example_counts;
     uint32_t example_quota;
     size_t example_weight;

@@ -22,6 +22,7 @@ struct writer {
     const struct result *result;
     const struct histogram *histogram;
     const struct html_points *points;
+    struct html_cursor *cursor;
     size_t weight_limit;
     struct culprit_index causes;
     struct culprit_index tasks; /* the causes of points, told apart by pid too */
@@ -165,15 +166,6 @@ static void print_tasks(struct writer *writer)
         ROW(writer, cause_number(writer, task), description_number(writer, task), task->pid);
 }
 
-static int worst_point_first(const void *left, const void *right)
-{
-    const struct point *a = *(const struct point *const *)left;
-    const struct point *b = *(const struct point *const *)right;
-
-    return a->excess_ns != b->excess_ns ? COMPARE(b->excess_ns, a->excess_ns)
-                                        : COMPARE(a->start_ns, b->start_ns);
-}
-
 /* The threshold may have risen since an outlier was judged. */
 static bool belongs(const struct writer *writer, uint32_t series, uint64_t duration_ns)
 {
@@ -182,17 +174,14 @@ static bool belongs(const struct writer *writer, uint32_t series, uint64_t durat
 
 static void print_points(struct writer *writer)
 {
-    VECTOR(const struct point *) own = {0};
+    for (size_t *next = &writer->cursor->point; *next < writer->points->heap.count; ++*next) {
+        const struct point *point = &writer->points->heap.items[*next];
 
-    if (!writer->points)
-        return;
-    vector_for_each (point, &writer->points->heap)
+        if (point->series > writer->result->series.id)
+            return;
         if (belongs(writer, point->series, point->duration_ns))
-            writer->failed |= vector_push(&own, point) != 0;
-    vector_sort(&own, worst_point_first);
-    vector_for_each (point, &own)
-        print_point(writer, *point);
-    vector_free(&own);
+            print_point(writer, point);
+    }
 }
 
 /* The analysis renames what carries a software device's messages, and a wait on an idle CPU. */
@@ -276,9 +265,11 @@ static void print_timelines(struct writer *writer)
         weight += outlier_weight(outlier);
         least_ns = outlier->duration_ns;
     }
-    if (!writer->points)
-        return;
-    vector_for_each (example, &writer->points->examples) {
+    for (size_t *next = &writer->cursor->example; *next < writer->points->examples.count; ++*next) {
+        const struct example *example = &writer->points->examples.items[*next];
+
+        if (example->series > writer->result->series.id)
+            return;
         if (belongs(writer, example->series, example->outlier.duration_ns) &&
             example->outlier.duration_ns <= least_ns && weight < writer->weight_limit) {
             print_in_full(writer, &example->outlier);
@@ -385,24 +376,24 @@ int html_histogram_fill(json_object *object, const struct histogram *histogram)
 }
 
 int html_result_fill(json_object *object, const struct html_source *source,
-                     const struct result *result, size_t weight_limit)
+                     const struct result *result, size_t weight_limit, struct html_cursor *cursor)
 {
     const struct html_points *points = source->points;
     struct writer writer = {.result = result,
                             .histogram = result->histogram,
                             .points = points,
+                            .cursor = cursor,
                             .weight_limit = weight_limit,
                             .tasks.by_pid = true,
                             .texts = json_add_array(object, "texts"),
                             .text_numbers = json_object_new_object()};
 
-    writer.failed = !writer.texts || !writer.text_numbers || (points && points->error);
+    writer.failed = !writer.texts || !writer.text_numbers || points->error;
     if (!writer.failed) {
         add_figures(object, source->report, result);
         /* Outliers up to this long may have found no room. */
         json_set_number(object, "cutoff",
-                        points && points->dropped_ns ? points->dropped_ns + result->series.median_ns
-                                                     : 0);
+                        points->dropped_ns ? points->dropped_ns + result->series.median_ns : 0);
         add_totals(object, &writer);
         add_rows(object, "histogram", &writer, print_histogram);
         add_rows(object, "points", &writer, print_points);

@@ -87,6 +87,7 @@ static int fill_host(json_object *host, const struct html_source *source, size_t
     const struct report *report = source->report;
     json_object *results = json_add_array(host, "results");
     json_object *kinds = json_add_array(host, "kinds");
+    struct html_cursor cursor = {0};
 
     json_set_text(host, "label", source->label);
     json_set_text(host, "narrowed", scope_of(report).words);
@@ -97,7 +98,7 @@ static int fill_host(json_object *host, const struct html_source *source, size_t
     add_sides(host, report);
     add_remarks(host, report);
     vector_for_each (result, &report->results)
-        if (html_result_fill(json_append_object(results), source, result, weight_limit))
+        if (html_result_fill(json_append_object(results), source, result, weight_limit, &cursor))
             return -ENOMEM;
     return add_document(host, report);
 }

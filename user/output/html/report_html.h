@@ -22,10 +22,12 @@ void html_points_free(struct html_points *points);
 void html_points_add(void *context, const struct series *series, const struct outlier *outlier);
 void html_points_add_timeline(void *context, const struct series *series,
                               const struct outlier *outlier);
+/* After the last outlier. */
+void html_points_close(struct html_points *points);
 
 struct html_source {
     const struct report *report;
-    const struct html_points *points; /* may be NULL: the report's own outliers are plotted */
+    const struct html_points *points; /* closed */
     const char *label;                /* the recording's name; may be NULL */
 };
 
