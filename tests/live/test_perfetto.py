@@ -83,3 +83,21 @@ def test_a_live_trace_holds_every_span_and_iteration_of_the_recording(host):
                     if each.track.startswith(("cpu", "thread")) and each.category != "sample")
     assert recorded and shown == recorded
     assert live == export(host, "run")
+
+
+def test_long_texts_and_many_nested_spans_on_several_cpus_come_back_whole(host):
+    """There are more than wait to be sorted at once, and each length field gets long too."""
+    spans = []
+    for i in range(12000):
+        common = dict(type="span", cpu=i // 100 % 3)
+        start = ORIGIN + 100 * i
+        spans += [dict(name="inner", start=start + at, end=start + at + 5, **common)
+                  for at in (10, 20)] + [dict(name="outer", start=start, end=start + 90, **common)]
+    texts = ["x" * length for length in (90, 127, 128, 8000)]
+    spans += [dict(type="span", name=text, stack=text, detail=text, start=ORIGIN, end=ORIGIN + 1,
+                   cpu=9) for text in texts]
+    slices = export(host, write_events(host.directory / "run", [[*Run([]).opening(), *spans]]))
+    assert Counter((each.name, each.depth) for each in slices if each.track != "cpu 9") == {
+        ("outer", 0): 12000, ("inner", 1): 24000}
+    assert sorted((each.name, each.arguments["stack"]) for each in on_track(slices, "cpu 9")) == [
+        (text, text) for text in texts]

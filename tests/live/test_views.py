@@ -1,10 +1,12 @@
 """Views change no totals. A narrowed view says so first, and divides by what it covers."""
 
 import csv
+import json
+import random
 import re
 
 import pytest
-from made_up_runs import MS, REMOTE, SECOND, US, Run, Spike, periodic
+from made_up_runs import MS, ORIGIN, REMOTE, SECOND, US, Run, Spike, periodic
 from pages import in_view, nanoseconds, number
 
 pytest_plugins = ["browsers"]
@@ -34,7 +36,8 @@ def test_every_format_gives_the_same_totals(host, browser, flags, words, count, 
     text, document, rows = write_all(host, RUN.write(host.directory / "run"), "--top", top,
                                      *flags.split())
     (result,) = document["results"]
-    assert (result["outlier_count"], result["excess_ns"]) == (count, lost)
+    assert (document["narrowed"], result["outlier_count"], result["excess_ns"],
+            result["covered_ns"]) == (words, count, lost, covered)
     assert sum(cause["ns"] for cause in result["causes"]) + result["unexplained_ns"] == lost
     assert len(rows) == min(top, count)
     for row in rows:
@@ -104,3 +107,27 @@ def test_top_and_replay_change_no_total_of_a_real_run(host):
         assert totals(host.whylat_json("report", "run", *flags)) == totals(live), flags
     (ranked,) = host.whylat_json("report", "run", "run")["hosts"]
     assert ranked["lost_ns"] == 2 * totals(live)["excess_ns"]
+
+
+def test_a_long_list_is_the_same_whether_or_not_timelines_are_kept(host):
+    """--worst keeps every outlier in full, and --top keeps those after the first 1,000 in brief."""
+    class Sampled(Run):
+        def iteration(self, at, spike):
+            if spike and spike.ns % 3 == 0:
+                yield dict(type="sample", time=ORIGIN + at + 50, ip=spike.ns, symbol="hot", tid=10)
+            yield from super().iteration(at, spike)
+
+    chance = random.Random(1)
+    Sampled([Spike(at, chance.randrange(10, 400) * US, *chance.choice(
+        [("irq", "eth0"), ("timer", "tick"), (None,)])) for at in range(500 * US, 4 * SECOND, MS)],
+        seconds=4).write(host.directory / "run")
+    for count in (1001, 2500, 5000):
+        written = []
+        for flag in ("--top", "--worst"):
+            host.whylat("report", "run", flag, count, "--json", "json", "--csv", "csv",
+                        "--perfetto", "trace")
+            written.append([(host.directory / name).read_bytes()
+                            for name in ("json", "csv", "trace")])
+        assert written[0] == written[1]
+        outliers = json.loads(written[0][0])["results"][0]["outliers"]
+        assert len(outliers) == min(count, 4000) and any(each["samples"] for each in outliers[-99:])

@@ -12,6 +12,8 @@
 #include "store/recording.h"
 
 #define TEXT_OUTLIERS 1
+/* Only --worst and --outlier print more timelines than this, so no more are kept otherwise. */
+#define MOST_IN_FULL 1000
 
 /* The user's recording, and a temporary one that a live --perfetto is made from afterwards. */
 enum {
@@ -105,10 +107,12 @@ int outputs_open(const struct outputs_options *options, struct outputs **outputs
         made->options.analysis.top = ANALYSIS_DEFAULT_TOP;
 
     struct analysis_options analysis = made->options.analysis;
+    analysis.top = options->timelines ? analysis.top : MIN(analysis.top, MOST_IN_FULL);
     analysis.top = for_page ? MAX(analysis.top, HTML_TOP) : analysis.top;
     int error = output_set_open(&made->set, options->paths, options->overwrite);
     if (!error)
         error = report_builder_start(&made->builder, &analysis, for_page);
+    made->builder.listed = made->options.analysis.top;
     if (!error)
         error = start_taps(made);
     made->feed = made->builder.feed;

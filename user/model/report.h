@@ -118,6 +118,8 @@ struct sample_total {
     uint64_t elsewhere;
 };
 
+struct brief_outliers;
+
 struct result {
     struct series series;
     struct latency latency;
@@ -134,9 +136,10 @@ struct result {
     uint64_t unexplained_worst_ns;
     uint64_t samples_in_outliers;
     uint64_t samples_elsewhere;
-    VECTOR(struct cause_total) causes;   /* over all outliers, largest first */
-    VECTOR(struct outlier) outliers;     /* the worst, worst first */
-    VECTOR(struct sample_total) samples; /* most often in outliers first */
+    VECTOR(struct cause_total) causes;          /* over all outliers, largest first */
+    VECTOR(struct outlier) outliers;            /* the worst, worst first */
+    const struct brief_outliers *more_outliers; /* may be NULL; an outlier_reader reads both */
+    VECTOR(struct sample_total) samples;        /* most often in outliers first */
 };
 
 struct advice {

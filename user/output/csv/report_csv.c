@@ -1,5 +1,8 @@
 #include "output/csv/report_csv.h"
 
+#include <errno.h>
+
+#include "model/brief_outliers.h"
 #include "model/scope.h"
 
 void report_csv_culprit(struct csv *csv, const struct culprit *culprit)
@@ -57,10 +60,28 @@ static void end_row(struct csv *csv, const struct context *context, const struct
     csv_end_row(csv);
 }
 
+static void write_outlier(struct csv *csv, const struct report *report,
+                          const struct context *context, const struct outlier *outlier)
+{
+    vector_for_each (cause, &outlier->causes) {
+        write_outlier_cells(csv, context->result, outlier);
+        write_cause_cells(csv, report, cause);
+        end_row(csv, context, outlier);
+    }
+    if (!outlier->unexplained_ns && outlier->causes.count)
+        return;
+    write_outlier_cells(csv, context->result, outlier);
+    csv_text(csv, "unexplained");
+    csv_number(csv, outlier->unexplained_ns);
+    fputs(",,,,,,,,", csv->out);
+    end_row(csv, context, outlier);
+}
+
 int report_csv_write(FILE *out, const struct report *report)
 {
     struct csv csv = {.out = out};
     struct losses_text losses = losses_describe(&report->losses);
+    int error = 0;
 
     fputs("result,message_bytes,iteration,start_ns,duration_ns,excess_ns,incomplete,"
           "kind,ns,traced_ns,side,host,cpu,name,detail,source,self,"
@@ -70,21 +91,17 @@ int report_csv_write(FILE *out, const struct report *report)
         const struct context context = {result, scope_of_result(report, result).ns,
                                         scope_of(report).words,
                                         losses_total(&report->losses) ? losses.text : NULL};
+        struct outlier_reader reader = {.result = result};
 
-        vector_for_each (outlier, &result->outliers) {
-            vector_for_each (cause, &outlier->causes) {
-                write_outlier_cells(&csv, result, outlier);
-                write_cause_cells(&csv, report, cause);
-                end_row(&csv, &context, outlier);
-            }
-            if (!outlier->unexplained_ns && outlier->causes.count)
-                continue;
-            write_outlier_cells(&csv, result, outlier);
-            csv_text(&csv, "unexplained");
-            csv_number(&csv, outlier->unexplained_ns);
-            fputs(",,,,,,,,", out);
-            end_row(&csv, &context, outlier);
+        for (size_t rank = 0; rank < outliers_listed(result) && !error; rank++) {
+            const struct outlier *outlier = outlier_reader_get(&reader, rank);
+
+            if (outlier)
+                write_outlier(&csv, report, &context, outlier);
+            else
+                error = -ENOMEM;
         }
+        outlier_reader_free(&reader);
     }
-    return 0;
+    return error;
 }

@@ -1,6 +1,11 @@
 #include "output/json/report_json.h"
 
+#include <errno.h>
+
+#include "model/brief_outliers.h"
+#include "model/scope.h"
 #include "output/json/json_build.h"
+#include "output/json/json_stream.h"
 
 static void set_culprit(json_object *object, const struct culprit *culprit)
 {
@@ -122,7 +127,8 @@ static void set_sampling(json_object *object, const struct result *result)
     }
 }
 
-static void set_result(json_object *object, const struct result *result)
+static void set_result(json_object *object, const struct report *report,
+                       const struct result *result)
 {
     if (result->series.name)
         json_set_text(object, "name", result->series.name);
@@ -131,6 +137,7 @@ static void set_result(json_object *object, const struct result *result)
     report_json_latency(json_add_object(object, "latency"), &result->latency);
     json_set_number(object, "start_ns", result->start_ns);
     json_set_number(object, "end_ns", result->end_ns);
+    json_set_number(object, "covered_ns", scope_of_result(report, result).ns);
     json_set_number(object, "threshold_ns", result->series.threshold_ns);
     json_set_number(object, "outlier_count", result->outlier_count);
     json_set_number(object, "incomplete_count", result->incomplete_count);
@@ -141,9 +148,32 @@ static void set_result(json_object *object, const struct result *result)
     add_totals(json_add_array(object, "causes"), result);
     if (result->samples.count)
         set_sampling(json_add_object(object, "samples"), result);
-    json_object *outliers = json_add_array(object, "outliers");
-    vector_for_each (outlier, &result->outliers)
-        json_object_array_add(outliers, report_json_outlier(outlier));
+}
+
+struct outlier_list {
+    struct json_stream stream;
+    struct outlier_reader reader;
+};
+
+static json_object *listed_outlier(void *reader, size_t rank)
+{
+    const struct outlier *outlier = outlier_reader_get(reader, rank);
+
+    return outlier ? report_json_outlier(outlier) : NULL;
+}
+
+static void add_results(json_object *array, const struct report *report, FILE *out,
+                        struct outlier_list *lists)
+{
+    vector_for_each (result, &report->results) {
+        struct outlier_list *list = lists++;
+        json_object *object = json_append_object(array);
+
+        *list = (struct outlier_list){{out, outliers_listed(result), listed_outlier, &list->reader},
+                                      {.result = result}};
+        set_result(object, report, result);
+        json_add_stream(object, "outliers", &list->stream);
+    }
 }
 
 /* Both figures are there only if a tracer ran to its end. */
@@ -225,19 +255,25 @@ static void add_context(json_object *document, const struct report *report)
 int report_json_write(FILE *out, const struct report *report)
 {
     const struct facts *facts = report_facts(report, PARTICIPANT_LOCAL);
-    json_object *document = json_document(facts_get(facts, FACT_COMMAND), &report->losses);
+    struct outlier_list *lists = calloc(report->results.count + 1, sizeof(*lists));
 
+    if (!lists)
+        return -ENOMEM;
+    json_object *document = json_document(facts_get(facts, FACT_COMMAND), &report->losses);
     add_span_counts(json_object_object_get(document, "lost"), report);
     json_set_text(document, "transport", facts_get(facts, FACT_TRANSPORT));
     json_object *traced = json_add_object(document, "traced");
     for (unsigned participant = 0; participant <= PARTICIPANT_PEER; participant++)
         json_set_flag(traced, side_name(participant),
                       facts_get(report_facts(report, participant), FACT_TRACED));
-    json_object *results = json_add_array(document, "results");
-    vector_for_each (result, &report->results)
-        set_result(json_append_object(results), result);
+    json_set_text(document, "narrowed", scope_of(report).words);
+    add_results(json_add_array(document, "results"), report, out, lists);
     add_advice(json_add_array(document, "advice"), report);
     add_participants(json_add_array(document, "participants"), report);
     add_context(document, report);
-    return json_write(out, document);
+    int error = json_write(out, document);
+    for (size_t i = 0; i < report->results.count; i++)
+        outlier_reader_free(&lists[i].reader);
+    free(lists);
+    return error;
 }

@@ -1,9 +1,11 @@
 #include "output/perfetto/perfetto.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/format.h"
 #include "base/text.h"
+#include "model/brief_outliers.h"
 #include "model/event_time.h"
 #include "output/perfetto/perfetto_queue.h"
 
@@ -212,24 +214,41 @@ static int put_outlier(struct tracks *tracks, uint32_t series, const struct outl
     return error;
 }
 
-static int outliers_by_start(const void *first, const void *second)
+struct ranked_start {
+    uint64_t start_ns;
+    size_t rank;
+};
+
+static int earliest_first(const void *first, const void *second)
 {
-    return COMPARE(((const struct outlier *)first)->start_ns,
-                   ((const struct outlier *)second)->start_ns);
+    const struct ranked_start *a = first;
+    const struct ranked_start *b = second;
+
+    return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->rank, b->rank);
 }
 
 static int put_outliers(struct tracks *tracks, const struct result *result)
 {
-    VECTOR(struct outlier) in_time = {0};
+    VECTOR(struct ranked_start) in_time = {0};
+    struct outlier_reader reader = {.result = result};
     int error = 0;
 
-    vector_for_each (outlier, &result->outliers)
-        if (!error && outlier->iteration != OUTLIER_UNKNOWN_ITERATION)
-            error = vector_push(&in_time, *outlier);
-    vector_sort(&in_time, outliers_by_start);
-    vector_for_each (outlier, &in_time)
-        error = error ? error : put_outlier(tracks, result->series.id, outlier);
+    for (size_t rank = 0; rank < outliers_listed(result) && !error; rank++) {
+        const struct outlier *outlier = outlier_reader_get(&reader, rank);
+
+        if (!outlier)
+            error = -ENOMEM;
+        else if (outlier->iteration != OUTLIER_UNKNOWN_ITERATION)
+            error = vector_push(&in_time, (struct ranked_start){outlier->start_ns, rank});
+    }
+    vector_sort(&in_time, earliest_first);
+    for (size_t i = 0; i < in_time.count && !error; i++) {
+        const struct outlier *outlier = outlier_reader_get(&reader, in_time.items[i].rank);
+
+        error = outlier ? put_outlier(tracks, result->series.id, outlier) : -ENOMEM;
+    }
     vector_free(&in_time);
+    outlier_reader_free(&reader);
     return error;
 }
 
