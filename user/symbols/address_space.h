@@ -1,6 +1,7 @@
 /* The mappings of one process, in order and without overlaps. Zeroed means empty. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/vector.h"
@@ -11,6 +12,7 @@ struct area {
     uint64_t offset;       /* of `start` in the object's file */
     struct object *object; /* NULL unless it is executable */
     const char *name;
+    bool is_compiled; /* executable memory without a file of code, as a JIT makes */
 };
 
 struct address_space {

@@ -1,5 +1,6 @@
 #include "symbols/object.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/elf_image.h"
+#include "symbols/perf_map.h"
 #include "symbols/plt.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"
@@ -21,6 +23,7 @@ struct object {
     struct elf_image image;
     struct symbol_table symbols;
     struct source_lines lines;
+    struct perf_map *perf_map;
     char path[];
 };
 
@@ -42,10 +45,22 @@ struct object *object_new(const char *path, int fd, int root)
     return object;
 }
 
+struct object *object_of_perf_map(struct perf_map *map)
+{
+    struct object *object = map ? object_new("[anon]", -1, AT_FDCWD) : NULL;
+
+    if (object)
+        object->perf_map = map;
+    else
+        perf_map_free(map);
+    return object;
+}
+
 void object_free(struct object *object)
 {
     if (!object)
         return;
+    perf_map_free(object->perf_map);
     source_lines_free(&object->lines);
     symbol_table_free(&object->symbols);
     elf_image_close(&object->image);
@@ -126,7 +141,12 @@ struct code_name object_name(struct object *object, uint64_t address)
                              .path = object->path,
                              .address = address,
                              .offset = address};
+    const struct perf_map_entry *compiled =
+        object->perf_map ? perf_map_find(object->perf_map, address) : NULL;
 
+    if (compiled)
+        return (struct code_name){
+            compiled->name, "[jit]", "[jit]", address, address - compiled->start, compiled->size};
     object_load_symbols(object);
     struct symbol *symbol = symbol_table_find(&object->symbols, address);
     if (symbol) {

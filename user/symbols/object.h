@@ -7,6 +7,7 @@
 
 struct object;
 struct elf_image;
+struct perf_map;
 
 /* Its text lasts as long as the object. */
 struct code_name {
@@ -20,6 +21,8 @@ struct code_name {
 
 /* Takes over `fd`, which is negative where there is no file. `root` is borrowed. */
 struct object *object_new(const char *path, int fd, int root);
+/* The code that one process has compiled. It takes over the map. */
+struct object *object_of_perf_map(struct perf_map *map);
 void object_free(struct object *object);
 
 const char *object_path(const struct object *object);

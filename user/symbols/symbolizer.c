@@ -13,16 +13,27 @@
 #include "symbols/elf_image.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/object_store.h"
+#include "symbols/perf_map.h"
 
 #define UNKNOWN "[unknown]"
 #define DELETED " (deleted)"
 /* A process is forgotten this many exits after its own, when no sample of it can be on its way. */
 #define EXITS_REMEMBERED 1024
 
+/* Each holds two descriptors, so older ones are read once more and closed. */
+#define MAX_OPEN_PERF_MAPS 256
+
+struct compiled_code {
+    struct object *object;
+    struct perf_map *map; /* the object's */
+};
+
 struct symbolizer {
     bool with_data;
     bool kernel_read;
-    struct map spaces; /* by pid */
+    struct map spaces;   /* by pid */
+    struct map compiled; /* by pid */
+    VECTOR(struct compiled_code) all_compiled;
     struct object_store objects;
     struct object *unknown;
     struct kernel_symbols *kernel;
@@ -39,6 +50,7 @@ struct symbolizer *symbolizer_new(bool with_data)
         return NULL;
     symbolizer->with_data = with_data;
     symbolizer->spaces = MAP_OF(uint32_t, struct address_space);
+    symbolizer->compiled = MAP_OF(uint32_t, struct compiled_code);
     object_store_init(&symbolizer->objects);
     symbolizer->unknown = object_new(UNKNOWN, -1, AT_FDCWD);
     symbolizer->region_names = names_new(NAMES_DEFAULT_LIMIT);
@@ -57,6 +69,10 @@ void symbolizer_free(struct symbolizer *symbolizer)
     for (struct address_space *space; (space = map_next(&symbolizer->spaces, &cursor, NULL));)
         vector_free(&space->areas);
     map_free(&symbolizer->spaces);
+    vector_for_each (code, &symbolizer->all_compiled)
+        object_free(code->object);
+    vector_free(&symbolizer->all_compiled);
+    map_free(&symbolizer->compiled);
     object_store_free(&symbolizer->objects);
     object_free(symbolizer->unknown);
     kernel_symbols_free(symbolizer->kernel);
@@ -94,6 +110,10 @@ static int add_mapping(void *context, const struct file_mapping *reported)
         area.object = object_store_get(&symbolizer->objects, learning->pid, &mapping);
         if (!area.object)
             return -ENOMEM;
+        area.is_compiled =
+            is_shared_memory || text_starts_with(path, "/anon_hugepage") ||
+            (!mapping.inode && !text_starts_with(path, "[v") && !text_equal(path, "[uprobes]")) ||
+            (text_starts_with(path, "/memfd:") && !object_image(area.object));
     }
     return address_space_map(learning->space, &area);
 }
@@ -105,10 +125,20 @@ int symbolizer_learn(struct symbolizer *symbolizer, uint32_t pid)
     return learning.space ? process_maps_each(pid, add_mapping, &learning) : -ENOMEM;
 }
 
+static void forget_compiled(struct symbolizer *symbolizer, uint32_t pid)
+{
+    const struct compiled_code *code = map_find(&symbolizer->compiled, &pid);
+
+    if (code)
+        perf_map_settle(code->map);
+    map_remove(&symbolizer->compiled, &pid);
+}
+
 static void forget(struct symbolizer *symbolizer, uint32_t pid)
 {
     struct address_space *space = map_find(&symbolizer->spaces, &pid);
 
+    forget_compiled(symbolizer, pid);
     if (space) {
         vector_free(&space->areas);
         map_remove(&symbolizer->spaces, &pid);
@@ -147,10 +177,12 @@ int symbolizer_apply(struct symbolizer *symbolizer, const struct space_change *c
         return 0;
     if (change->type == SPACE_MAP)
         return add_mapping(&(struct learning){symbolizer, space, change->pid}, &change->mapping);
-    if (change->type == SPACE_EXEC)
+    if (change->type == SPACE_EXEC) {
         space->areas.count = 0;
-    else
+        forget_compiled(symbolizer, change->pid);
+    } else {
         apply_exit(symbolizer, change->pid);
+    }
     return 0;
 }
 
@@ -181,13 +213,42 @@ static const struct address_space *space_of(struct symbolizer *symbolizer, uint3
     return map_find(&symbolizer->spaces, &pid);
 }
 
+/* NULL when out of memory. */
+static struct object *compiled_code_of(struct symbolizer *symbolizer, uint32_t pid)
+{
+    struct compiled_code *code = map_find(&symbolizer->compiled, &pid);
+    size_t count = symbolizer->all_compiled.count;
+
+    if (code) {
+        perf_map_hold(code->map);
+        return code->object;
+    }
+    struct compiled_code made = {.map = perf_map_of_process((pid_t)pid)};
+    made.object = object_of_perf_map(made.map);
+    if (!made.object || vector_push(&symbolizer->all_compiled, made)) {
+        object_free(made.object);
+        return NULL;
+    }
+    if (count >= MAX_OPEN_PERF_MAPS)
+        perf_map_settle(symbolizer->all_compiled.items[count - MAX_OPEN_PERF_MAPS].map);
+    code = map_insert(&symbolizer->compiled, &pid);
+    if (code)
+        *code = made;
+    return made.object;
+}
+
 bool symbolizer_locate(struct symbolizer *symbolizer, uint32_t pid, uint64_t address,
                        struct place *place)
 {
     const struct address_space *space = space_of(symbolizer, pid);
     const struct area *area = space ? address_space_find(space, address) : NULL;
     bool found = area && area->object;
+    struct object *compiled = found && area->is_compiled ? compiled_code_of(symbolizer, pid) : NULL;
 
+    if (compiled) {
+        *place = (struct place){compiled, address};
+        return true;
+    }
     *place = found ? (struct place){area->object, address - area->start + area->offset}
                    : (struct place){symbolizer->unknown, address};
     return found;
