@@ -47,6 +47,12 @@ struct site_plan {
     __u8 was_hit_by_stranger; /* set by the program */
 };
 
+/* In place of text on a page that the process has yet to touch. */
+struct unread_label {
+    __u64 zero;
+    __u64 address;
+};
+
 /* A site with a label adds CALLS_LABEL_SIZE bytes: text, or a number in the first 8. */
 struct call_record {
     __u64 time_ns;

@@ -44,6 +44,7 @@ struct labelled_record {
     union {
         char text[CALLS_LABEL_SIZE];
         __u64 number;
+        struct unread_label unread;
     };
 };
 
@@ -146,8 +147,8 @@ static __always_inline void read_label(struct pt_regs *registers, const struct s
         if (length >= sizeof(out->text))
             length = sizeof(out->text) - 1;
         bpf_probe_read_user(out->text, length, (void *)value);
-    } else {
-        bpf_probe_read_user_str(out->text, sizeof(out->text), (void *)value);
+    } else if (bpf_probe_read_user_str(out->text, sizeof(out->text), (void *)value) < 0) {
+        out->unread.address = value;
     }
 }
 

@@ -1,14 +1,13 @@
 #include "host/live_thread.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "host/process_ids.h"
 
-static bool has_exited(pid_t tid)
+bool live_thread_has_exited(pid_t tid)
 {
     char path[64];
     char target = 0;
@@ -19,7 +18,7 @@ static bool has_exited(pid_t tid)
 
 static int take_if_alive(void *found, int folder UNUSED, int tid)
 {
-    if (has_exited(tid))
+    if (live_thread_has_exited(tid))
         return 0;
     *(pid_t *)found = tid;
     return -EEXIST;
@@ -29,7 +28,7 @@ pid_t live_thread_of(pid_t pid)
 {
     char path[64];
 
-    if (has_exited(pid)) {
+    if (live_thread_has_exited(pid)) {
         snprintf(path, sizeof(path), "/proc/%d/task", pid);
         process_each_number(path, take_if_alive, &pid);
     }

@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* The id to use for those: `pid` while the main thread lives, and also when no thread does. */
 pid_t live_thread_of(pid_t pid);
+bool live_thread_has_exited(pid_t tid);

@@ -7,7 +7,7 @@
 #include "base/vector.h"
 
 /* Most of a close is a wait for RCU, which several can share. */
-#define MAX_THREADS 8
+#define MAX_THREADS 32
 
 struct link_closer {
     pthread_mutex_t lock;
@@ -20,11 +20,12 @@ struct link_closer {
 
 struct link_closer *link_closer_new(void)
 {
-    struct link_closer *closer = malloc(sizeof(*closer));
+    struct link_closer *closer = calloc(1, sizeof(*closer));
 
-    if (closer)
-        *closer = (struct link_closer){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                       .changed = PTHREAD_COND_INITIALIZER};
+    if (closer) {
+        pthread_mutex_init(&closer->lock, NULL);
+        pthread_cond_init(&closer->changed, NULL);
+    }
     return closer;
 }
 
@@ -61,16 +62,22 @@ void link_closer_add(struct link_closer *closer, int fd)
         close(fd);
 }
 
-void link_closer_free(struct link_closer *closer)
+void link_closer_wait(struct link_closer *closer)
 {
-    if (!closer)
-        return;
     pthread_mutex_lock(&closer->lock);
     closer->is_ending = true;
     pthread_cond_broadcast(&closer->changed);
     pthread_mutex_unlock(&closer->lock);
     while (closer->thread_count)
         pthread_join(closer->threads[--closer->thread_count], NULL);
+    closer->is_ending = false;
+}
+
+void link_closer_free(struct link_closer *closer)
+{
+    if (!closer)
+        return;
+    link_closer_wait(closer);
     vector_free(&closer->waiting);
     free(closer);
 }

@@ -120,8 +120,15 @@ static int attach_all(struct probe_scope *scope, pid_t tid, bool starts, struct 
 static int attach_process(struct probe_scope *scope, pid_t pid, struct process *process,
                           const struct probe_site **failed)
 {
-    release(scope, &process->links);
-    process->holder = live_thread_of(pid);
+    pid_t holder = live_thread_of(pid);
+
+    if (live_thread_has_exited(holder))
+        return -ESRCH;
+    if (process->links.count) {
+        release(scope, &process->links);
+        link_closer_wait(scope->closer); /* or each hit could come twice */
+    }
+    process->holder = holder;
     return attach_all(scope, process->holder, false, &process->links, failed)
                ?: attach_all(scope, process->holder, true, &process->links, failed);
 }
@@ -268,19 +275,19 @@ static void narrow(struct probe_scope *scope, struct probe_file *file)
     size_t kept = 0;
     size_t cursor = 0;
 
-    for (size_t i = scope->wide.count; i-- > 0;)
+    for (size_t i = 0; i < scope->wide.count; i++) {
         if (scope->wide.items[i].file == file)
-            close(scope->wide.items[i].fd);
-    vector_for_each (link, &scope->wide)
-        if (link->file != file)
-            scope->wide.items[kept++] = *link;
+            link_closer_add(scope->closer, scope->wide.items[i].fd);
+        else
+            scope->wide.items[kept++] = scope->wide.items[i];
+    }
     scope->wide.count = kept;
     file->is_wide = false;
     for (struct process *process; (process = map_next(&scope->processes, &cursor, NULL));) {
-        while (process->links.count) /* at once, or each hit would come twice */
-            close(process->links.items[--process->links.count].fd);
+        release(scope, &process->links);
         open_gap(scope, process, now_ns);
     }
+    link_closer_wait(scope->closer);
 }
 
 static int mend_gaps(struct probe_scope *scope)

@@ -53,7 +53,7 @@ int usdt_names_parse(const char *request, struct usdt_names *names)
         copy_trimmed(names->begin, sizeof(names->begin), colon + 1, comma) &&
         copy_trimmed(names->end, sizeof(names->end), (end_colon ?: comma) + 1, strchr(comma, 0)) &&
         (!end_colon || (copy_trimmed(again, sizeof(again), comma + 1, end_colon) &&
-                        text_equal(again, names->provider)));
+                        strcasecmp(again, names->provider) == 0));
     return is_whole ? 0 : -EINVAL;
 }
 
