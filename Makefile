@@ -44,7 +44,7 @@ LINK = $(CC) $(PROJECT_CFLAGS) $(CFLAGS) $(LDFLAGS)
 announce = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D);
 
 MAIN := user/commands/main.c
-SOURCES := $(sort $(shell find user -name '*.c'))
+SOURCES := $(sort $(shell find user -name '*.c' ! -path 'user/preload/*'))
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(MAIN),$(SOURCES)))
 LIBRARY := $(BUILD)/libwhylat.a
 

@@ -1,6 +1,7 @@
 # Installation and the Debian package; docs/install.md describes them.
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
@@ -15,7 +16,7 @@ MAN_PAGES :=
 $(warning The man pages are left out, since scdoc is not installed)
 endif
 PUBLIC_HEADERS := $(wildcard include/whylat/*.h)
-CONTRIB := $(shell find contrib -type f -printf '%P\n' 2>/dev/null)
+CONTRIB := $(shell find contrib -type f ! -name "*.pyc" -printf '%P\n' 2>/dev/null)
 UNITS := $(filter %.service,$(CONTRIB))
 SHARED_FILES := $(filter-out $(UNITS),$(CONTRIB))
 MANUAL := README.md $(wildcard docs/*.md)
@@ -30,6 +31,7 @@ man: $(MAN_PAGES)
 # Both targets read this one list: $(1) is called with a mode, a source and its destination.
 define for_each_installed
 $(call $(1),755,$(BUILD)/whylat,$(BINDIR)/whylat)
+$(call $(1),644,$(BUILD)/libwhylat-mark.so,$(LIBDIR)/libwhylat-mark.so)
 $(foreach file,$(PUBLIC_HEADERS),$(call $(1),644,$(file),$(INCLUDEDIR)/whylat/$(notdir $(file))))
 $(foreach file,$(MAN_PAGES),$(call $(1),644,$(file),$(MANDIR)/man1/$(notdir $(file))))
 $(call $(1),644,packaging/completion/whylat.bash,$(BASH_COMPLETION_DIR)/whylat)

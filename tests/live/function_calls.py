@@ -1,40 +1,36 @@
 """What the tests of --function share: the cases of tests/programs/function_exits.cc."""
 
-from typing import Any
+from typing import Iterable
 
 from rig.machine import Document, Machine
 from tracing import results_by_name
 
 NAP_NS = 5e6
 REST_NS = 50e6
-# The function, the case that calls it, its calls, and how many of them are abandoned.
-EXITS = [
-    ("tail_direct", "tail_direct", 10, 0),
-    ("tail_plt", "tail_plt", 10, 0),
-    ("tail_indirect", "tail_indirect", 10, 0),
-    ("many_cases", "many_cases", 10, 0),
-    ("has_cold_part", "has_cold_part", 10, 0),
-    ("by_hand", "by_hand", 10, 0),
-    ("catches", "catches", 10, 0),
-    ("throws", "throws", 10, 10),
-    ("jumps_out", "jumps_out", 10, 10),
-    ("yields", "yields", 20, 0),
-    ("nap", "forks", 10, 0),
-    ("libc:qsort", "sorts", 10, 0),
-    ("libc:qsort", "sort_throws", 10, 10),
-    ("libc:sleep", "cancels", 10, 10),
-]
+# For each function: the case that calls it, its calls, and how many of them are abandoned.
+Calls = dict[str, tuple[str, int, int]]
+RETURNING: Calls = {name: (name, 10, 0) for name in (
+    "tail_direct", "tail_plt", "tail_indirect", "many_cases", "has_cold_part", "by_hand",
+    "catches")} | {"libc:qsort": ("sorts", 10, 0)}
+# The comparator calls `throws` too.
+LEFT: Calls = {"throws": ("throws", 20, 20), "jumps_out": ("jumps_out", 10, 10),
+               "libc:qsort": ("sort_throws", 10, 10), "libc:sleep": ("cancels", 10, 10)}
+ELSEWHERE: Calls = {"yields": ("yields", 20, 0), "nap": ("forks", 20, 0)}
 
 
-def trace_case(machine: Machine, function: str, case: str, *flags: Any,
-               program: str = "function_exits") -> tuple[Document, Document]:
-    """Gives the document and its one result. The program fails if the probes have changed it."""
-    document = machine.whylat_json("trace", "-f", function, *flags, "--",
-                                   machine.program(program), case)
-    return document, results_by_name(document)[function]
+def trace_cases(machine: Machine, functions: Iterable[str], *cases: str,
+                program: str = "function_exits") -> Document:
+    """The program fails if the probes have changed it."""
+    flags = [word for function in functions for word in ("-f", function)]
+    return machine.whylat_json("trace", *flags, "--", machine.program(program), *cases)
 
 
-def check_calls(result: Document, count: int, abandoned: int) -> None:
+def check_calls(machine: Machine, calls: Calls, program: str = "function_exits") -> None:
     """Each call is timed whole, and without the rest that follows it."""
-    assert (result["latency"]["count"], result["abandoned_count"]) == (count, abandoned)
-    assert NAP_NS <= result["latency"]["min"] < REST_NS
+    document = trace_cases(machine, calls, *(case for case, _, _ in calls.values()),
+                           program=program)
+    results = results_by_name(document)
+    assert {name: (result["latency"]["count"], result["abandoned_count"])
+            for name, result in results.items()} == {name: call[1:] for name, call in calls.items()}
+    for name, result in results.items():
+        assert NAP_NS <= result["latency"]["min"] < REST_NS, name

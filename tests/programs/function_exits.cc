@@ -1,6 +1,6 @@
 /*
- * Ways to leave a function, for --function. `function_exits NAME` makes 10 calls that each take at
- * least 5 ms, waits 50 ms after each, and fails if anything behaved otherwise than without probes.
+ * Ways to leave a function, for --function. `function_exits CASE...` runs its cases in 10 turns,
+ * 50 ms apart. Each call takes at least 5 ms. It fails if the probes have changed what it does.
  */
 #include <csetjmp>
 #include <cstdio>
@@ -251,16 +251,14 @@ static void make_call(int (*call)(int), int turn)
 
 int main(int argc, char **argv)
 {
-    for (const auto &known : cases) {
-        if (argc < 2 || strcmp(argv[1], known.name) != 0)
-            continue;
-        for (int turn = 0; turn < CALLS; turn++) {
-            const struct timespec rest = {0, 50000000};
+    for (int turn = 0; turn < CALLS; turn++) {
+        const struct timespec rest = {0, 50000000};
 
-            make_call(known.call, turn);
-            nanosleep(&rest, nullptr);
-        }
-        return 0;
+        for (int i = 1; i < argc; i++)
+            for (const auto &known : cases)
+                if (strcmp(argv[i], known.name) == 0)
+                    make_call(known.call, turn);
+        nanosleep(&rest, nullptr);
     }
-    return 2;
+    return 0;
 }
