@@ -1,6 +1,7 @@
 """Plays scenarios, prints their scores as Markdown, and fails if a target is missed."""
 
 import argparse
+import dataclasses
 import fnmatch
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 from rig.machine import RigError
+from rig.specs import SPECS
 from rig.verdicts import blamed_ns
 
 from . import osnoise
@@ -41,6 +43,9 @@ def _print_score(name: str, score: Score) -> None:
 def _play(scenarios: list[Scenario], folder: Path,
           options: argparse.Namespace) -> dict[str, Score]:
     totals: dict[str, Score] = {}
+    if options.on:
+        scenarios = [dataclasses.replace(scenario, place=options.on)
+                     if scenario.place in SPECS else scenario for scenario in scenarios]
     _print_heading("scenario", "top cause right", "swamped (right anyway)", "median time error",
                    "decoys blamed")
     for place in dict.fromkeys(scenario.place for scenario in scenarios):
@@ -107,7 +112,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make accuracy SCENARIOS=", description=__doc__,
                                      epilog=f"Names: {', '.join(names)}")
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="NAME",
-                        help="a name, a glob, or a place: host, 6.1, 6.12, pair")
+                        help="a name, a glob, or a place: host, 5.10, 6.1, 6.12, pair")
+    parser.add_argument("--on", choices=SPECS, metavar="GUEST",
+                        help="play the scenarios of one guest on this one instead")
     parser.add_argument("--count", type=int, help="injections per scenario")
     parser.add_argument("--show", type=int, default=3, help="wrong verdicts to show per scenario")
     parser.add_argument("--keep", type=Path, metavar="DIR",

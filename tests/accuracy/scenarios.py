@@ -163,7 +163,7 @@ def verbs(operation: str) -> Run:
 
 LOOPBACK = [
     Scenario(f"loopback-fifo-task-{kernel}", kernel, Injected(verbs("write"), hog(LONG)), by_hog())
-    for kernel in ("6.1", "6.12")]
+    for kernel in ("5.10", "6.1", "6.12")]
 
 TWO_GUESTS = [
     Scenario("verbs-fifo-task", PAIR, Injected(verbs("write"), hog(LONG)), by_hog()),

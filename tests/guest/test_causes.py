@@ -11,6 +11,12 @@ def placed_on(kernel):
     return [scenario.name for scenario in ONE_GUEST + LOOPBACK if scenario.place == kernel]
 
 
+@pytest.mark.on("5.10")
+@pytest.mark.parametrize("name", placed_on("5.10"))
+def test_the_verdict_is_right_on_5_10(guest, name):
+    check_scenario(name, Stage(guest, guest))
+
+
 @pytest.mark.on("6.1")
 @pytest.mark.parametrize("name", placed_on("6.1"))
 def test_the_verdict_is_right_on_6_1(guest, name):

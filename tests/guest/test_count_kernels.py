@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-X86_KERNELS = ("6.1", "6.12", "6.12-rt")
+X86_KERNELS = ("5.10", "6.1", "6.12", "6.12-rt")
 
 
 def calls(counts):

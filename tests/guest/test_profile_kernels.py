@@ -6,7 +6,7 @@ import pytest
 from profiles import check_faults_alias_and_are_cured, hot_spots, hottest, named_share, rows
 
 
-@pytest.mark.on("6.1", "6.12", "arm64")
+@pytest.mark.on("5.10", "6.1", "6.12", "arm64")
 def test_stacks_and_the_vdso(guest):
     document = hot_spots(guest, "clock", 1e6, "-g", "-e", "cpu-clock")
     assert document["event"]["mechanism"] == "none"
@@ -16,7 +16,7 @@ def test_stacks_and_the_vdso(guest):
                for stack in folded)
 
 
-@pytest.mark.on("6.1", "arm64")
+@pytest.mark.on("5.10", "6.1", "arm64")
 def test_page_faults(guest):
     check_faults_alias_and_are_cured(guest)
 

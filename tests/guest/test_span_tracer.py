@@ -18,7 +18,7 @@ def trace_last_step(machine, *command):
     return step, run.stdout
 
 
-@pytest.mark.on("host", "6.1", "6.12")
+@pytest.mark.on("host", "5.10", "6.1", "6.12")
 def test_a_fault_has_its_address_and_mapping(machine):
     (machine.directory / "table.bin").write_bytes(b"x" * (1 << 20))
     step, stdout = trace_last_step(machine, machine.program("paging_loop"), "table.bin")
@@ -47,7 +47,18 @@ def test_compaction_is_named(guest):
 @pytest.mark.on("6.1", "6.12")
 def test_a_kernel_says_what_it_cannot_tell(guest):
     report = guest.whylat("run", "--transport", "spin", "-n", 1000).stdout
-    assert ("no tracepoints for: IPI senders" in report) == (guest.name == "6.1")
+    assert ("cannot show: IPI senders" in report) == (guest.name == "6.1")
+
+
+@pytest.mark.on("host")
+def test_the_tick_is_seen_without_a_vector_tracepoint(machine):
+    """As on Hyper-V, where its vector has none."""
+    document = machine.whylat_json("run", "--transport", "spin", "-D", 1, "--threshold", "1us",
+                                   env={"WHYLAT_HIDE_TRACEPOINTS": "local_timer_*"})
+    check_invariants(document)
+    assert "timer interrupt" in document["facts"]["local"]["missing"]
+    ticks = causes(document["results"][0], kind="timer", name="scheduler tick")
+    assert sum(tick["count"] for tick in ticks) >= 10
 
 
 @pytest.mark.on("host")

@@ -53,8 +53,7 @@ static void write_remarks(const struct text_page *page)
         if (local || untraced != facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_UNTRACED))
             write_remark(page, STYLE_WARNING, participant, "not traced", untraced);
         if (local || missing != facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_MISSING))
-            write_remark(page, STYLE_PLAIN, participant, "this kernel has no tracepoints for",
-                         missing);
+            write_remark(page, STYLE_PLAIN, participant, "this kernel cannot show", missing);
     }
     vector_for_each (note, &page->report->notes)
         write_remark(page, STYLE_PLAIN, note->participant, "note", note->text);

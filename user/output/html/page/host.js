@@ -49,7 +49,7 @@ export function measurementSection(host) {
         !host.losses && (sawKernel ? "No events were lost." : "No kernel events."),
         ...host.sides.map(({missing}, side) =>
             missing && (side === 0 || missing !== host.facts.missing) &&
-            placed(host, side, `this kernel has no tracepoints for ${missing}`)),
+            placed(host, side, `this kernel cannot show ${missing}`)),
         ...host.notes.map(note => note.side ? placed(host, note.side, note.text) : note.text),
         ...grown.map(({side, name, increase, isTime}) =>
             placed(host, side, `${name} grew by ${(isTime ? duration : count)(increase)}`)),
