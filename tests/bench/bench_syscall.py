@@ -11,6 +11,7 @@ from .peers import MEASURED_CPU, ON_MEASURED_CPU, ON_OTHER_CPU, WITH_TRACEFS, st
 SECONDS = 0.2
 SUSTAINED_SECONDS = 4
 FLOOR = "empty BPF programs"
+CLOCK_FLOOR = "BPF programs that only read the clock"
 WHYLAT = "whylat trace"
 BPFTRACE = """
 tracepoint:raw_syscalls:sys_enter /cpu == %d/ { @start[tid] = nsecs; }
@@ -52,6 +53,7 @@ def compare_costs(bench: Bench) -> None:
     figures = bench.compare({
         "nothing attached": alone,
         FLOOR: lambda: alone(host.program("empty_hooks")),
+        CLOCK_FLOOR: lambda: alone(host.program("empty_hooks"), "--clock"),
         WHYLAT: lambda: under_whylat(bench, SECONDS)["ns a call"],
         "bpftrace, into a histogram": under_bpftrace,
         "perf record": lambda: alone(*WITH_TRACEFS, *ON_OTHER_CPU, "perf", "record", "-qB", "-N",
@@ -60,7 +62,8 @@ def compare_costs(bench: Bench) -> None:
     floor = figures[FLOOR][VALUE]
     bench.table(["getppid", "ns", "x floor"],
                 [(name, row[VALUE], row[VALUE] / floor) for name, row in figures.items()])
-    bench.at_most("a traced syscall / empty BPF programs", figures[WHYLAT][VALUE] / floor, 1.25)
+    bench.at_most(f"a traced syscall / {CLOCK_FLOOR}",
+                  figures[WHYLAT][VALUE] / figures[CLOCK_FLOOR][VALUE], 1.10)
 
 
 def run(bench: Bench) -> None:

@@ -1,19 +1,28 @@
-/* empty_hooks COMMAND...: runs it under BPF programs that do nothing, on sys_enter and sys_exit. */
+/*
+ * empty_hooks [--clock] COMMAND...   runs it under BPF programs on sys_enter and sys_exit that do
+ * nothing, or only read the clock.
+ */
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int hook(const char *tracepoint)
+static int hook(const char *tracepoint, bool reads_clock)
 {
-    static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                              {.code = BPF_JMP | BPF_EXIT}};
-    static union bpf_attr load = {.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT, .insn_cnt = 2};
+    static const struct bpf_insn code[] = {
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_ktime_get_ns},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    static union bpf_attr load = {.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT};
     static union bpf_attr attach;
 
-    load.insns = (uintptr_t)nothing;
+    load.insns = (uintptr_t)(reads_clock ? code : code + 1);
+    load.insn_cnt = reads_clock ? 3 : 2;
     load.license = (uintptr_t) "Dual MIT/GPL";
     attach.raw_tracepoint.name = (uintptr_t)tracepoint;
     attach.raw_tracepoint.prog_fd = (uint32_t)syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
@@ -23,8 +32,11 @@ static int hook(const char *tracepoint)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && !hook("sys_enter") && !hook("sys_exit"))
-        execvp(argv[1], argv + 1);
+    bool reads_clock = argc > 1 && strcmp(argv[1], "--clock") == 0;
+    char **command = argv + 1 + reads_clock;
+
+    if (*command && !hook("sys_enter", reads_clock) && !hook("sys_exit", reads_clock))
+        execvp(*command, command);
     perror("empty_hooks");
     return 1;
 }
