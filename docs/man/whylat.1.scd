@@ -70,7 +70,7 @@ groups three digits. A pid takes no comma, because it could be a list.
 
 # PRIVILEGES
 
-Tracing needs Linux 6.1 or later with BTF, and either root or the capabilities
+Tracing needs Linux 5.10 or later with BTF, and either root or the capabilities
 CAP_BPF and CAP_PERFMON in the host's user namespace. Under *sudo*(8), a command
 that whylat starts runs as the calling user unless *--user* names another.
 
@@ -101,6 +101,10 @@ signal that killed it, 126 if it could not be run, 127 if it was not found.
 
 *WHYLAT_DEBUG*
 	Prints details, such as the kernel's reason for refusing a BPF program.
+
+*WHYLAT_HIDE_TRACEPOINTS*
+	A shell pattern. whylat acts as if the kernel lacked the tracepoints that
+	match it.
 
 # EXAMPLES
 
