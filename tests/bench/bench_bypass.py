@@ -49,7 +49,7 @@ def run(bench: Bench) -> None:
     rows = []
     for operation in OPERATIONS:
         race = Race(bench.host.directory, operation)
-        figures = bench.compare({"whylat": race.whylat, "perftest": race.perftest}, rounds=25)
+        figures = bench.compare({"whylat": race.whylat, "perftest": race.perftest}, rounds=15)
         ours, theirs = figures["whylat"][VALUE], figures["perftest"][VALUE]
         low, high = (ours / theirs).interval
         rows.append((operation, ours, theirs,

@@ -150,7 +150,7 @@ def siw_module(booted: Path) -> Path:
         sources = root / "usr/src"
         headers = sources / f"linux-headers-{release}"
         tool("tar", "-xf", sources / f"linux-source-{series}.tar.xz", "--strip-components=5",
-             "--occurrence", f"linux-source-{series}/drivers/infiniband/sw/siw", cwd=root)
+             f"linux-source-{series}/drivers/infiniband/sw/siw", cwd=root)
         (headers / "Makefile").write_text(f"include {sources / common}/Makefile\n")
         tool("env", "-u", "MAKEFLAGS", "make", "-C", headers, f"M={root}", "CONFIG_RDMA_SIW=m",
              "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
