@@ -12,6 +12,7 @@ def iwarp(guest):
     """The guest, with siw0 in place of its Soft-RoCE device."""
     shutil.copy(debian.siw_module(guest.spec.kernel()), guest.directory)
     guest.sh("modprobe -a libcrc32c iw_cm; insmod siw.ko")
+    guest.sh("echo driver siw >/etc/libibverbs.d/siw.driver")
     guest.defer(f"""rdma link delete siw0; rmmod siw
                     rdma link add {guest.device} type rxe netdev {guest.link}
                     chmod 666 /dev/infiniband/*""")

@@ -1,6 +1,7 @@
 """whylat on the NICs that clusters have, as the stand-in device imitates them."""
 
 import re
+import time
 
 import pytest
 from nic_runs import facts, measure, serve, serve_perftest, start, start_perftest
@@ -10,6 +11,7 @@ from verbs_runs import OPERATIONS, Table, counts, document_of
 
 # The management port sorts first.
 CLUSTER = (Nic("mlx5_0", ROCE, "eth0"), Nic("mlx5_1", INFINIBAND, "ib0"))
+LEAD_IN = 64  # iterations that come before the counted ones
 PORT_ERROR, COMMUNICATION_ESTABLISHED, SM_CHANGE = 10, 4, 13
 
 
@@ -134,6 +136,25 @@ def test_the_devices_events_and_counters_reach_the_report(fabric):
     assert [rises[name] for name in [*names, "rx_prio3_pause"]] == [5, 5, 5, 7]
     assert re.search(r"nic0:1 reported: event 10, event 13$", result.stderr, re.M)
     assert re.search(r"all jobs on the port: .*rx_prio3_pause \+7", result.stderr)
+
+
+@pytest.mark.parametrize("foreign_retries, name", [(0, "retransmission"), (100, "NIC or wire")])
+def test_a_retry_counter_names_a_wait_unless_it_rises_for_another_job(fabric, foreign_retries,
+                                                                      name):
+    counter = "hw_counters/local_ack_timeout_err"
+    path = f"/sys/class/infiniband/nic0/ports/1/{counter}"
+    client, _ = fabric.pair(Nic("nic0", INFINIBAND, "ib0", counters={counter: 0}))
+    run = start(client, "run", "--op read -D 100 --threshold 100ms --json -")
+    run.wait_for("measuring")
+    for _ in range(LEAD_IN + 1):
+        fabric.delay_a_completion(1)
+    for count in range(foreign_retries):
+        client.change(path, count + 1)
+        time.sleep(0.02)
+    fabric.delay_a_completion(150_000_000)
+    client.change(path, foreign_retries + 1)
+    (result,) = document_of(run.stop(status=0))["results"]
+    assert [cause["name"] for cause in result["causes"] if cause["kind"] == "fabric"] == [name]
 
 
 def launcher_of(release):

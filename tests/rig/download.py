@@ -1,5 +1,6 @@
-"""Fills the cache with all that the guests boot from."""
+"""Fills the cache with all that the guests boot from, and with other releases of perftest."""
 
+from .debian import perftest
 from .emulator import emulator
 from .initramfs import initramfs
 from .specs import SPECS
@@ -8,3 +9,5 @@ if __name__ == "__main__":
     for spec in SPECS.values():
         emulator(spec.architecture)
         initramfs(spec)
+    for suite in ("bullseye", "trixie"):
+        perftest(suite)

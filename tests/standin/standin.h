@@ -100,6 +100,8 @@ struct shared_id {
 
 /* All processes map this from one file. Slot 0 of each kind is unused, except for queue pairs. */
 struct fabric {
+    _Atomic uint64_t
+        delay_ns; /* a test writes it, and the next request's completion is that late */
     _Atomic int mr_count, cq_count, qp_count, id_count, fifo_count;
     struct shared_mr mrs[SLOTS];
     struct shared_id ids[SLOTS];

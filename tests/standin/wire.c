@@ -223,6 +223,8 @@ static void post(struct qp *qp, const struct ibv_send_wr *request)
      */
     uint64_t due_ns = transfer.posted_ns + ONE_WAY_NS * (1 + operation->has_response);
 
+    if (unlikely(fabric->delay_ns))
+        due_ns += atomic_exchange(&fabric->delay_ns, 0);
     qp->sends_posted++;
     if (wc.status != IBV_WC_SUCCESS)
         qp_set_state(qp, IBV_QPS_ERR);

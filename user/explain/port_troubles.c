@@ -15,13 +15,17 @@
 static struct port_wait wait_of(const struct series *series, const struct evidence *evidence)
 {
     const struct iteration *iteration = &evidence->iteration;
-    uint64_t ns = SATURATING_SUB(evidence_duration(evidence), series->median_ns);
+    uint64_t gaps_ns[2] = {0}; /* of this end and of the others, which can stall at the same time */
 
     vector_for_each (entry, &evidence->spans) {
         if (entry->is_gap)
-            ns = SATURATING_SUB(ns, SATURATING_SUB(MIN(entry->span.end_ns, iteration->end_ns),
-                                                   MAX(entry->span.start_ns, iteration->start_ns)));
+            gaps_ns[entry->participant != PARTICIPANT_LOCAL] +=
+                SATURATING_SUB(MIN(entry->span.end_ns, iteration->end_ns),
+                               MAX(entry->span.start_ns, iteration->start_ns));
     }
+    uint64_t ns = SATURATING_SUB(evidence_duration(evidence),
+                                 series->median_ns + MAX(gaps_ns[0], gaps_ns[1]));
+
     return (struct port_wait){iteration->start_ns, iteration->end_ns,
                               ns < SHORTEST_RETRY_NS ? 0 : ns};
 }
