@@ -8,9 +8,10 @@
  *
  * or, to the end of a block however it is left:  WHYLAT_SCOPE("order");
  *
- * Spans may nest, overlap, block and migrate, but must end on the thread that began them. A name
- * is copied, up to 119 bytes. Nothing here changes errno or is a cancellation point.
- * With WHYLAT_DISABLE defined, and off 64-bit Linux, the marks compile to nothing.
+ * Spans may nest, overlap, block and migrate, but must end on the thread that began them. One
+ * that never ends is reported as open. A name is copied, up to 119 bytes. Nothing here changes
+ * errno or is a cancellation point. With WHYLAT_DISABLE defined, and off 64-bit Linux, the marks
+ * compile to nothing.
  */
 #ifndef WHYLAT_MARK_H
 #define WHYLAT_MARK_H
@@ -78,7 +79,7 @@ static inline uint64_t whylat_now_ns(void)
 /* A tracer that was killed could not switch the marks off, so they do it themselves. */
 static inline void whylat_check_lease(struct whylat_lane *lane, uint32_t session, uint64_t now_ns)
 {
-    struct whylat_control *control = whylat_process_v1.control;
+    struct whylat_control *control = whylat_process_v2.control;
     uint64_t heartbeat = WHYLAT_LOAD(control->heartbeat);
 
     if (heartbeat != lane->heartbeat || !lane->heartbeat_ns) {
@@ -101,7 +102,7 @@ static inline int whylat_is_slow(const struct whylat_track *track, uint64_t ns)
 
 WHYLAT_RARE void whylat_write_record(struct whylat_track *track, uint64_t start_ns, uint64_t end_ns)
 {
-    struct whylat_lane *lane = whylat_thread_v1.lane;
+    struct whylat_lane *lane = whylat_thread_v2.lane;
     struct whylat_ring *ring = lane->ring;
     uint64_t waiting = ring->head - WHYLAT_ACQUIRE(ring->tail);
     int is_reference = start_ns >= track->next_reference_ns;
@@ -110,7 +111,7 @@ WHYLAT_RARE void whylat_write_record(struct whylat_track *track, uint64_t start_
     whylat_check_lease(lane, track->session, end_ns);
     if (is_reference && track->count >= WHYLAT_FIRST_SPANS)
         track->next_reference_ns =
-            start_ns + WHYLAT_LOAD(whylat_process_v1.control->invitation.reference_period_ns);
+            start_ns + WHYLAT_LOAD(whylat_process_v2.control->invitation.reference_period_ns);
     /* References leave half of the ring to the slow spans. */
     if (waiting >= (is_slow ? WHYLAT_RING_RECORDS : WHYLAT_RING_RECORDS / 2)) {
         WHYLAT_STORE(track->dropped, track->dropped + (is_slow ? 1 : 0));
@@ -128,13 +129,49 @@ WHYLAT_RARE void whylat_write_record(struct whylat_track *track, uint64_t start_
     WHYLAT_RELEASE(ring->head, ring->head + 1);
 }
 
+/* Replaces `from` by `to` in the few places of earlier_ns where `start_ns` can be. */
+static inline int whylat_swap_earlier(struct whylat_track *track, uint64_t start_ns, uint64_t from,
+                                      uint64_t to)
+{
+    uint64_t first = start_ns * 0x9e3779b97f4a7c15ULL >> 32;
+
+    for (uint64_t i = 0; i < 8; i++) {
+        uint64_t *place = &track->earlier_ns[(first + i) % WHYLAT_EARLIER_SPANS];
+
+        if (WHYLAT_LOAD(*place) == from) {
+            WHYLAT_STORE(*place, to);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+WHYLAT_OUT_OF_LINE void whylat_list_earlier(struct whylat_track *track, uint64_t start_ns)
+{
+    if (whylat_swap_earlier(track, start_ns, 0, start_ns))
+        WHYLAT_RELEASE(track->earlier_count, track->earlier_count + 1);
+    else
+        WHYLAT_STORE(track->unlisted, track->unlisted + 1);
+}
+
+WHYLAT_OUT_OF_LINE void whylat_end_earlier(struct whylat_track *track, uint64_t start_ns)
+{
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    if (whylat_swap_earlier(track, start_ns, start_ns, 0))
+        WHYLAT_STORE(track->earlier_count, track->earlier_count - 1);
+    else if (track->unlisted)
+        WHYLAT_STORE(track->unlisted, track->unlisted - 1);
+}
+
 WHYLAT_IN_LINE struct whylat_span whylat_start(const char *name, uint32_t session)
 {
     struct whylat_span span = {whylat_track_for(name, session), 0};
 
     if (span.track) {
+        if (WHYLAT_UNLIKELY(span.track->open_ns))
+            whylat_list_earlier(span.track, span.track->open_ns);
         span.start_ns = whylat_now_ns();
-        WHYLAT_STORE(span.track->open_ns, span.start_ns);
+        WHYLAT_RELEASE(span.track->open_ns, span.start_ns);
     }
     return span;
 }
@@ -142,7 +179,7 @@ WHYLAT_IN_LINE struct whylat_span whylat_start(const char *name, uint32_t sessio
 WHYLAT_IN_LINE void whylat_stop(struct whylat_track *track, uint64_t start_ns)
 {
     /* Another thread's span, or one that the parent began before a fork. */
-    if (WHYLAT_UNLIKELY(WHYLAT_LOAD(track->tid) != whylat_thread_v1.tid))
+    if (WHYLAT_UNLIKELY(WHYLAT_LOAD(track->tid) != whylat_thread_v2.tid))
         return;
     uint64_t end_ns = whylat_now_ns();
     uint64_t ns = end_ns - start_ns;
@@ -158,12 +195,15 @@ WHYLAT_IN_LINE void whylat_stop(struct whylat_track *track, uint64_t start_ns)
     WHYLAT_RELEASE(track->count, track->count + 1);
     if (WHYLAT_UNLIKELY(start_ns >= track->next_reference_ns || whylat_is_slow(track, ns)))
         whylat_write_record(track, start_ns, end_ns);
-    WHYLAT_RELEASE(track->open_ns, 0);
+    if (WHYLAT_UNLIKELY(track->open_ns != start_ns))
+        whylat_end_earlier(track, start_ns);
+    else
+        WHYLAT_RELEASE(track->open_ns, 0);
 }
 
 WHYLAT_IN_LINE struct whylat_span whylat_begin(const char *name)
 {
-    uint32_t session = WHYLAT_LOAD(*WHYLAT_ACQUIRE(whylat_process_v1.session));
+    uint32_t session = WHYLAT_LOAD(*WHYLAT_ACQUIRE(whylat_process_v2.session));
     struct whylat_span idle = {0, 0};
 
     return WHYLAT_UNLIKELY(session) ? whylat_start(name, session) : idle;

@@ -4,14 +4,15 @@
  *
  * A region is a memfd, sealed against shrinking: a control block, then blocks in the order of their
  * making. Programs outlive the whylat that they were built with, so a version's layout never
- * changes; `magic` and `version` keep their places in every version.
+ * changes; `magic` and `version` keep their places in every version. In version 1 a track ends
+ * before `earlier_ns`.
  */
 #ifndef WHYLAT_MARK_LAYOUT_H
 #define WHYLAT_MARK_LAYOUT_H
 
 #include <stdint.h>
 
-#define WHYLAT_LAYOUT_VERSION 1
+#define WHYLAT_LAYOUT_VERSION 2
 #define WHYLAT_MAGIC 0x4d74616c796877ULL /* "whylatM" */
 #define WHYLAT_REGION_NAME "whylat-marks"
 #define WHYLAT_REGION_LIMIT (1ULL << 30)
@@ -103,6 +104,8 @@ struct whylat_ring {
 #define WHYLAT_FIRST_SPANS 32
 #define WHYLAT_MIN_EXCESS_NS 1000
 
+#define WHYLAT_EARLIER_SPANS 256
+
 /* One name on one thread. The program clears it, from the threshold on, for each session. */
 struct whylat_track {
     struct whylat_block block;
@@ -112,7 +115,7 @@ struct whylat_track {
     uint32_t tid;
     uint64_t offset;       /* of this block */
     uint64_t threshold_ns; /* tracer */
-    uint64_t open_ns;      /* the start of the span under way, or 0 */
+    uint64_t open_ns;      /* the start of the latest span, or 0 once it has ended */
     uint64_t count;
     uint64_t sum_ns;
     double sum_of_squares;
@@ -121,9 +124,14 @@ struct whylat_track {
     uint64_t next_reference_ns;
     uint64_t first_index; /* `count` when this thread took the track over */
     uint64_t dropped;     /* slow spans that found the ring full */
-    uint64_t padding[4];
+    uint64_t earlier_count;
+    uint64_t unlisted;  /* spans under way that found no room in earlier_ns */
+    uint64_t abandoned; /* spans that earlier threads left open */
+    uint64_t padding;
 
     uint32_t buckets[WHYLAT_BUCKETS]; /* these wrap */
+    /* A hash set: the starts of spans that were still under way when another began. */
+    uint64_t earlier_ns[WHYLAT_EARLIER_SPANS];
 };
 
 static inline uint64_t whylat_bucket_of(uint64_t ns)

@@ -50,7 +50,7 @@ struct whylat_time {
 };
 
 struct whylat_process {
-    const uint32_t *session; /* in the control block, or in whylat_gates_v1 without one */
+    const uint32_t *session; /* in the control block, or in whylat_gates_v2 without one */
     struct whylat_control *control;
     char *chunk;
     uint64_t used;
@@ -68,15 +68,15 @@ extern long whylat_syscall(long number, ...) __asm__("syscall");
 extern int whylat_clock_gettime(int clock, struct whylat_time *time) __asm__("clock_gettime");
 extern int whylat_sched_getcpu(void) __asm__("sched_getcpu");
 
-extern uint32_t whylat_gates_v1[2];
-extern struct whylat_process whylat_process_v1;
-extern pthread_mutex_t whylat_lock_v1;
+extern uint32_t whylat_gates_v2[2];
+extern struct whylat_process whylat_process_v2;
+extern pthread_mutex_t whylat_lock_v2;
 
 /* Stand-ins for the session: off for good, and not yet set up. No tracer's session is 1. */
-WHYLAT_ONE_COPY uint32_t whylat_gates_v1[2] = {0, 1};
-WHYLAT_ONE_COPY struct whylat_process whylat_process_v1 = {&whylat_gates_v1[1], 0,  0, 0, 0, 0,
+WHYLAT_ONE_COPY uint32_t whylat_gates_v2[2] = {0, 1};
+WHYLAT_ONE_COPY struct whylat_process whylat_process_v2 = {&whylat_gates_v2[1], 0,  0, 0, 0, 0,
                                                            {0, 0, 0, 0},        -1, 0};
-WHYLAT_ONE_COPY pthread_mutex_t whylat_lock_v1 = PTHREAD_MUTEX_INITIALIZER;
+WHYLAT_ONE_COPY pthread_mutex_t whylat_lock_v2 = PTHREAD_MUTEX_INITIALIZER;
 #ifdef __cplusplus
 }
 #endif
@@ -91,15 +91,15 @@ static inline uint64_t whylat_inode_of(int descriptor)
 /* The program may have closed the descriptor, and opened something else under its number. */
 static inline int whylat_holds_region(void)
 {
-    return whylat_process_v1.descriptor >= 0 &&
-           whylat_inode_of(whylat_process_v1.descriptor) == whylat_process_v1.inode;
+    return whylat_process_v2.descriptor >= 0 &&
+           whylat_inode_of(whylat_process_v2.descriptor) == whylat_process_v2.inode;
 }
 
 static inline void whylat_close_region(void)
 {
     if (whylat_holds_region())
-        whylat_syscall(SYS_close, (long)whylat_process_v1.descriptor);
-    whylat_process_v1.descriptor = -1;
+        whylat_syscall(SYS_close, (long)whylat_process_v2.descriptor);
+    whylat_process_v2.descriptor = -1;
 }
 
 /* Commits the memory now: running short later would raise SIGBUS, and passing the limit SIGXFSZ. */
@@ -109,12 +109,12 @@ static inline int whylat_grow_region(uint64_t from, uint64_t to)
 
     return to <= WHYLAT_REGION_LIMIT && !getrlimit(RLIMIT_FSIZE, &limit) && to <= limit.rlim_cur &&
            whylat_holds_region() &&
-           !whylat_syscall(SYS_fallocate, (long)whylat_process_v1.descriptor, 0L, from, to - from);
+           !whylat_syscall(SYS_fallocate, (long)whylat_process_v2.descriptor, 0L, from, to - from);
 }
 
 static inline void *whylat_map(uint64_t offset, size_t size)
 {
-    void *memory = mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, whylat_process_v1.descriptor,
+    void *memory = mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, whylat_process_v2.descriptor,
                         (long)offset);
 
     return memory == MAP_FAILED ? 0 : memory;
@@ -123,7 +123,7 @@ static inline void *whylat_map(uint64_t offset, size_t size)
 /* A zeroed block whose pages are in place. The tracer sees it after whylat_publish_blocks. */
 static inline struct whylat_block *whylat_new_block(uint32_t type, uint32_t size)
 {
-    struct whylat_process *process = &whylat_process_v1;
+    struct whylat_process *process = &whylat_process_v2;
     uint64_t in_chunk = process->used % WHYLAT_CHUNK_BYTES;
     uint64_t skipped = in_chunk + size > WHYLAT_CHUNK_BYTES ? WHYLAT_CHUNK_BYTES - in_chunk : 0;
     uint64_t offset = process->used + skipped;
@@ -151,7 +151,7 @@ static inline struct whylat_block *whylat_new_block(uint32_t type, uint32_t size
 
 static inline void whylat_publish_blocks(void)
 {
-    WHYLAT_RELEASE(whylat_process_v1.control->used, whylat_process_v1.used);
+    WHYLAT_RELEASE(whylat_process_v2.control->used, whylat_process_v2.used);
 }
 
 static inline int whylat_send_region(long tracer, uint64_t secret)
@@ -159,7 +159,7 @@ static inline int whylat_send_region(long tracer, uint64_t secret)
     struct {
         size_t length; /* as the kernel lays out struct cmsghdr */
         int level, type, descriptor, padding;
-    } rights = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, whylat_process_v1.descriptor, 0};
+    } rights = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, whylat_process_v2.descriptor, 0};
     struct iovec body = {&secret, sizeof(secret)};
     struct msghdr message;
 
@@ -186,7 +186,7 @@ static inline int whylat_is_trusted(long tracer)
 /* Never waits: the region stays queued on the socket even if the program ends first. */
 static inline void whylat_accept_invitation(struct whylat_control *control)
 {
-    struct whylat_invitation invitation = whylat_process_v1.inherited;
+    struct whylat_invitation invitation = whylat_process_v2.inherited;
     const char *text = getauxval(AT_SECURE) ? 0 : getenv(WHYLAT_INVITATION_VARIABLE);
     struct sockaddr_un address = {AF_UNIX, {0}};
 
@@ -216,7 +216,7 @@ static inline void whylat_accept_invitation(struct whylat_control *control)
 
 static inline struct whylat_control *whylat_open_region(void)
 {
-    struct whylat_process *process = &whylat_process_v1;
+    struct whylat_process *process = &whylat_process_v2;
     struct whylat_control *control = 0;
     long descriptor =
         whylat_syscall(SYS_memfd_create, WHYLAT_REGION_NAME, (long)WHYLAT_MFD_CLOEXEC_AND_SEALING);

@@ -51,8 +51,8 @@ extern "C" {
 #endif
 extern const Elf64_Ehdr whylat_own_elf __asm__("__ehdr_start")
     __attribute__((weak, visibility("hidden")));
-extern __thread struct whylat_thread whylat_thread_v1;
-WHYLAT_ONE_COPY __thread struct whylat_thread whylat_thread_v1;
+extern __thread struct whylat_thread whylat_thread_v2;
+WHYLAT_ONE_COPY __thread struct whylat_thread whylat_thread_v2;
 #ifdef __cplusplus
 }
 #endif
@@ -60,46 +60,46 @@ WHYLAT_ONE_COPY __thread struct whylat_thread whylat_thread_v1;
 /* The parent's memory stays mapped, since spans that are open across the fork point into it. */
 WHYLAT_RARE void whylat_after_fork(void)
 {
-    struct whylat_process *process = &whylat_process_v1;
+    struct whylat_process *process = &whylat_process_v2;
     int saved_errno = errno;
 
     if (process->control && WHYLAT_LOAD(process->control->session))
         process->inherited = process->control->invitation;
     whylat_close_region();
-    process->session = &whylat_gates_v1[1];
+    process->session = &whylat_gates_v2[1];
     process->control = 0;
     process->chunk = 0;
     process->next_to_reuse = 0;
-    pthread_mutex_init(&whylat_lock_v1, 0);
-    memset(&whylat_thread_v1, 0, sizeof(whylat_thread_v1));
+    pthread_mutex_init(&whylat_lock_v2, 0);
+    memset(&whylat_thread_v2, 0, sizeof(whylat_thread_v2));
     errno = saved_errno;
 }
 
 /* Or each dlopen() and dlclose() of a marked library would leak a descriptor. */
 static __attribute__((destructor(101))) void whylat_on_unload(void)
 {
-    if (!pthread_mutex_trylock(&whylat_lock_v1)) {
+    if (!pthread_mutex_trylock(&whylat_lock_v2)) {
         whylat_close_region();
-        pthread_mutex_unlock(&whylat_lock_v1);
+        pthread_mutex_unlock(&whylat_lock_v2);
     }
 }
 
 static inline void whylat_set_up_process(void)
 {
-    struct whylat_process *process = &whylat_process_v1;
+    struct whylat_process *process = &whylat_process_v2;
 
-    if (process->session != &whylat_gates_v1[1])
+    if (process->session != &whylat_gates_v2[1])
         return;
     if (!process->follows_forks)
         process->follows_forks = !pthread_atfork(0, 0, whylat_after_fork);
     process->control = process->follows_forks ? whylat_open_region() : 0;
     WHYLAT_RELEASE(process->session,
-                   process->control ? &process->control->session : &whylat_gates_v1[0]);
+                   process->control ? &process->control->session : &whylat_gates_v2[0]);
 }
 
 static inline struct whylat_lane *whylat_reuse_lane(uint32_t tid)
 {
-    struct whylat_process *process = &whylat_process_v1;
+    struct whylat_process *process = &whylat_process_v2;
     struct whylat_lane *first = process->next_to_reuse;
     long pid = whylat_syscall(SYS_getpid);
 
@@ -118,7 +118,7 @@ static inline struct whylat_lane *whylat_reuse_lane(uint32_t tid)
 
 static inline struct whylat_lane *whylat_new_lane(void)
 {
-    struct whylat_lane *neighbour = whylat_process_v1.next_to_reuse;
+    struct whylat_lane *neighbour = whylat_process_v2.next_to_reuse;
     struct whylat_lane *lane = (struct whylat_lane *)calloc(1, sizeof(*lane));
     void *ring = lane ? whylat_new_block(WHYLAT_BLOCK_RING, sizeof(struct whylat_ring)) : 0;
 
@@ -128,8 +128,22 @@ static inline struct whylat_lane *whylat_new_lane(void)
     }
     lane->ring = (struct whylat_ring *)ring;
     lane->next = neighbour ? neighbour->next : lane;
-    *(neighbour ? &neighbour->next : &whylat_process_v1.next_to_reuse) = lane;
+    *(neighbour ? &neighbour->next : &whylat_process_v2.next_to_reuse) = lane;
     return lane;
+}
+
+static inline void whylat_take_over(struct whylat_track *track, uint32_t tid)
+{
+    uint64_t left_open = (track->open_ns != 0) + track->earlier_count + track->unlisted;
+
+    track->first_index = track->count;
+    WHYLAT_STORE(track->open_ns, 0);
+    if (track->earlier_count)
+        memset(track->earlier_ns, 0, sizeof(track->earlier_ns));
+    WHYLAT_STORE(track->earlier_count, 0);
+    WHYLAT_STORE(track->unlisted, 0);
+    WHYLAT_RELEASE(track->tid, tid);
+    WHYLAT_RELEASE(track->abandoned, track->abandoned + left_open);
 }
 
 static inline struct whylat_lane *whylat_claim_lane(void)
@@ -142,15 +156,12 @@ static inline struct whylat_lane *whylat_claim_lane(void)
     if (!lane)
         return 0;
     for (int chain = 0; chain < WHYLAT_CHAINS; chain++) {
-        for (struct whylat_entry *entry = lane->chains[chain]; entry; entry = entry->next) {
-            entry->track->first_index = entry->track->count;
-            WHYLAT_STORE(entry->track->open_ns, 0);
-            WHYLAT_STORE(entry->track->tid, tid);
-        }
+        for (struct whylat_entry *entry = lane->chains[chain]; entry; entry = entry->next)
+            whylat_take_over(entry->track, tid);
     }
     WHYLAT_STORE(lane->ring->tid, tid);
-    whylat_thread_v1.tid = lane->tid = tid;
-    return whylat_thread_v1.lane = lane;
+    whylat_thread_v2.tid = lane->tid = tid;
+    return whylat_thread_v2.lane = lane;
 }
 
 static inline int whylat_is_named(const struct whylat_track *track, const char *name)
@@ -188,7 +199,7 @@ static inline struct whylat_track *whylat_new_track(struct whylat_lane *lane, co
     }
     entry->track = (struct whylat_track *)block;
     entry->track->tid = lane->tid;
-    entry->track->offset = whylat_process_v1.used - sizeof(struct whylat_track);
+    entry->track->offset = whylat_process_v2.used - sizeof(struct whylat_track);
     for (int i = 0; i < WHYLAT_NAME_BYTES - 1 && name[i]; i++)
         entry->track->name[i] = name[i];
     entry->next = *chain;
@@ -200,16 +211,16 @@ static inline struct whylat_track *whylat_new_track(struct whylat_lane *lane, co
 /* Everything that takes the lock or a syscall. Without a name, it only opens the region. */
 WHYLAT_RARE struct whylat_track *whylat_set_up(const char *name)
 {
-    struct whylat_thread *thread = &whylat_thread_v1;
+    struct whylat_thread *thread = &whylat_thread_v2;
     struct whylat_track *track = 0;
     int saved_errno = errno;
 
     if (thread->is_setting_up) /* a mark in a signal handler, or in malloc() */
         return 0;
     WHYLAT_STORE(thread->is_setting_up, 1);
-    pthread_mutex_lock(&whylat_lock_v1);
+    pthread_mutex_lock(&whylat_lock_v2);
     whylat_set_up_process();
-    uint32_t session = WHYLAT_ACQUIRE(*whylat_process_v1.session);
+    uint32_t session = WHYLAT_ACQUIRE(*whylat_process_v2.session);
     if (name && session) {
         if (thread->lane || whylat_claim_lane()) {
             track = whylat_find_track(thread->lane, name);
@@ -218,7 +229,7 @@ WHYLAT_RARE struct whylat_track *whylat_set_up(const char *name)
         }
         thread->starved_session = track ? 0 : session;
     }
-    pthread_mutex_unlock(&whylat_lock_v1);
+    pthread_mutex_unlock(&whylat_lock_v2);
     WHYLAT_STORE(thread->is_setting_up, 0);
     errno = saved_errno;
     return track;
@@ -230,7 +241,7 @@ static inline void whylat_join_session(struct whylat_track *track, uint32_t sess
 
     memset((char *)track + kept, 0, sizeof(*track) - kept);
     track->min_ns = UINT64_MAX;
-    track->threshold_ns = WHYLAT_LOAD(whylat_process_v1.control->invitation.threshold_ns);
+    track->threshold_ns = WHYLAT_LOAD(whylat_process_v2.control->invitation.threshold_ns);
     WHYLAT_RELEASE(track->session, session);
 }
 
@@ -259,7 +270,7 @@ static inline struct whylat_recent *whylat_recent_slot(struct whylat_lane *lane,
 
 WHYLAT_OUT_OF_LINE struct whylat_track *whylat_look_up(const char *name, uint32_t session)
 {
-    struct whylat_thread *thread = &whylat_thread_v1;
+    struct whylat_thread *thread = &whylat_thread_v2;
     const char *text = name ? name : "";
     struct whylat_track *track = thread->lane ? whylat_find_track(thread->lane, text) : 0;
 
@@ -269,11 +280,11 @@ WHYLAT_OUT_OF_LINE struct whylat_track *whylat_look_up(const char *name, uint32_
     }
     if (!track && thread->starved_session != session)
         track = whylat_set_up(text);
-    session = WHYLAT_ACQUIRE(*WHYLAT_ACQUIRE(whylat_process_v1.session));
+    session = WHYLAT_ACQUIRE(*WHYLAT_ACQUIRE(whylat_process_v2.session));
     if (session <= 1)
         return 0;
     if (!track) {
-        __atomic_fetch_add(&whylat_process_v1.control->missed, 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&whylat_process_v2.control->missed, 1, __ATOMIC_RELAXED);
         return 0;
     }
     if (track->session != session)
@@ -286,7 +297,7 @@ WHYLAT_OUT_OF_LINE struct whylat_track *whylat_look_up(const char *name, uint32_
 /* Other text is compared every time, since the caller may reuse a buffer for another name. */
 static inline struct whylat_track *whylat_track_for(const char *name, uint32_t session)
 {
-    struct whylat_lane *lane = whylat_thread_v1.lane;
+    struct whylat_lane *lane = whylat_thread_v2.lane;
     const struct whylat_recent *recent = lane && name ? whylat_recent_slot(lane, name) : 0;
     struct whylat_track *track = recent ? recent->track : 0;
 

@@ -69,8 +69,12 @@ class Spike:
 def find_spikes(windows: list[Window], document: Document) -> list[Spike]:
     outliers = [(Window(outlier["start_ns"], outlier["start_ns"] + outlier["duration_ns"]), outlier)
                 for result in document["results"] for outlier in result["outliers"]]
+    pauses = [Window(pause["start_ns"], pause["end_ns"])
+              for result in document["results"] for pause in result["pauses"]]
     spikes = []
     for window in windows:
+        if any(pause.overlap(window) > 0 for pause in pauses):
+            continue  # The loop was not being timed.
         hit = [outlier for span, outlier in outliers
                if 2 * span.overlap(window) >= min(span.length, window.length)]
         blame: Counter[Culprit] = Counter()

@@ -34,20 +34,20 @@ static char *place_of(uint8_t area, uint16_t offset)
     static const size_t starts[] = {0, WHYLAT_FIRST_BLOCK,
                                     WHYLAT_FIRST_BLOCK + sizeof(struct whylat_ring)};
 
-    return whylat_process_v1.chunk + starts[area % ARRAY_SIZE(starts)] + offset % 512;
+    return whylat_process_v2.chunk + starts[area % ARRAY_SIZE(starts)] + offset % 512;
 }
 
 static void make_region(void)
 {
     start_ns = clock_now_ns();
     whylat_init();
-    whylat_process_v1.control->session = SESSION;
+    whylat_process_v2.control->session = SESSION;
     for (int i = 0; i < SPANS; i++) {
         WHYLAT_SCOPE("fuzzed");
     }
-    pristine = malloc(whylat_process_v1.used);
+    pristine = malloc(whylat_process_v2.used);
     assert(pristine);
-    memcpy(pristine, whylat_process_v1.chunk, whylat_process_v1.used);
+    memcpy(pristine, whylat_process_v2.chunk, whylat_process_v2.used);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -60,18 +60,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!pristine)
         make_region();
-    memcpy(whylat_process_v1.chunk, pristine, whylat_process_v1.used);
+    memcpy(whylat_process_v2.chunk, pristine, whylat_process_v2.used);
     struct mark_session session = {
         .table = table, .invitation.address = SESSION, .start_ns = start_ns, .free_tracks = 64};
-    int error = mark_reader_open(&session, whylat_process_v1.descriptor, getpid(), &reader);
+    int error = mark_reader_open(&session, whylat_process_v2.descriptor, getpid(), &reader);
     assert(!error);
     for (int reads = 0; size >= STEP_BYTES && reads < 4; data += STEP_BYTES, size -= STEP_BYTES) {
         memcpy(place_of(data[0], (uint16_t)(data[1] * 4)), data + 3, 1 + data[2] % 8);
         if (data[2] >= 0xe0 && ++reads)
-            error = mark_reader_read(reader, false) < 0 || series_table_flush(table);
+            error = mark_reader_read(reader, false) < 0 || series_table_flush(table, false, NULL);
         assert(!error);
     }
-    error = mark_reader_read(reader, true) < 0 || series_table_finish(table);
+    error = mark_reader_read(reader, true) < 0 || series_table_flush(table, true, NULL);
     assert(!error);
     mark_reader_close(reader);
     series_table_free(table);

@@ -19,7 +19,7 @@ LAYOUTS = {
     "sample": "~time ip offset $symbol $object tid cpu",
     "loss": "~start +end count reason",
     "sync": "~keep_from ~next_index series",
-    "series": "id $name message_bytes threshold median gap_floor flags shape",
+    "series": "id $name message_bytes threshold median gap_floor flags shape abandoned",
     "latency": "~time series count sum min max squares_low squares_high",
     "fact": "$key $value",
     "note": "$text",
@@ -27,6 +27,7 @@ LAYOUTS = {
     "clock_offset": "~offset error",
     "row": " ".join(["$table", *(f"$text{i}" for i in range(8)), *(f"n{i}" for i in range(24))]),
     "participant": "host clock role",
+    "pause": "~start +end series",
 }
 TYPES = list(LAYOUTS)
 FIELDS = {name: [(word[0], word.lstrip("~+$")) for word in layout.split()]

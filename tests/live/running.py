@@ -90,6 +90,8 @@ def take_cpu(machine, cpu, length_ns=5 * MS, count=5):
 def check_hog_is_blamed(result, windows, side):
     """On a busy host other tasks lengthen the same iterations, so most windows must do."""
     on_top, errors = 0, []
+    windows = [(start, end) for start, end in windows if not any(
+        pause["start_ns"] < end and start < pause["end_ns"] for pause in result["pauses"])]
     for start, end in windows:
         hit = [outlier for outlier in result["outliers"]
                if start - outlier["duration_ns"] < outlier["start_ns"] < end]

@@ -40,7 +40,7 @@ def test_the_header_builds_strictly_with_nothing_to_link(host, compiler):
 @pytest.mark.parametrize("case, counts", [
     ("forks", {"parent": 10, "across": 1, "child": 400}),
     ("nested", {"outer": 200, "inner": 600, "last": 200}),
-    ("misuse", {"twice": 1, "errno": 1}),
+    ("misuse", {"twice": 1, "errno": 1, "abandoned": 0, "moved": 0}),
 ])
 def test_every_span_counts_once(host, case, counts):
     assert counts_of(trace_case(host, case)[0]) == counts

@@ -44,9 +44,11 @@ def test_no_time_falls_between_iterations(host):
 
 @pytest.mark.parametrize("transport", LOOPS)
 def test_the_iterations_add_up_to_the_duration(host, transport):
-    latency = only_result(host.whylat_json("run", *LOOPS[transport], "-D", "300ms"))["latency"]
-    assert latency["count"] * (latency["mean"] + 1) >= 300 * MS
+    result = only_result(host.whylat_json("run", *LOOPS[transport], "-D", "300ms"))
+    latency, timed_ns = result["latency"], result["covered_ns"] - result["paused_ns"]
+    assert latency["count"] * (latency["mean"] + 1) >= timed_ns
     assert latency["count"] * (latency["mean"] - 1) <= 300 * MS + latency["max"]
+    assert result["pauses"] or latency["count"] * (latency["mean"] + 1) >= 300 * MS
 
 
 def test_the_threshold_follows_a_median_that_falls_after_the_warm_up(host):
@@ -127,13 +129,18 @@ def test_the_timed_loops_make_no_syscall_and_take_no_fault(host):
     running.wait_for_iterations()
     pids = (running.loop_pid, running.peer_pid)
     faults = [stat_of(host, pid)[7:10] for pid in pids]
-    strace = host.spawn("strace", "-o", "calls", "-p", pids[0], "-p", pids[1])
+    strace = host.spawn("strace", "-ttt", "-o", "calls", "-p", pids[0], "-p", pids[1])
     wait_until(lambda: strace.stderr.count("attached") == 2)
     for _ in range(4):
         running.wait_for_iterations()
     strace.stop()
+    running.wait_for_iterations()
     assert [stat_of(host, pid)[7:10] for pid in pids] == faults
-    assert host.read("calls") == ""
+    pauses = only_result(running.interrupt())["pauses"]
+    lead = time.time() - time.monotonic()
+    for stamp in re.findall(r"^\d+ +([\d.]+) ", host.read("calls"), re.M):
+        ns = (float(stamp) - lead) * 1e9
+        assert any(each["start_ns"] - 5000 < ns < each["end_ns"] + 5000 for each in pauses), stamp
 
 
 def test_the_collector_keeps_off_the_loops_cpu(host):

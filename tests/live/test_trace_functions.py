@@ -36,7 +36,7 @@ def test_recursion_longjmp_and_libraries_count_exactly(host):
                       "-f", "libc.so.6:fsync", "--", host.program("recursive_calls"))
     assert counts_of(run.json()) == {"descend": 2070, "libc:getppid": 10}
     assert results_by_name(run.json())["descend"]["abandoned_count"] == 5
-    assert "no call of fsync returned" in run.stderr
+    assert "fsync was not called" in run.stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-throw",)])

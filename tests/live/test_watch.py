@@ -174,14 +174,14 @@ def test_json_lines_are_added_to_their_file(host, sleeper):
 
 
 @pytest.mark.parametrize("arguments, status, message", [
-    (("--cpu", 0, "-p", 1), 2, "takes one of"),
+    (("--probe", "127.0.0.1", "--marks"), 2, "start another watch"),
     (("--cpu", 8000), 2, "there is no CPU 8000"),
     (("--threshold", 5), 2, "with its unit"),
     (("--listen", 9747), 2, "ADDRESS:PORT"),
     (("--exec", "/bin/true"), 2, "need --flight-dir"),
-    (("sleep", 1), 2, "runs no command"),
+    (("-f", "main"), 2, "need -p PID"),
     (("--probe", "127.0.0.1", "--", "-n", 5), 2, "without an end"),
-    (("-p", 2**30), 1, "No such process"),
+    (("-p", 2**30), 1, "there is no process"),
     (("--cgroup", "no/such"), 1, "not a version 2 cgroup"),
     (("--flight-dir", "/dev/null/x"), 1, "cannot keep flight recordings"),
     (("--flight-dir", ".", "--exec", "echo hello"), 1, "no shell"),

@@ -53,7 +53,7 @@ static void thread_churn(void)
 {
     for (int round = 0; round < 100; round++)
         run_threads(4, work);
-    printf("%lu\n", whylat_process_v1.used);
+    printf("%lu\n", whylat_process_v2.used);
 }
 
 static void forks(void)
@@ -145,7 +145,7 @@ static void plugin(void)
 static void closed_descriptor(void)
 {
     mark_times("before", 5);
-    int number = whylat_process_v1.descriptor;
+    int number = whylat_process_v2.descriptor;
     assert(dup2(open(argument, O_RDWR), number) == number);
     mark_times("after", 7);
     mark_times("before", 5);
@@ -169,14 +169,14 @@ static void scribble(void)
     unsigned seed = 1;
 
     work_and_sleep("sane");
-    char *region = whylat_process_v1.chunk;
-    uint64_t used = whylat_process_v1.used;
+    char *region = whylat_process_v2.chunk;
+    uint64_t used = whylat_process_v2.used;
     for (int round = 0; round < 100; round++) {
         for (int i = 0; i < 300; i++)
             region[(uint64_t)rand_r(&seed) % (i % 30 ? used : 512)] = (char)rand_r(&seed);
         usleep(3000);
     }
-    assert(ftruncate(whylat_process_v1.descriptor, 0) != 0);
+    assert(ftruncate(whylat_process_v2.descriptor, 0) != 0);
 }
 
 /* Prints "on" and "off" as the marks change over, with a child of its own on each "on". */

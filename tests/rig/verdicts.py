@@ -29,7 +29,7 @@ def _check_sum(holder: Document) -> None:
 def check_invariants(document: Document) -> None:
     """What holds for every document, whatever happened during the run."""
     assert document["schema"] == 1
-    assert document["lost"]["events"] >= 0
+    assert document["lost"]["events"] == sum(document["lost"].get("reasons", {}).values())
     for result in document["results"]:
         latency = result["latency"]
         if latency["count"]:
@@ -40,6 +40,9 @@ def check_invariants(document: Document) -> None:
         assert len(result["outliers"]) <= result["outlier_count"] <= latency["count"]
         durations = [outlier["duration_ns"] for outlier in result["outliers"]]
         assert durations == sorted(durations, reverse=True)
+        assert all(duration > result["threshold_ns"] for duration in durations)
+        if not document.get("narrowed") and (latency["max"] or 0) > result["threshold_ns"]:
+            assert durations[0] == latency["max"], "worst is not max"
         for outlier in result["outliers"]:
             _check_sum(outlier)
             assert outlier["excess_ns"] <= outlier["duration_ns"] <= latency["max"]

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "bpfload/rings.h"
+#include "loop/settings.h"
 #include "measure/placement.h"
 #include "simulated_host.h"
 #include "unit.h"
@@ -36,7 +37,7 @@ static struct placement large_host(int device_node)
 START_TEST(the_loops_get_two_cores_beside_the_device_and_the_collector_a_third)
 {
     struct placement placement = large_host(5);
-    struct run_failure failure = {0};
+    struct failure failure = {0};
     int loop = placement_take(&placement, RUN_ANY_CPU, "--cpu", &failure);
     int peer = placement_take(&placement, RUN_ANY_CPU, "--peer-cpu", &failure);
     int collector = topology_choose_collector(&placement.topology, &placement.loops);

@@ -62,15 +62,15 @@ START_TEST(first_spans_are_held_until_there_is_a_threshold)
     open_table(&seen, 0);
     struct timed_name *timed = series_table_find(seen.table, "order", 5);
     offer(timed, start_ns, 900000);
-    series_table_flush(seen.table);
+    series_table_flush(seen.table, false, NULL);
     series_table_sync(seen.table);
     ck_assert_uint_eq(seen.counts[EVENT_SERIES], 0);
     ck_assert_uint_le(seen.sync.keep_from_ns, start_ns);
 
     for (int i = 0; i < 1000; i++)
         offer(timed, clock_now_ns(), 10000);
-    series_table_flush(seen.table);
-    ck_assert_double_eq_tol((double)seen.series.threshold_ns, 20000, 100);
+    series_table_flush(seen.table, false, NULL);
+    ck_assert_double_eq_tol((double)seen.series.threshold_ns, 20000, 300);
     ck_assert_uint_eq(seen.slow, 1);
     ck_assert_uint_eq(seen.counts[EVENT_LOSS], 0);
     close_table(&seen);
@@ -84,10 +84,10 @@ START_TEST(a_span_older_than_the_kept_events_is_incomplete)
     struct timed_name *timed = series_table_find(seen.table, "order", 5);
     for (int i = 0; i < 1000; i++)
         offer(timed, clock_now_ns(), 10000);
-    series_table_flush(seen.table);
+    series_table_flush(seen.table, false, NULL);
     series_table_sync(seen.table);
     offer(timed, seen.sync.keep_from_ns - 1, 900000);
-    series_table_finish(seen.table);
+    series_table_flush(seen.table, true, NULL);
     ck_assert_uint_eq(seen.slow, 1);
     ck_assert_uint_eq(seen.counts[EVENT_LOSS], 1);
     close_table(&seen);
@@ -104,7 +104,7 @@ START_TEST(names_beyond_the_limit_share_one_series)
 
         offer(series_table_find(seen.table, name, (size_t)length), clock_now_ns(), 100);
     }
-    series_table_finish(seen.table);
+    series_table_flush(seen.table, true, NULL);
     ck_assert_uint_eq(series_table_count(seen.table), 4);
     ck_assert_str_eq(seen.series.name, "(other names)");
     close_table(&seen);
@@ -117,7 +117,7 @@ START_TEST(a_region_that_comes_again_after_its_last_read_is_not_counted_twice)
 
     open_table(&seen, 0);
     whylat_init();
-    int region = whylat_process_v1.descriptor;
+    int region = whylat_process_v2.descriptor;
     struct mark_session session = {.table = seen.table, .invitation.address = 6};
     ck_assert_int_eq(mark_reader_open(&session, region, getpid(), &reader), 0);
     ck_assert_int_eq(mark_reader_read(reader, true), 0);

@@ -3,13 +3,9 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/log.h"
 #include "base/macros.h"
@@ -70,32 +66,4 @@ uint64_t loader_program_misses(const struct bpf_program *program)
     int fd = bpf_program__fd(program);
 
     return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &length) == 0 ? info.recursion_misses : 0;
-}
-
-uint64_t loader_find_cgroup(const char *path)
-{
-    static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-        char full[PATH_MAX];
-        struct statfs filesystem;
-        struct stat status;
-
-        snprintf(full, sizeof(full), "%s%s", roots[i], path);
-        if (statfs(full, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC &&
-            stat(full, &status) == 0 && S_ISDIR(status.st_mode))
-            return status.st_ino;
-    }
-    return 0;
-}
-
-int loader_cgroup_id(const char *path, uint64_t *id)
-{
-    *id = loader_find_cgroup(path);
-    if (*id)
-        return 0;
-    return log_failure(-ENOENT,
-                       "'%s' is not a version 2 cgroup; give a folder under /sys/fs/cgroup, as "
-                       "the line '0::' of /proc/PID/cgroup names it",
-                       path);
 }

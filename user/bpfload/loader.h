@@ -24,8 +24,3 @@ int loader_disable_missing(struct bpf_object *object, struct missing_list *missi
 
 /* How often the kernel skipped the program because it was already running. */
 uint64_t loader_program_misses(const struct bpf_program *program);
-
-/* The id of a version 2 cgroup, by path or relative to the mount, for task_under_cgroup(). */
-int loader_cgroup_id(const char *path, uint64_t *id);
-/* The same without a message; 0 if there is no such cgroup. */
-uint64_t loader_find_cgroup(const char *path);

@@ -14,6 +14,7 @@
 
 /* Of all results together. Beyond this, the shorter ones are summed up before the end. */
 #define MAX_CANDIDATES 16384
+#define MAX_PAUSES 1024
 
 struct study {
     struct series series; /* its median_ns follows the snapshots */
@@ -24,6 +25,8 @@ struct study {
     uint64_t warm_up_median_ns;
     uint64_t start_ns;
     uint64_t end_ns;
+    struct pause_list pauses;
+    uint64_t paused_ns;
     uint64_t open_count;
     uint64_t abandoned_count;
 };
@@ -298,7 +301,7 @@ static int add_series(struct analysis *analysis, const struct series *series)
     study->series.threshold_ns = MAX(series->threshold_ns, analysis->options.threshold_ns);
     study->warm_up_median_ns = series->median_ns;
     set_median(study);
-    return analysis->options.verdicts_only ? raise_late(analysis, study) : 0;
+    return 0;
 }
 
 static int add_snapshot(struct analysis *analysis, const struct latency_snapshot *snapshot)
@@ -310,7 +313,15 @@ static int add_snapshot(struct analysis *analysis, const struct latency_snapshot
         return -ENOMEM;
     *study->histogram = *snapshot->histogram;
     set_median(study);
-    return 0;
+    return analysis->options.verdicts_only ? raise_late(analysis, study) : 0;
+}
+
+static int add_pause(struct analysis *analysis, const struct pause *pause)
+{
+    struct study *study = &analysis->studies.items[pause->series];
+
+    study->paused_ns += pause->end_ns - pause->start_ns;
+    return study->pauses.count < MAX_PAUSES ? vector_push(&study->pauses, *pause) : 0;
 }
 
 static void note_extent(struct analysis *analysis, const struct iteration *iteration)
@@ -346,6 +357,8 @@ static int accept(void *context, const struct event *event)
         break;
     case EVENT_SERIES:
         return add_series(analysis, &event->series);
+    case EVENT_PAUSE:
+        return add_pause(analysis, &event->pause);
     case EVENT_LATENCY:
         return add_snapshot(analysis, &event->latency);
     default:
@@ -401,12 +414,16 @@ static int conclude(struct analysis *analysis, struct study *study, struct resul
     struct audience audience = {&analysis->options, &result->series};
     bool is_whole = !is_narrowed(&analysis->options) && !(study->series.flags & SERIES_EXCERPT);
 
-    *result = (struct result){.series = study->series,
-                              .histogram = study->histogram ?: calloc(1, sizeof(struct histogram)),
-                              .start_ns = study->start_ns,
-                              .end_ns = study->end_ns,
-                              .open_count = study->open_count,
-                              .abandoned_count = study->abandoned_count};
+    *result =
+        (struct result){.series = study->series,
+                        .histogram = study->histogram ?: calloc(1, sizeof(struct histogram)),
+                        .start_ns = study->start_ns,
+                        .end_ns = study->end_ns,
+                        .open_count = study->open_count,
+                        .abandoned_count = study->abandoned_count + study->series.abandoned_count,
+                        .paused_ns = study->paused_ns,
+                        .pauses = study->pauses};
+    study->pauses = (struct pause_list){0};
     study->histogram = NULL;
     if (!result->histogram)
         return -ENOMEM;
@@ -437,6 +454,7 @@ void analysis_free(struct analysis *analysis)
         return;
     vector_for_each (study, &analysis->studies) {
         free(study->histogram);
+        vector_free(&study->pauses);
         baseline_free(&study->baseline);
         outlier_table_free(&study->table);
         sample_counts_free(&study->samples);

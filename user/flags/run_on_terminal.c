@@ -45,7 +45,7 @@ static void show_progress(void *context, const struct run_progress *progress)
 /* What was measured is reported, however the run ended. */
 static int report(struct outputs *outputs, const struct run_outcome *outcome, bool expects_none)
 {
-    const struct run_failure *failure = &outcome->failure;
+    const struct failure *failure = &outcome->failure;
     const struct feed *feed = outputs_feed(outputs);
 
     if (failure->error)

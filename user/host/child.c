@@ -26,7 +26,9 @@ struct child {
     int pidfd;
     int gate; /* a socket to the held command; -1 once it is released */
     int exit_status;
+    int signal;
     bool ended;
+    bool stopped;
     bool terminated;
 };
 
@@ -170,6 +172,7 @@ static void reap(struct child *child)
     stop_forwarding(); /* first, since the pid is free for reuse after the wait */
     TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
     child->ended = true;
+    child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (WIFEXITED(status))
         child->exit_status = WEXITSTATUS(status);
     else if (!child->terminated || WTERMSIG(status) != SIGTERM)
@@ -215,8 +218,9 @@ bool child_wait(struct child *child, uint64_t timeout_ns)
 
 void child_stop(struct child *child)
 {
-    if (!child->command || child->gate >= 0 || child_wait(child, 0))
+    if (!child->command || child->gate >= 0 || child->stopped || child_wait(child, 0))
         return;
+    child->stopped = true;
     if (!stop_signal_received())
         child->terminated = kill(child->pid, SIGTERM) == 0;
     uint64_t deadline = clock_now_ns() + STOP_GRACE_NS;
@@ -225,6 +229,11 @@ void child_stop(struct child *child)
             return;
     }
     log_warning("'%s' has not ended; it goes on as pid %d", child->command, child->pid);
+}
+
+struct child_end child_end(const struct child *child)
+{
+    return (struct child_end){child->signal, child->ended, child->terminated};
 }
 
 int child_exit_status(const struct child *child)

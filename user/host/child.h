@@ -44,6 +44,13 @@ bool child_wait(struct child *child, uint64_t timeout_ns);
  * a few seconds is left running, with a warning. A process given by pid is never signalled.
  */
 void child_stop(struct child *child);
+struct child_end {
+    int signal; /* that killed a command; else 0 */
+    bool has_ended;
+    bool was_terminated; /* by child_stop */
+};
+
+struct child_end child_end(const struct child *child);
 /* As a shell gives it: 128 + N after signal N. 0 for a pid, and after child_stop's own SIGTERM. */
 int child_exit_status(const struct child *child);
 /* A command that was never released never runs. */

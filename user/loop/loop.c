@@ -82,7 +82,7 @@ INLINE uint32_t flags_of(const struct loop *loop, const struct loop_record *turn
     bool slow = turn->end_ns - turn->start_ns > RELAXED(loop->memory->slow_ns);
 
     if (unlikely(turn->index < 0))
-        return ITERATION_REFERENCE;
+        return loop->plan.first_index ? 0 : ITERATION_REFERENCE;
     return (slow ? ITERATION_SLOW : 0) |
            ((uint64_t)turn->index & RELAXED(loop->memory->reference_mask) ? 0
                                                                           : ITERATION_REFERENCE);
@@ -104,15 +104,6 @@ INLINE void book_iteration(struct loop *loop, struct loop_record iteration)
     }
 }
 
-/* Whether iteration `index` is to start now. */
-INLINE bool goes_on(struct loop *loop, int64_t index)
-{
-    if (unlikely(index == 0) && loop->plan.duration_ns)
-        loop->end_ns = loop->now_ns + loop->plan.duration_ns;
-    return index < (int64_t)loop->plan.iterations && loop->now_ns < loop->end_ns &&
-           !RELAXED(loop->memory->stop);
-}
-
 static void pause_until(struct loop *loop, uint64_t due_ns)
 {
     due_ns = MIN(due_ns, loop->end_ns);
@@ -128,14 +119,39 @@ static void pause_until(struct loop *loop, uint64_t due_ns)
     }
 }
 
+INLINE int64_t index_after(const struct loop *loop, int64_t index)
+{
+    return index + 1 ?: (int64_t)loop->plan.first_index;
+}
+
+static void begin_timing(struct loop *loop)
+{
+    loop->memory->began_ns = loop->now_ns;
+    if (loop->plan.duration_ns)
+        loop->end_ns = loop->now_ns + loop->plan.duration_ns;
+    if (loop->plan.first_index && loop->plan.interval_ns)
+        pause_until(loop, loop->memory->next_due_ns);
+}
+
+/* Whether iteration `index` is to start now. */
+INLINE bool goes_on(struct loop *loop, int64_t index)
+{
+    if (unlikely(index == (int64_t)loop->plan.first_index))
+        begin_timing(loop);
+    return index < (int64_t)loop->plan.iterations && loop->now_ns < loop->end_ns &&
+           !RELAXED(loop->memory->stop);
+}
+
 /* Books a paced iteration at once, and waits for the next one's turn. */
 static void pace(struct loop *loop, const struct loop_record *done)
 {
     uint64_t interval_ns = loop->plan.interval_ns;
 
     book_iteration(loop, *done);
-    if (done->index < 0)
-        interval_ns = MIN(interval_ns, LOOP_SLEEPING_INTERVAL_NS);
+    if (done->index >= 0)
+        loop->memory->next_due_ns = done->start_ns + interval_ns;
+    else
+        interval_ns = loop->plan.first_index ? 0 : MIN(interval_ns, LOOP_SLEEPING_INTERVAL_NS);
     if (done->index + 1 < (int64_t)loop->plan.iterations)
         pause_until(loop, done->start_ns + interval_ns);
 }
@@ -146,7 +162,8 @@ static int initiate(struct loop *loop)
     bool unbooked = false;
     int error = 0;
 
-    for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index); index++) {
+    for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index);
+         index = index_after(loop, index)) {
         uint64_t start_ns = loop->now_ns;
 
         error = loop->ops.post(loop->engine);
@@ -176,7 +193,7 @@ static int respond(struct loop *loop)
     uint64_t start_ns = loop->now_ns;
     bool follows_slow = false;
 
-    for (int64_t index = -(int64_t)loop->plan.lead_in;; index++) {
+    for (int64_t index = -(int64_t)loop->plan.lead_in;; index = index_after(loop, index)) {
         int error = await_message(loop, 0);
         uint64_t middle_ns = loop->now_ns;
 
@@ -222,7 +239,8 @@ static int stand_by(struct loop *loop)
 
 static int spin(struct loop *loop)
 {
-    for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index); index++) {
+    for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index);
+         index = index_after(loop, index)) {
         uint64_t start_ns = loop->now_ns;
         uint64_t end_ns = advance_to(loop, fine_clock_read(&loop->clock));
 
@@ -270,6 +288,7 @@ int loop_run(const struct loop_options *options, const struct loop_plan *plan)
         error = initiate(&loop);
     else
         error = info->shape == SHAPE_ONE_SIDED ? stand_by(&loop) : respond(&loop);
+    options->memory->ended_ns = loop.now_ns;
     loop_ring_flush(&options->memory->ring);
     return error;
 }

@@ -26,12 +26,14 @@ struct loop_limits {
 
 struct loop_plan {
     struct loop_limits limits;
-    uint64_t lead_in; /* iterations before index 0 */
+    uint64_t lead_in;     /* untimed iterations, with negative indices */
+    uint64_t first_index; /* after those; above 0 it resumes a series, and keeps its durations */
     /* The initiator stops at the first of these; 0 is no limit. The responder waits for `stop`. */
     uint64_t iterations;
     uint64_t duration_ns;
     uint64_t interval_ns;
     uint64_t timeout_ns;
+    bool is_batch;    /* the initiator starts once the collector sleeps */
     bool watches_cpu; /* a one-sided responder spins, to note gaps, instead of sleeping */
 };
 
@@ -45,6 +47,10 @@ struct loop_memory {
 
     /* The latest polls' periods, each as if it had read the real clock, as some do. */
     _Alignas(CACHE_LINE) uint32_t poll_ns[LOOP_POLL_SAMPLES];
+    /* The initiator's timed stretch of the last plan, and when a paced one is to go on. */
+    _Alignas(CACHE_LINE) uint64_t began_ns;
+    uint64_t ended_ns;
+    uint64_t next_due_ns;
     _Alignas(CACHE_LINE) struct histogram histogram; /* of indices from 0 up */
     struct loop_ring ring;
 };

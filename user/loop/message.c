@@ -111,6 +111,8 @@ static void wire_run(struct wire *wire, struct run_request *run)
     wire_number(wire, &run->plan.timeout_ns, 1, 3 * MESSAGE_MAX_WAIT_NS);
     wire_number(wire, &run->series, 0, UINT32_MAX);
     wire_flag(wire, &run->warm_up);
+    wire_number(wire, &run->plan.first_index, 0, INT64_MAX / 2);
+    wire_flag(wire, &run->plan.is_batch);
 }
 
 static void wire_reply(struct wire *wire, struct reply *reply)

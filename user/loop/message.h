@@ -54,12 +54,17 @@ struct run_request {
     bool warm_up;
 };
 
+enum trace_reply_flag {
+    TRACE_RECORDS_FOLLOW = 1 << 0,
+    TRACE_SHARES_CPU = 1 << 1, /* the server has no CPU for its collector */
+};
+
 struct reply {
     uint64_t
         error; /* a positive errno, explained by `text`; without one, END may give a note there */
     /*
      * The greeting: the server's --cpu plus one, or 0. OPEN: the CPU. CONNECT: the series flags.
-     * TRACE: whether the loop's records will come. BEGIN: the exact count. RUN: the poll time.
+     * TRACE: the flags above. BEGIN: the exact count. RUN: the poll time.
      */
     uint64_t value;
     bool nothing_to_time;

@@ -102,8 +102,9 @@ void worker_send(struct worker *worker, const struct message *request)
     }
     if (request->type == MESSAGE_RUN) {
         worker->memory->stop = false;
-        worker->memory->histogram.count =
-            0; /* so that nobody takes the last run's for this one's */
+        /* So that nobody takes the last run's durations for this one's. */
+        if (!request->run.plan.first_index)
+            worker->memory->histogram.count = 0;
         loop_set_limits(worker->memory, &request->run.plan.limits);
     }
     send(worker->fd, request, sizeof(*request), MSG_NOSIGNAL | MSG_DONTWAIT);

@@ -10,6 +10,7 @@
 #include "base/cpu_mask.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "host/process_sleep.h"
 #include "loop/engine_table.h"
 #include "loop/warm_up.h"
 
@@ -102,6 +103,9 @@ static void send_reply(const struct process *process, struct reply *reply, int e
     send(process->fd, reply, sizeof(*reply), MSG_NOSIGNAL);
 }
 
+/* Its recorder may still be writing. A slow disk must not hold up the run, though. */
+#define COLLECTOR_PATIENCE_NS (100 * NS_PER_MS)
+
 static int run_loop(const struct process *process, const struct loop_plan *plan)
 {
     const struct loop_options options = {
@@ -114,7 +118,10 @@ static int run_loop(const struct process *process, const struct loop_plan *plan)
         .clock = process->clock,
     };
 
-    loop_reset(options.memory);
+    if (!plan->first_index)
+        loop_reset(options.memory);
+    if (plan->is_batch && options.role == ROLE_INITIATOR)
+        process_await_sleep(getppid(), COLLECTOR_PATIENCE_NS);
     /* From the initiator, this would wake the collector just as the timing begins. */
     if (options.role == ROLE_RESPONDER)
         send_reply(process, &(struct reply){0}, 0);

@@ -3,12 +3,13 @@
 
 #include <sched.h>
 
+#include "base/failure.h"
 #include "host/topology.h"
-#include "measure/run_failure.h"
 
 struct placement {
     struct topology topology;
-    struct cpu_mask loops; /* the CPUs of this host that run a loop, ours or the peer's */
+    struct cpu_mask loops; /* the CPUs of this host that run what is measured */
+    bool has_own_cpu;      /* the collector is off them */
     int node;              /* of the RDMA device, or TOPOLOGY_ANY */
     /* What placement_restore gives back. */
     bool moved;
@@ -17,13 +18,12 @@ struct placement {
 };
 
 /* `numa_node` is where the loops should run; -1 for any. */
-int placement_open(struct placement *placement, int numa_node, struct run_failure *failure);
+int placement_open(struct placement *placement, int numa_node, struct failure *failure);
 /* Takes the CPU that `flag` asked for, or for RUN_ANY_CPU the quietest. Returns it, or an error. */
 int placement_take(struct placement *placement, int wanted, const char *flag,
-                   struct run_failure *failure);
-/*
- * Moves the calling thread off the loops' CPUs, or with none to spare to `fallback_cpu`. Returns
- * whether it has a CPU of its own.
- */
-bool placement_move_collector(struct placement *placement, int fallback_cpu);
+                   struct failure *failure);
+/* Moves the calling thread to one CPU off the loops', or with none to spare to `fallback_cpu`. */
+void placement_move_collector(struct placement *placement, int fallback_cpu);
+/* Adds to `loops`, and lets the calling thread roam over the other cores, if there are any. */
+void placement_keep_off(struct placement *placement, const struct cpu_mask *cpus);
 void placement_restore(struct placement *placement);

@@ -40,8 +40,9 @@ struct series {
     const char *name; /* the marked name; NULL for `run` */
     uint64_t message_bytes;
     uint64_t threshold_ns;
-    uint64_t median_ns;    /* of the warm-up; stands in until the first EVENT_LATENCY */
-    uint64_t gap_floor_ns; /* the loops report every gap longer than this */
+    uint64_t median_ns;       /* of the warm-up; stands in until the first EVENT_LATENCY */
+    uint64_t abandoned_count; /* iterations left without an end, beyond those that are sent */
+    uint64_t gap_floor_ns;    /* the loops report every gap longer than this */
     uint32_t id;
     uint16_t flags;
     uint8_t shape;
@@ -108,6 +109,13 @@ struct sync {
 struct latency_snapshot {
     const struct histogram *histogram; /* valid during the call only */
     uint64_t time_ns;
+    uint32_t series;
+};
+
+/* The loop stood still for whylat's own work. That time belongs to no iteration. */
+struct pause {
+    uint64_t start_ns;
+    uint64_t end_ns;
     uint32_t series;
 };
 
@@ -180,6 +188,7 @@ enum event_type {
     EVENT_CLOCK_OFFSET,
     EVENT_ROW,
     EVENT_PARTICIPANT,
+    EVENT_PAUSE,
     EVENT_TYPE_COUNT
 };
 
@@ -200,6 +209,7 @@ struct event {
         struct counter counter;
         struct clock_offset clock_offset;
         struct participant described;
+        struct pause pause;
         const struct row *row; /* valid during the call only */
     };
 };

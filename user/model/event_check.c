@@ -50,6 +50,9 @@ bool event_is_sound(const struct event *event, size_t series_count)
     case EVENT_PARTICIPANT:
         return event->described.host <= event->participant &&
                event->described.clock <= event->participant && event->described.role < ROLE_COUNT;
+    case EVENT_PAUSE:
+        return local && event->pause.series < series_count &&
+               in_order(event->pause.start_ns, event->pause.end_ns);
     default:
         return event->type < EVENT_TYPE_COUNT;
     }

@@ -13,13 +13,14 @@
 #define FACT_HEADLINE "headline"   /* the first line of the report: device, operation, CPUs */
 #define FACT_HOSTNAME "hostname"
 #define FACT_KERNEL "kernel"
-#define FACT_CPU "cpu"             /* the CPU list that the loop ran on */
-#define FACT_TRACED "traced"       /* "yes" once the span tracer runs */
-#define FACT_UNTRACED "untraced"   /* why it does not, with the fix */
-#define FACT_SOURCES "sources"     /* the event sources that it traces, joined by ',' */
-#define FACT_MISSING "missing"     /* what this kernel has no tracepoints for */
-#define FACT_GENERATED "generated" /* spans that the kernel made */
-#define FACT_DELIVERED "delivered" /* spans that reached the collector */
+#define FACT_CPU "cpu"                   /* the CPU list that the loop ran on */
+#define FACT_MOVED_TO_CPU "moved_to_cpu" /* where the loop went from there */
+#define FACT_TRACED "traced"             /* "yes" once the span tracer runs */
+#define FACT_UNTRACED "untraced"         /* why it does not, with the fix */
+#define FACT_SOURCES "sources"           /* the event sources that it traces, joined by ',' */
+#define FACT_MISSING "missing"           /* what this kernel has no tracepoints for */
+#define FACT_GENERATED "generated"       /* spans that the kernel made */
+#define FACT_DELIVERED "delivered"       /* spans that reached the collector */
 
 struct facts {
     VECTOR(struct fact) list;

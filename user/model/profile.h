@@ -1,7 +1,6 @@
 /*
  * The result of `profile`, with every name resolved. It travels as rows: each struct below is one
- * table, its texts first and then its numbers, in the order of the fields. Recordings hold that
- * order, so only append to either group.
+ * table, and profile_rows.c lists its columns.
  */
 #pragma once
 

@@ -15,31 +15,83 @@ struct table {
     const char *name;
     size_t list_offset;
     size_t item_bytes;
-    size_t text_bytes;
+    const size_t *texts; /* the offset of each column in an item */
+    size_t text_count;
+    const size_t *numbers;
+    size_t number_count;
     bool has_event; /* as its first number */
 };
 
-#define TABLE(list, type, first_number, has_event)                                                 \
+/* A column's place in its list is its number in every recording: only append. */
+#define AT(field) offsetof(ITEM, field)
+#define HITS                                                                                       \
+    AT(hits.count), AT(hits.weight), AT(hits.levels[LEVEL_L1]),                                    \
+        AT(hits.levels[LEVEL_FILL_BUFFER]), AT(hits.levels[LEVEL_L2]), AT(hits.levels[LEVEL_L3]),  \
+        AT(hits.levels[LEVEL_RAM]), AT(hits.levels[LEVEL_REMOTE]), AT(hits.levels[LEVEL_OTHER]),   \
+        AT(hits.latency_count), AT(hits.latency_sum), AT(hits.latency_max)
+
+#define ITEM struct profile_event
+static const size_t event_texts[] = {AT(name), AT(mechanism)};
+static const size_t event_numbers[] = {
+    AT(precise), AT(nature),      AT(flags),     AT(period),  AT(frequency),  AT(exact_samples),
+    AT(lost),    AT(min_latency), AT(throttles), AT(counted), AT(enabled_ns), AT(running_ns),
+    HITS};
+#undef ITEM
+
+#define ITEM struct profile_address
+static const size_t address_texts[] = {AT(symbol), AT(object), AT(path), AT(file)};
+static const size_t address_numbers[] = {AT(event), AT(ip),    AT(offset), AT(object_address),
+                                         AT(line),  AT(flags), HITS};
+#undef ITEM
+
+#define ITEM struct profile_process
+static const size_t process_texts[] = {AT(comm)};
+static const size_t process_numbers[] = {AT(event), AT(pid), HITS};
+#undef ITEM
+
+#define ITEM struct profile_frame
+static const size_t frame_texts[] = {AT(name)};
+static const size_t frame_numbers[] = {AT(event), AT(parent), AT(count), AT(weight)};
+#undef ITEM
+
+#define ITEM struct profile_data
+static const size_t data_texts[] = {AT(symbol), AT(region)};
+static const size_t data_numbers[] = {AT(event), AT(pid), AT(address), AT(offset), HITS};
+#undef ITEM
+
+#define ITEM struct profile_instruction
+static const size_t instruction_texts[] = {AT(symbol), AT(object), AT(text), AT(file)};
+static const size_t instruction_numbers[] = {AT(event), AT(object_address), AT(offset),
+                                             AT(line),  AT(flags),          AT(count)};
+#undef ITEM
+
+#define ITEM struct profile_uneven
+static const size_t uneven_texts[] = {AT(symbol), AT(object), AT(reason), AT(explanation)};
+static const size_t uneven_numbers[] = {AT(event),   AT(offset), AT(instructions),
+                                        AT(samples), AT(fewest), AT(most)};
+#undef ITEM
+
+#define ITEM struct profile_counter
+static const size_t counter_texts[] = {AT(name)};
+static const size_t counter_numbers[] = {AT(value), AT(enabled_ns), AT(running_ns)};
+#undef ITEM
+
+#define TABLE(list, item, has_event)                                                               \
     {                                                                                              \
-        "profile." #list, offsetof(struct profile, list), sizeof(struct type),                     \
-            offsetof(struct type, first_number), has_event                                         \
+        "profile." #list, offsetof(struct profile, list), sizeof(struct profile_##item),           \
+            item##_texts, ARRAY_SIZE(item##_texts), item##_numbers, ARRAY_SIZE(item##_numbers),    \
+            has_event                                                                              \
     }
 
 static const struct table tables[] = {
-    TABLE(events, profile_event, precise, false),
-    TABLE(addresses, profile_address, event, true),
-    TABLE(processes, profile_process, event, true),
-    TABLE(frames, profile_frame, event, true),
-    TABLE(data, profile_data, event, true),
-    TABLE(regions, profile_data, event, true),
-    TABLE(listing, profile_instruction, event, true),
-    TABLE(uneven, profile_uneven, event, true),
-    TABLE(counters, profile_counter, value, false),
+    TABLE(events, event, false),       TABLE(addresses, address, true),
+    TABLE(processes, process, true),   TABLE(frames, frame, true),
+    TABLE(data, data, true),           TABLE(regions, data, true),
+    TABLE(listing, instruction, true), TABLE(uneven, uneven, true),
+    TABLE(counters, counter, false),
 };
 
-_Static_assert(sizeof(struct profile_event) - offsetof(struct profile_event, precise) <=
-                   ROW_NUMBERS * sizeof(uint64_t),
-               "the widest table must fit a row");
+_Static_assert(ARRAY_SIZE(event_numbers) <= ROW_NUMBERS, "the widest table must fit a row");
 
 /* By copy, since the lists differ in their types. */
 static struct list list_of(const struct profile *profile, const struct table *table)
@@ -54,10 +106,10 @@ static int send_item(const struct table *table, const char *item, const struct f
 {
     struct row row = {.table = names_intern(feed->names, table->name)};
 
-    memcpy(row.texts, item, table->text_bytes);
-    memcpy(row.numbers, item + table->text_bytes, table->item_bytes - table->text_bytes);
-    for (int i = 0; i < ROW_TEXTS; i++)
-        row.texts[i] = names_intern(feed->names, row.texts[i]);
+    for (size_t i = 0; i < table->text_count; i++)
+        row.texts[i] = names_intern(feed->names, *(const char *const *)(item + table->texts[i]));
+    for (size_t i = 0; i < table->number_count; i++)
+        row.numbers[i] = *(const uint64_t *)(item + table->numbers[i]);
     return sink_send(&feed->sink, &(struct event){.type = EVENT_ROW, .row = &row});
 }
 
@@ -84,8 +136,11 @@ static int receive_item(struct profile *profile, const struct table *table, cons
         vector_grow(&list.items, &list.capacity, list.count + 1, table->item_bytes))
         return -ENOMEM;
     char *item = list.items + list.count++ * table->item_bytes;
-    memcpy(item, row->texts, table->text_bytes);
-    memcpy(item + table->text_bytes, row->numbers, table->item_bytes - table->text_bytes);
+    memset(item, 0, table->item_bytes);
+    for (size_t i = 0; i < table->text_count; i++)
+        *(const char **)(item + table->texts[i]) = row->texts[i];
+    for (size_t i = 0; i < table->number_count; i++)
+        *(uint64_t *)(item + table->numbers[i]) = row->numbers[i];
     memcpy((char *)profile + table->list_offset, &list, sizeof(list));
     return 0;
 }

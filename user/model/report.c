@@ -126,6 +126,7 @@ void report_free(struct report *report)
         vector_for_each (outlier, &result->outliers)
             outlier_free(outlier);
         vector_free(&result->outliers);
+        vector_free(&result->pauses);
         vector_free(&result->causes);
         vector_free(&result->samples);
         free(result->histogram);

@@ -120,6 +120,8 @@ struct sample_total {
 
 struct brief_outliers;
 
+NAMED_VECTOR(pause_list, struct pause);
+
 struct result {
     struct series series;
     struct latency latency;
@@ -136,6 +138,8 @@ struct result {
     uint64_t unexplained_worst_ns;
     uint64_t samples_in_outliers;
     uint64_t samples_elsewhere;
+    uint64_t paused_ns;
+    struct pause_list pauses;                   /* the first of them */
     VECTOR(struct cause_total) causes;          /* over all outliers, largest first */
     VECTOR(struct outlier) outliers;            /* the worst, worst first */
     const struct brief_outliers *more_outliers; /* may be NULL; an outlier_reader reads both */

@@ -4,9 +4,10 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "model/event_check.h"
 #include "whylat/mark_layout.h"
 
-#define DEFAULT_MAX_SERIES 4096
+#define FIXED_SERIES 1 /* room is kept for them */
 #define SNAPSHOT_PERIOD_NS NS_PER_SECOND
 /* A name gets its threshold after many iterations, or after a few and some time. */
 #define MANY_ITERATIONS 1000
@@ -14,27 +15,49 @@
 #define SETTLING_NS (200 * NS_PER_MS)
 /* A thread can be preempted between reading the clock and saying that a span is open. */
 #define OPEN_MARGIN_NS (200 * NS_PER_MS)
+/* So many of a name's first iterations are sent from a tenth of always_sent_ns on. */
+#define EARLY_ITERATIONS 10000
+#define EARLY_PART 10
+/* A threshold that falls by more than this is a new phase of the program, and not a drift. */
+#define NEW_PHASE_FACTOR 4
+#define RAISED_MEMORY_NS (10 * NS_PER_SECOND)
+
+NAMED_VECTOR(iterations, struct iteration);
 
 struct timed_name {
+    struct series_table *table;
     struct histogram histogram;
     struct series series; /* open once it has a threshold */
-    VECTOR(struct iteration) offered;
+    struct iterations offered;
+    struct iterations under_way;
+    uint64_t fixed_threshold_ns;
+    uint64_t offer_above_ns;
+    uint64_t unsent_below_ns; /* the highest that offer_above_ns has been */
+    uint64_t sent_count;
+    uint64_t abandoned_count;
     uint64_t first_seen_ns;
     uint64_t snapshot_count;
+};
+
+struct raised_key {
+    uint64_t start_ns;
+    uint32_t series;
+    uint32_t tid;
 };
 
 struct series_table {
     struct series_table_options options;
     struct map by_name;
+    struct map raised; /* open iterations that have been sent, and when each was last noted */
     VECTOR(struct timed_name *) names;
     uint32_t series_count;
     bool snapshots_due;
     uint64_t snapshot_ns;
-    uint64_t round_ns; /* the end of the previous flush */
+    uint64_t round_ns; /* the end of the previous round */
+    uint64_t flushed_ns;
     uint64_t oldest_open_ns;
-    uint64_t keep_from_ns;
     uint64_t promised_ns; /* the last keep_from_ns that was sent */
-    uint64_t lost;
+    struct losses lost;
 };
 
 struct series_table *series_table_new(const struct series_table_options *options)
@@ -45,8 +68,10 @@ struct series_table *series_table_new(const struct series_table_options *options
         return NULL;
     table->options = *options;
     if (!options->max_series)
-        table->options.max_series = DEFAULT_MAX_SERIES;
+        table->options.max_series = MAX_SERIES - FIXED_SERIES;
     table->by_name = MAP_OF(const char *, struct timed_name *);
+    table->raised = MAP_OF(struct raised_key, uint64_t);
+    table->promised_ns = options->start_ns;
     table->round_ns = table->snapshot_ns = table->oldest_open_ns = clock_now_ns();
     return table;
 }
@@ -57,10 +82,12 @@ void series_table_free(struct series_table *table)
         return;
     vector_for_each (timed, &table->names) {
         vector_free(&(*timed)->offered);
+        vector_free(&(*timed)->under_way);
         free(*timed);
     }
     vector_free(&table->names);
     map_free(&table->by_name);
+    map_free(&table->raised);
     free(table);
 }
 
@@ -74,28 +101,48 @@ size_t series_table_count(const struct series_table *table)
     return table->series_count;
 }
 
+static struct timed_name *add_name(struct series_table *table, struct series series,
+                                   uint64_t fixed_threshold_ns)
+{
+    struct timed_name *timed = calloc(1, sizeof(*timed));
+
+    if (!timed || vector_push(&table->names, timed)) {
+        free(timed);
+        return NULL;
+    }
+    timed->table = table;
+    timed->series = series;
+    timed->series.threshold_ns = 0;
+    timed->series.shape = SHAPE_MARKED;
+    timed->offer_above_ns = timed->fixed_threshold_ns = fixed_threshold_ns;
+    return timed;
+}
+
 struct timed_name *series_table_find(struct series_table *table, const char *name, size_t length)
 {
     struct names *names = table->options.feed.names;
     const char *key = names_intern_bytes(names, name, length) ?: names_intern(names, "(unnamed)");
 
-    if (!map_find(&table->by_name, &key) && table->names.count + 1 >= table->options.max_series)
+    if (!map_find(&table->by_name, &key) && table->by_name.count + 1 >= table->options.max_series)
         key = names_intern(names, "(other names)");
     struct timed_name **slot = map_insert(&table->by_name, &key);
-    if (!slot || *slot)
-        return slot ? *slot : NULL;
-    struct timed_name *timed = calloc(1, sizeof(*timed));
-    if (!timed || vector_push(&table->names, timed)) {
-        free(timed);
-        return NULL;
-    }
-    timed->series = (struct series){.name = key, .shape = SHAPE_MARKED};
-    return *slot = timed;
+    if (slot && !*slot)
+        *slot = add_name(table, (struct series){.name = key}, table->options.threshold_ns);
+    return slot ? *slot : NULL;
+}
+
+static int update_series(struct timed_name *timed);
+
+struct timed_name *series_table_add_fixed(struct series_table *table, const struct series *series)
+{
+    struct timed_name *timed = add_name(table, *series, series->threshold_ns);
+
+    return timed && !update_series(timed) ? timed : NULL;
 }
 
 uint64_t timed_name_threshold_ns(const struct timed_name *timed)
 {
-    return timed->series.threshold_ns;
+    return timed->offer_above_ns;
 }
 
 struct histogram *timed_name_histogram(struct timed_name *timed)
@@ -119,9 +166,20 @@ void series_table_note_open(struct series_table *table, uint64_t start_ns)
         table->oldest_open_ns = MIN(table->oldest_open_ns, start_ns);
 }
 
-void series_table_note_lost(struct series_table *table, uint64_t count)
+int timed_name_note_open(struct timed_name *timed, const struct iteration *iteration)
 {
-    table->lost += count;
+    series_table_note_open(timed->table, iteration->start_ns);
+    return vector_push(&timed->under_way, *iteration);
+}
+
+void timed_name_count_abandoned(struct timed_name *timed, uint64_t count)
+{
+    timed->abandoned_count += count;
+}
+
+void series_table_note_lost(struct series_table *table, enum loss_reason reason, uint64_t count)
+{
+    losses_add(&table->lost, reason, count);
 }
 
 /* Twice the median, or Tukey's outer fence where the program's own work varies more than that. */
@@ -141,50 +199,101 @@ static int send_event(struct series_table *table, struct event event)
     return sink_send(&table->options.feed.sink, &event);
 }
 
-static bool has_settled(const struct series_table *table, struct timed_name *timed)
+static uint64_t duration_of(const struct iteration *iteration)
+{
+    return iteration->end_ns - iteration->start_ns;
+}
+
+/* Whether an open iteration is to be sent before it ends. */
+static bool hangs(const struct timed_name *timed, const struct iteration *open,
+                  uint64_t threshold_ns)
+{
+    uint64_t raise_after_ns = timed->table->options.raise_after_ns;
+
+    return raise_after_ns && duration_of(open) > MAX(raise_after_ns, threshold_ns);
+}
+
+static bool has_settled(struct timed_name *timed)
 {
     uint64_t count = timed->histogram.count;
+    uint64_t now_ns = timed->table->round_ns;
 
-    if (!timed->first_seen_ns)
-        timed->first_seen_ns = table->round_ns;
+    timed->first_seen_ns = timed->first_seen_ns ?: now_ns;
     if (count >= MANY_ITERATIONS || timed->offered.count >= MANY_ITERATIONS)
         return true;
-    return (count >= FEW_ITERATIONS || table->options.threshold_ns) &&
-           table->round_ns - timed->first_seen_ns >= SETTLING_NS;
+    if (!count && !timed->fixed_threshold_ns)
+        return false;
+    vector_for_each (open, &timed->under_way)
+        if (hangs(timed, open, timed->fixed_threshold_ns ?: series_threshold_of(&timed->histogram)))
+            return true;
+    return (count >= FEW_ITERATIONS || (count && timed->fixed_threshold_ns)) &&
+           now_ns - timed->first_seen_ns >= SETTLING_NS;
+}
+
+/*
+ * It falls no lower than the iterations that were never sent, unless the program has changed pace.
+ * It ends a bucket of the marks, so that their histogram says exactly how many lie above it.
+ */
+static uint64_t choose_threshold(const struct timed_name *timed)
+{
+    uint64_t ideal_ns = series_threshold_of(&timed->histogram);
+
+    if (ideal_ns >= timed->unsent_below_ns / NEW_PHASE_FACTOR)
+        ideal_ns = MAX(ideal_ns, timed->unsent_below_ns);
+    return MAX(ideal_ns, histogram_bucket_low((histogram_bucket_of(ideal_ns) | 1) + 1) - 1);
+}
+
+static void choose_what_to_offer(struct timed_name *timed)
+{
+    uint64_t always_ns = timed->table->options.always_sent_ns;
+    uint64_t threshold_ns = timed->series.threshold_ns;
+
+    if (timed->fixed_threshold_ns)
+        return;
+    always_ns =
+        (timed->sent_count < EARLY_ITERATIONS ? always_ns / EARLY_PART : always_ns) ?: UINT64_MAX;
+    /* Until there is a threshold, the source's own rule serves for all but a slow name. */
+    if (!threshold_ns && series_threshold_of(&timed->histogram) <= always_ns)
+        return;
+    timed->offer_above_ns = MIN(threshold_ns ?: UINT64_MAX, always_ns);
+    timed->unsent_below_ns = MAX(timed->unsent_below_ns, timed->offer_above_ns);
 }
 
 /* Small drifts are ignored, so that a steady program keeps one threshold. */
-static int update_series(struct series_table *table, struct timed_name *timed)
+static int update_series(struct timed_name *timed)
 {
     struct series *series = &timed->series;
-    uint64_t threshold = table->options.threshold_ns ?: series_threshold_of(&timed->histogram);
+    uint64_t threshold = timed->fixed_threshold_ns ?: choose_threshold(timed);
     uint64_t drift = MAX(threshold, series->threshold_ns) - MIN(threshold, series->threshold_ns);
+    bool moves = drift > series->threshold_ns / 4;
 
-    if (drift <= series->threshold_ns / 4)
+    if (!moves && series->abandoned_count == timed->abandoned_count)
         return 0;
     if (!series->threshold_ns)
-        series->id = table->series_count++;
-    series->threshold_ns = threshold;
+        series->id = timed->table->series_count++;
+    series->threshold_ns = moves ? threshold : series->threshold_ns;
     series->median_ns = histogram_percentile(&timed->histogram, 50);
-    return send_event(table, (struct event){.type = EVENT_SERIES, .series = *series});
+    series->abandoned_count = timed->abandoned_count;
+    return send_event(timed->table, (struct event){.type = EVENT_SERIES, .series = *series});
 }
 
-static int send_snapshot(struct series_table *table, struct timed_name *timed)
+static int send_snapshot(struct timed_name *timed)
 {
+    bool is_new = timed->histogram.count != timed->snapshot_count || !timed->series.threshold_ns;
+    int error = is_new || timed->abandoned_count ? update_series(timed) : 0;
     struct latency_snapshot snapshot = {&timed->histogram, clock_now_ns(), timed->series.id};
 
-    if (timed->histogram.count == timed->snapshot_count && timed->series.threshold_ns)
-        return 0;
     timed->snapshot_count = timed->histogram.count;
-    int error = update_series(table, timed);
-    snapshot.series = timed->series.id;
-    return error ?: send_event(table, (struct event){.type = EVENT_LATENCY, .latency = snapshot});
+    return error || !is_new ? error
+                            : send_event(timed->table, (struct event){.type = EVENT_LATENCY,
+                                                                      .latency = snapshot});
 }
 
-static int send_iteration(struct series_table *table, const struct timed_name *timed,
-                          struct iteration iteration)
+static int send_iteration(struct timed_name *timed, struct iteration iteration)
 {
-    if (iteration.end_ns - iteration.start_ns > timed->series.threshold_ns)
+    struct series_table *table = timed->table;
+
+    if (duration_of(&iteration) > timed->offer_above_ns)
         iteration.flags |= ITERATION_SLOW;
     iteration.middle_ns = iteration.start_ns;
     iteration.series = timed->series.id;
@@ -192,70 +301,111 @@ static int send_iteration(struct series_table *table, const struct timed_name *t
         /* Its spans are unknown or gone: it teaches nothing, and its verdict is incomplete. */
         struct loss unknown = {iteration.start_ns, iteration.end_ns, 0, LOSS_ITERATION_RECORDS};
 
-        iteration.flags &= ITERATION_SLOW;
-        int error = iteration.flags
-                        ? send_event(table, (struct event){.type = EVENT_LOSS, .loss = unknown})
-                        : 0;
+        iteration.flags &= ~ITERATION_REFERENCE;
+        int error =
+            iteration.flags ? feed_loss(&table->options.feed, PARTICIPANT_LOCAL, unknown) : 0;
         if (error)
             return error;
     }
     if (!iteration.flags)
         return 0;
+    timed->sent_count++;
     return send_event(table, (struct event){.type = EVENT_ITERATION, .iteration = iteration});
 }
 
-static int flush_name(struct series_table *table, struct timed_name *timed, bool is_last)
+static int send_open(struct timed_name *timed, struct iteration open, bool is_last,
+                     struct tid_list *tids)
+{
+    struct series_table *table = timed->table;
+
+    if (!is_last) {
+        if (!hangs(timed, &open, timed->series.threshold_ns))
+            return 0;
+        uint64_t *noted_ns = map_insert(
+            &table->raised, &(struct raised_key){open.start_ns, timed->series.id, open.tid});
+        if (!noted_ns)
+            return -ENOMEM;
+        bool was_raised = *noted_ns;
+        *noted_ns = table->flushed_ns;
+        if (was_raised)
+            return 0;
+    }
+    open.flags = ITERATION_OPEN;
+    if (tids && open.tid && vector_push(tids, open.tid))
+        return -ENOMEM;
+    return send_iteration(timed, open);
+}
+
+static int flush_name(struct timed_name *timed, bool is_last, struct tid_list *open_tids)
 {
     bool is_open = timed->series.threshold_ns;
     int error = 0;
 
-    if (!timed->histogram.count && !timed->offered.count)
+    if (!timed->histogram.count && !timed->offered.count && !timed->under_way.count &&
+        !timed->abandoned_count)
         return 0;
-    if (!is_open && !is_last && !has_settled(table, timed)) {
+    if (!is_open && !is_last && !has_settled(timed)) {
         vector_for_each (held, &timed->offered)
-            series_table_note_open(table, held->start_ns);
+            series_table_note_open(timed->table, held->start_ns);
+        choose_what_to_offer(timed);
+        timed->under_way.count = 0;
         return 0;
     }
-    if (!is_open || is_last || table->snapshots_due)
-        error = send_snapshot(table, timed);
-    for (size_t i = 0; i < timed->offered.count && !error; i++)
-        error = send_iteration(table, timed, timed->offered.items[i]);
+    if (!is_open || is_last || timed->table->snapshots_due ||
+        timed->series.flags & SERIES_INTERRUPTIONS)
+        error = send_snapshot(timed);
+    choose_what_to_offer(timed);
+    vector_for_each (iteration, &timed->offered)
+        error = error ?: send_iteration(timed, *iteration);
+    vector_for_each (open, &timed->under_way)
+        error = error ?: send_open(timed, *open, is_last, open_tids);
     vector_free(&timed->offered);
+    timed->under_way.count = 0;
     return error;
 }
 
-static int flush(struct series_table *table, bool is_last)
+int series_table_flush(struct series_table *table, bool is_last, struct tid_list *open_tids)
 {
-    uint64_t now = clock_now_ns();
-    struct loss loss = {table->round_ns, now, table->lost, LOSS_ITERATION_RECORDS};
-    int error =
-        loss.count ? send_event(table, (struct event){.type = EVENT_LOSS, .loss = loss}) : 0;
+    int error = 0;
 
+    table->flushed_ns = table->flushed_ns > table->round_ns ? table->flushed_ns : clock_now_ns();
+    /* The outliers that did come have all their spans, so these losses cover no time. */
+    for (int reason = 0; reason < LOSS_REASON_COUNT && !error; reason++)
+        if (table->lost.counts[reason])
+            error = feed_loss(&table->options.feed, PARTICIPANT_LOCAL,
+                              (struct loss){0, 0, table->lost.counts[reason], (uint8_t)reason});
+    table->lost = (struct losses){0};
     for (size_t i = 0; i < table->names.count && !error; i++)
-        error = flush_name(table, table->names.items[i], is_last);
-    table->keep_from_ns = SATURATING_SUB(table->oldest_open_ns, OPEN_MARGIN_NS);
-    table->round_ns = table->oldest_open_ns = now;
-    table->lost = 0;
-    table->snapshots_due = now - table->snapshot_ns >= SNAPSHOT_PERIOD_NS;
-    if (table->snapshots_due)
-        table->snapshot_ns = now;
+        error = flush_name(table->names.items[i], is_last, open_tids);
     return error;
 }
 
-int series_table_flush(struct series_table *table)
+static void forget_raised(struct series_table *table)
 {
-    return flush(table, false);
-}
+    const void *key = NULL;
+    size_t cursor = 0;
 
-int series_table_finish(struct series_table *table)
-{
-    return flush(table, true);
+    for (const uint64_t *noted_ns; (noted_ns = map_next(&table->raised, &cursor, &key));) {
+        if (table->round_ns - *noted_ns < RAISED_MEMORY_NS)
+            continue;
+        struct raised_key stale = *(const struct raised_key *)key;
+
+        /* A removal may move others past the cursor; they go in a later call. */
+        map_remove(&table->raised, &stale);
+    }
 }
 
 int series_table_sync(struct series_table *table)
 {
-    table->promised_ns = MAX(table->promised_ns, table->keep_from_ns);
-    struct sync sync = {.keep_from_ns = table->promised_ns, .next_index = INT64_MIN};
+    table->promised_ns =
+        MAX(table->promised_ns, SATURATING_SUB(table->oldest_open_ns, OPEN_MARGIN_NS));
+    table->round_ns = table->oldest_open_ns = MAX(table->round_ns, table->flushed_ns);
+    table->snapshots_due = table->round_ns - table->snapshot_ns >= SNAPSHOT_PERIOD_NS;
+    if (table->snapshots_due) {
+        table->snapshot_ns = table->round_ns;
+        forget_raised(table);
+    }
+    const struct sync sync = {.keep_from_ns = table->promised_ns, .next_index = INT64_MIN};
 
     return send_event(table, (struct event){.type = EVENT_SYNC, .sync = sync});
 }

@@ -1,13 +1,9 @@
 /*
- * Turns timed stretches of a program, from marks or uprobes, into a SHAPE_MARKED series per name.
- * It takes each threshold from the data, and holds a name's first iterations until it has one.
+ * Turns timed stretches of a program into a SHAPE_MARKED series per name. It takes each threshold
+ * from the data, and holds a name's first iterations until it has one.
  *
- * One round of a collector:
- *     marks_read(marks);  timed_functions_read(functions);
- *     series_table_flush(table);
- *     tracer_drain(tracer, feed);
- *     series_table_sync(table);
- * The last round reads with marks_finish, and flushes with series_table_finish.
+ * In a round the sources offer iterations, a flush sends them, and a sync follows the kernel's
+ * spans.
  */
 #pragma once
 
@@ -20,40 +16,54 @@
 struct series_table_options {
     struct feed feed;
     uint64_t threshold_ns; /* 0: from the data */
-    size_t max_series;     /* later names share the last one; 0: 4096. Each takes 40 KiB. */
+    /* Without a threshold, every iteration longer than this is sent, in case the median falls. */
+    uint64_t always_sent_ns;
+    uint64_t raise_after_ns; /* an overdue iteration this old is sent as open; 0: only at the end */
+    uint64_t start_ns;       /* the kernel's earlier spans are not in this stream */
+    size_t max_series;       /* later names share the last one; 0: 4096. Each takes 40 KiB. */
 };
+
+NAMED_VECTOR(tid_list, uint32_t);
 
 struct series_table;
 
 struct series_table *series_table_new(const struct series_table_options *options);
 void series_table_free(struct series_table *table);
 
-/* Sends the series that are new or have changed, their iterations, losses and snapshots. */
-int series_table_flush(struct series_table *table);
-/* As series_table_flush, and holds nothing back. */
-int series_table_finish(struct series_table *table);
+/*
+ * Sends the series that are new or have changed, their iterations, losses and snapshots. The last
+ * holds nothing back. `open_tids`, if given, gets the thread of each iteration that went as open.
+ */
+int series_table_flush(struct series_table *table, bool is_last, struct tid_list *open_tids);
+/* Ends a round. */
 int series_table_sync(struct series_table *table);
-/* How many names have finished an iteration. */
+/* How many names have had an iteration. */
 size_t series_table_count(const struct series_table *table);
 
 /* The rest is for the sources. A timed_name is one name's state, and lasts as long as the table. */
 struct timed_name;
 
-/* NULL when out of memory. */
+/* These two give NULL when out of memory. */
 struct timed_name *series_table_find(struct series_table *table, const char *name, size_t length);
-/* 0 until there is one. */
+/* A series apart from all others, with this threshold and these flags from the start. */
+struct timed_name *series_table_add_fixed(struct series_table *table, const struct series *series);
+
+/* Longer iterations are to be offered. 0 until that is known. */
 uint64_t timed_name_threshold_ns(const struct timed_name *timed);
-/* The source adds every iteration to this. */
+/* The source adds every iteration that has ended to this. */
 struct histogram *timed_name_histogram(struct timed_name *timed);
 /* Whether the next flush will read the histogram; a source may put off filling it until then. */
 bool series_table_wants_histogram(const struct series_table *table, const struct timed_name *timed);
 
-/* An iteration that is a reference or may be slow; one whose thread is unknown has tid 0. */
+/* An iteration that is a reference, abandoned or may be slow; tid 0 if its thread is unknown. */
 int timed_name_offer(struct timed_name *timed, const struct iteration *iteration);
-/* An iteration is under way, so the kernel's spans from then on are still needed. */
+/* An iteration that was still under way at its end_ns. Note each in every round. */
+int timed_name_note_open(struct timed_name *timed, const struct iteration *iteration);
+/* Iterations that were left without their end, and of which nothing else is known. */
+void timed_name_count_abandoned(struct timed_name *timed, uint64_t count);
+/* The kernel's spans from this instant on are still needed. */
 void series_table_note_open(struct series_table *table, uint64_t start_ns);
-/* Iterations that may have been slow were lost in this round. */
-void series_table_note_lost(struct series_table *table, uint64_t count);
+void series_table_note_lost(struct series_table *table, enum loss_reason reason, uint64_t count);
 /* The options that it was made with. */
 const struct series_table_options *series_table_options(const struct series_table *table);
 

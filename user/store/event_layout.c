@@ -69,6 +69,7 @@ static const struct field series_fields[] = {
     FIELD(series, gap_floor_ns, PLAIN),
     FIELD(series, flags, PLAIN),
     FIELD(series, shape, PLAIN),
+    FIELD(series, abandoned_count, PLAIN),
 };
 
 static const struct field latency_fields[] = {
@@ -96,6 +97,12 @@ static const struct field participant_fields[] = {
     FIELD(participant, host, PLAIN),
     FIELD(participant, clock, PLAIN),
     FIELD(participant, role, PLAIN),
+};
+
+static const struct field pause_fields[] = {
+    FIELD(pause, start_ns, DELTA),
+    FIELD(pause, end_ns, OFFSET),
+    FIELD(pause, series, PLAIN),
 };
 
 #define TEXT_AT(column) FIELD(row, texts[column], TEXT)
@@ -128,6 +135,7 @@ const struct event_layout event_layouts[EVENT_TYPE_COUNT] = {
     [EVENT_CLOCK_OFFSET] = LAYOUT(clock_offset_fields, struct clock_offset, false),
     [EVENT_ROW] = LAYOUT(row_fields, struct row, false),
     [EVENT_PARTICIPANT] = LAYOUT(participant_fields, struct participant, false),
+    [EVENT_PAUSE] = LAYOUT(pause_fields, struct pause, false),
 };
 
-_Static_assert(EVENT_PARTICIPANT + 1 == EVENT_TYPE_COUNT, "give the new event type a layout");
+_Static_assert(EVENT_PAUSE + 1 == EVENT_TYPE_COUNT, "give the new event type a layout");

@@ -10,6 +10,7 @@
 #include "commands/count/screen.h"
 #include "commands/count/verify.h"
 #include "host/stop_signal.h"
+#include "measure/stopping.h"
 #include "output/count_formats.h"
 
 /* How often it looks, without a syscall, whether the tables need room. */
@@ -75,14 +76,12 @@ static int end_interval(struct counting *counting, uint64_t now_ns)
 }
 
 /* Returns whether the measurement is over. */
-static bool wait_for_end(struct counting *counting, uint64_t timeout_ns)
+static bool wait_for_end(struct counting *counting, const struct stopping *stopping,
+                         uint64_t until_ns)
 {
-    if (counting->child)
-        return child_wait(counting->child, timeout_ns);
     if (counting->screen.is_open)
-        return count_screen_wait(&counting->screen, timeout_ns);
-    clock_sleep_ns(timeout_ns);
-    return false;
+        return count_screen_wait(&counting->screen, SATURATING_SUB(until_ns, clock_now_ns()));
+    return stopping_wait(stopping, until_ns);
 }
 
 static int follow(struct counting *counting)
@@ -90,14 +89,15 @@ static int follow(struct counting *counting)
     uint64_t start_ns = counting->result.whole.start_ns;
     uint64_t period_ns = counting->interval_ns;
     uint64_t duration_ns = counting->options->duration_ns;
-    uint64_t end_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX;
+    const struct stopping stopping = {counting->child,
+                                      duration_ns ? start_ns + duration_ns : UINT64_MAX};
     uint64_t due_ns = period_ns ? start_ns + period_ns : UINT64_MAX;
     int error = 0;
 
     while (!error && !stop_signal_received()) {
         uint64_t now_ns = clock_now_ns();
 
-        if (now_ns >= end_ns)
+        if (now_ns >= stopping.end_ns)
             break;
         if (now_ns >= due_ns || counter_is_crowded(counting->counter))
             error = counter_collect(counting->counter, add_gain, counting);
@@ -105,9 +105,8 @@ static int follow(struct counting *counting)
             error = end_interval(counting, now_ns);
             due_ns += ((now_ns - due_ns) / period_ns + 1) * period_ns;
         }
-        uint64_t wake_ns = MIN(MIN(due_ns, end_ns), now_ns + LOOK_PERIOD_NS);
-        now_ns = clock_now_ns();
-        if (wait_for_end(counting, SATURATING_SUB(wake_ns, now_ns)))
+        if (wait_for_end(counting, &stopping,
+                         MIN(MIN(due_ns, stopping.end_ns), now_ns + LOOK_PERIOD_NS)))
             break;
     }
     return error;
@@ -223,8 +222,7 @@ int counting_run(const struct counting_options *options, int *status)
     if (!error && counting_has_target(options))
         error = measure(&counting);
     counter_close(counting.counter);
-    if (counting.child)
-        child_stop(counting.child);
+    error = stopping_end_command(counting.child, error ? NULL : counting.feed) ?: error;
     if (!error)
         error = report(&counting);
     *status = counting.child ? child_exit_status(counting.child) : 0;

@@ -11,6 +11,7 @@
 #include "host/process_ids.h"
 #include "host/stop_signal.h"
 #include "host/topology.h"
+#include "measure/stopping.h"
 #include "sources/sampler/core_counters.h"
 
 /* Short, since the files of a brief process must be opened before they can be deleted. */
@@ -162,20 +163,6 @@ static void enable(struct profiling *profiling, bool on)
     core_counters_enable(&profiling->counters, on);
 }
 
-/* Whether it is time to stop. */
-static bool wait_for_end(struct profiling *profiling)
-{
-    uint64_t duration_ns = profiling->options->duration_ns ?: UINT64_MAX;
-    uint64_t left_ns = SATURATING_SUB(duration_ns, clock_now_ns() - profiling->start_ns);
-
-    if (!left_ns || stop_signal_received())
-        return true;
-    if (profiling->child)
-        return child_wait(profiling->child, MIN(left_ns, DRAIN_PERIOD_NS));
-    clock_sleep_ns(MIN(left_ns, DRAIN_PERIOD_NS));
-    return false;
-}
-
 static int measure(struct profiling *profiling)
 {
     const struct profiling_options *options = profiling->options;
@@ -186,7 +173,8 @@ static int measure(struct profiling *profiling)
     if (!options->child.argv)
         log_info("sampling %s on %s; Ctrl-C ends it", profiling->events[0].name, profiling->target);
     int error = profiling->child ? child_release(profiling->child) : 0;
-    while (!error && !wait_for_end(profiling)) {
+    const struct stopping stopping = stopping_after(profiling->child, options->duration_ns);
+    while (!error && !stopping_wait(&stopping, clock_now_ns() + DRAIN_PERIOD_NS)) {
         error = drain(profiling);
         sampler_vary(profiling->sampler);
     }
@@ -241,10 +229,9 @@ int profiling_run(const struct profiling_options *options, const struct feed *fe
     stop_signal_install();
     describe_target(&profiling);
     int error = prepare(&profiling) ?: measure(&profiling);
-    if (profiling.child) {
-        child_stop(profiling.child);
+    error = stopping_end_command(profiling.child, error ? NULL : feed) ?: error;
+    if (profiling.child)
         *exit_status = child_exit_status(profiling.child);
-    }
     error = error ?: send_result(&profiling, feed);
     core_counters_close(&profiling.counters);
     sampler_close(profiling.sampler);

@@ -100,7 +100,7 @@ static const struct argp argp = {
 /* A bad --cpu should fail now, and not at the first client. */
 static int check_cpu(const struct run_settings *settings)
 {
-    struct run_failure failure = {0};
+    struct failure failure = {0};
     struct placement placement;
 
     if (placement_open(&placement, -1, &failure) == 0)

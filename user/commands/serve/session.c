@@ -10,7 +10,7 @@
 #include "commands/serve/event_shipper.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
-#include "measure/collector.h"
+#include "measure/loop_ends.h"
 #include "peer/request_order.h"
 
 /* What a client without the token may ask for. */
@@ -30,9 +30,9 @@ struct session {
     enum message_type last_request; /* of those that the worker answers */
     struct placement placement;
     struct worker *worker;
-    struct collector *collector;
+    struct loop_ends loops;
     struct event_shipper shipper;
-    struct run_failure failure;
+    struct failure failure;
     bool client_failed; /* the connection is of no more use */
     bool trusted;
     uint64_t heard_ns;
@@ -44,14 +44,14 @@ static int fail_connection(struct session *session, int error)
         return 0;
     session->client_failed = true;
     if (error == -EPROTO)
-        return run_fail(&session->failure, error, "dropped for a malformed or untimely message");
+        return failure_set(&session->failure, error, "dropped for a malformed or untimely message");
     if (error == -EILSEQ)
-        return run_fail(&session->failure, error, "dropped: a message was changed on its way");
+        return failure_set(&session->failure, error, "dropped: a message was changed on its way");
     if (error == -ETIMEDOUT)
-        return run_fail(&session->failure, error, "dropped: the client has fallen silent");
+        return failure_set(&session->failure, error, "dropped: the client has fallen silent");
     if (error == -ECONNRESET)
-        return run_fail(&session->failure, error, "the client left before the end");
-    return run_fail(&session->failure, error, "dropped: %s", strerror(-error));
+        return failure_set(&session->failure, error, "the client left before the end");
+    return failure_set(&session->failure, error, "dropped: %s", strerror(-error));
 }
 
 static void send_message(struct session *session, const struct message *message)
@@ -88,20 +88,20 @@ static int adopt_settings(struct session *session, const struct open_request *op
     int asked_cpu = (int)open->cpu_plus_one - 1;
 
     if (settings->engine && settings->engine != engine)
-        return run_fail(&session->failure, -EINVAL, "this server takes only --transport %s",
-                        settings->engine->name);
+        return failure_set(&session->failure, -EINVAL, "this server takes only --transport %s",
+                           settings->engine->name);
     if (engine->flags & ENGINE_ONE_HOST && !tcp_peer_is_local(session->channel.fd))
-        return run_fail(&session->failure, -EINVAL,
-                        "--transport %s needs both ends on one host; between two, use verbs",
-                        engine->name);
+        return failure_set(&session->failure, -EINVAL,
+                           "--transport %s needs both ends on one host; between two, use verbs",
+                           engine->name);
     if (!session->trusted && open->last_bytes > STRANGER_MESSAGE_LIMIT)
-        return run_fail(&session->failure, -EPERM,
-                        "messages above %s need the token that 'whylat serve' printed",
-                        format_bytes(STRANGER_MESSAGE_LIMIT).text);
+        return failure_set(&session->failure, -EPERM,
+                           "messages above %s need the token that 'whylat serve' printed",
+                           format_bytes(STRANGER_MESSAGE_LIMIT).text);
     if (settings->cpu != RUN_ANY_CPU && asked_cpu != RUN_ANY_CPU && asked_cpu != settings->cpu)
-        return run_fail(&session->failure, -EINVAL,
-                        "this server was started with --cpu %d; leave out --peer-cpu",
-                        settings->cpu);
+        return failure_set(&session->failure, -EINVAL,
+                           "this server was started with --cpu %d; leave out --peer-cpu",
+                           settings->cpu);
     settings->engine = engine;
     settings->operation = open->operation;
     settings->first_bytes = open->first_bytes;
@@ -117,7 +117,7 @@ static int start_worker(struct session *session, const struct open_request *open
     struct worker_options options = {.engine.settings = &session->settings,
                                      .engine.role = ROLE_RESPONDER,
                                      .engine.initiator = &open->address};
-    struct run_failure *failure = &session->failure;
+    struct failure *failure = &session->failure;
 
     if (adopt_settings(session, open))
         return failure->error;
@@ -136,7 +136,8 @@ static int start_worker(struct session *session, const struct open_request *open
     log_info("%s: %s%s%s on cpu %d, %s", session->client.text, engine->name,
              has_operations ? " " : "", has_operations ? operation_names[open->operation] : "",
              options.cpu, session->trusted ? "with the token" : "without the token: latency alone");
-    return run_check(failure, worker_start(&options, &session->worker), "start the loop's process");
+    return failure_check(failure, worker_start(&options, &session->worker),
+                         "start the loop's process");
 }
 
 static const char *why_no_events(const struct session *session, const struct trace_request *trace)
@@ -154,7 +155,7 @@ static const char *why_no_events(const struct session *session, const struct tra
 static int start_collector(struct session *session, const struct trace_request *trace)
 {
     struct reply reply = {0};
-    struct collector_options options = {
+    struct loop_ends_options options = {
         .feed = &session->shipper.feed,
         .workers[ROLE_RESPONDER] = session->worker,
         .placement = &session->placement,
@@ -166,33 +167,39 @@ static int start_collector(struct session *session, const struct trace_request *
     options.trace = !reply.text[0];
     options.tracer.sources &= (unsigned)trace->sources;
     options.tracer.stacks |= trace->stacks;
-    int error = run_check(
+    int error = failure_check(
         &session->failure,
         event_shipper_open(&session->shipper, &session->channel, session->settings.timeout_ns),
         "collect events");
 
     session->shipper.discards = !options.trace;
     if (!error)
-        error = collector_open(&options, &session->collector, &session->failure);
+        error = loop_ends_open(&session->loops, &options, &session->failure);
     if (error)
         return error;
-    reply.value = options.trace && collector_watches(session->collector, ROLE_RESPONDER);
+    reply.value =
+        (options.trace && session->loops.end[ROLE_RESPONDER].is_watched ? TRACE_RECORDS_FOLLOW
+                                                                        : 0) |
+        (session->loops.shares_cpu ? TRACE_SHARES_CPU : 0);
     answer(session, &reply);
     return 0;
 }
 
 static int prepare_run(struct session *session, struct run_request *run)
 {
-    run->plan.watches_cpu = collector_watches(session->collector, ROLE_RESPONDER);
-    return run->warm_up ? 0 : collector_begin_series(session->collector, (uint32_t)run->series);
+    run->plan.watches_cpu = session->loops.end[ROLE_RESPONDER].is_watched;
+    session->loops.in_batch = run->plan.is_batch;
+    return run->warm_up || run->plan.first_index
+               ? 0
+               : loop_ends_begin_series(&session->loops, (uint32_t)run->series);
 }
 
 static void answer_ping(struct session *session, const struct ping *ping)
 {
     send_message(session,
                  &(struct message){MESSAGE_PONG, .ping = {ping->client_ns, clock_now_ns()}});
-    if (session->collector && session->order.stage == STAGE_IN_SERIES &&
-        !fail_connection(session, collector_drain(session->collector)))
+    if (session->loops.measurement && session->order.stage == STAGE_IN_SERIES &&
+        !fail_connection(session, measurement_round(session->loops.measurement)))
         fail_connection(session, event_shipper_flush(&session->shipper));
 }
 
@@ -209,7 +216,7 @@ static void handle(struct session *session, struct message *request)
             answer_with_failure(session);
         return;
     case MESSAGE_FINISH:
-        if (!fail_connection(session, collector_finish(session->collector)))
+        if (!fail_connection(session, loop_ends_finish(&session->loops)))
             answer(session, &(struct reply){0});
         return;
     case MESSAGE_OPEN:
@@ -217,6 +224,10 @@ static void handle(struct session *session, struct message *request)
         break;
     case MESSAGE_RUN:
         error = fail_connection(session, prepare_run(session, &request->run));
+        break;
+    case MESSAGE_END:
+        session->loops.in_batch = false;
+        error = fail_connection(session, loop_ends_end_series(&session->loops));
         break;
     default:
         break;
@@ -253,9 +264,11 @@ static void take_reply(struct session *session)
     bool loop_is_over = session->last_request == MESSAGE_RUN && session->order.replies_owed == 1;
 
     if (reply.error)
-        run_fail(&session->failure, -(int)reply.error, "%s", reply.text);
-    if (loop_is_over)
-        fail_connection(session, collector_end_series(session->collector));
+        failure_set(&session->failure, -(int)reply.error, "%s", reply.text);
+    if (loop_is_over && session->loops.in_batch && !reply.error)
+        fail_connection(session, measurement_round(session->loops.measurement));
+    else if (loop_is_over)
+        fail_connection(session, loop_ends_end_series(&session->loops));
     answer(session, &reply);
     /* After a failed loop the client still collects the last events. */
     if (reply.error && (!loop_is_over || reply.error == ECHILD))
@@ -289,7 +302,7 @@ uint64_t session_prepare_poll(const struct session *session, struct pollfd fds[S
     fds[0] = (struct pollfd){.fd = session->channel.fd, .events = POLLIN};
     fds[1] = (struct pollfd){.fd = session->worker ? session->worker->fd : -1, .events = POLLIN};
     return MIN(deadline_of(session),
-               session->collector ? collector_due_ns(session->collector) : UINT64_MAX);
+               session->loops.measurement ? loop_ends_due_ns(&session->loops) : UINT64_MAX);
 }
 
 bool session_work(struct session *session, const struct pollfd fds[SESSION_POLL_FDS])
@@ -302,8 +315,8 @@ bool session_work(struct session *session, const struct pollfd fds[SESSION_POLL_
         drop_silent_client(session);
     if (session->client_failed || session->order.stage == STAGE_FINISHED)
         return false;
-    if (session->collector && clock_now_ns() >= collector_due_ns(session->collector))
-        fail_connection(session, collector_drain(session->collector));
+    if (session->loops.measurement && clock_now_ns() >= loop_ends_due_ns(&session->loops))
+        fail_connection(session, measurement_round(session->loops.measurement));
     return !session->client_failed;
 }
 
@@ -327,13 +340,12 @@ struct session *session_open(const struct serve_options *options, struct channel
 int session_close(struct session *session)
 {
     if (session->order.stage != STAGE_FINISHED)
-        run_fail(&session->failure, -EINTR, "the server was stopped before the end");
+        failure_set(&session->failure, -EINTR, "the server was stopped before the end");
     int error = session->failure.error;
 
     channel_close(&session->channel);
     worker_free(session->worker);
-    placement_restore(&session->placement);
-    collector_close(session->collector);
+    loop_ends_close(&session->loops);
     event_shipper_close(&session->shipper);
     log_info("%s: %s", session->client.text, error ? session->failure.text : "done");
     free(session);

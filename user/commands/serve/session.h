@@ -3,8 +3,8 @@
 
 #include <poll.h>
 
+#include "base/failure.h"
 #include "commands/serve/serve.h"
-#include "measure/run_failure.h"
 #include "peer/channel.h"
 
 #define SESSION_POLL_FDS 2

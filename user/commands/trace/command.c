@@ -84,7 +84,7 @@ int command_trace(int argc, char **argv)
 {
     struct arguments arguments = {.outputs.command = "trace"};
     struct outputs *outputs = NULL;
-    struct child *child = NULL;
+    int status = 0;
 
     if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments))
         return EXIT_USAGE;
@@ -92,12 +92,8 @@ int command_trace(int argc, char **argv)
     stop_signal_install();
     if (outputs_open(&arguments.outputs, &outputs))
         return EXIT_FAILED;
-    int outcome = trace_measure(&arguments.trace, outputs_feed(outputs), &child);
-    if (child)
-        child_stop(child);
+    int outcome = trace_measure(&arguments.trace, outputs_feed(outputs), &status);
     outcome = outcome ?: outputs_finish(outputs);
-    int status = child ? child_exit_status(child) : 0;
     outputs_free(outputs);
-    child_free(child);
     return status ?: output_exit_status(outcome);
 }

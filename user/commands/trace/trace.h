@@ -1,9 +1,7 @@
 /* `whylat trace`: follows a program's marks or functions, and the kernel's spans around them. */
 #pragma once
 
-#include "measure/loop_sampling.h"
-#include "sources/probes/timed_functions.h"
-#include "sources/spans/tracer.h"
+#include "measure/measurement.h"
 
 struct trace_options {
     struct child_options process;
@@ -15,8 +13,8 @@ struct trace_options {
 };
 
 /*
- * Measures until the process ends, the time is up or a stop signal comes, and leaves the process
- * to the caller, in `child`, even on failure. Logs its failures; to have measured nothing is one.
+ * Measures until the process ends, the time is up or a stop signal comes. Logs its failures; to
+ * have measured nothing is one. `command_status` is the exit status of a command, or 0.
  */
 int trace_measure(const struct trace_options *options, const struct feed *feed,
-                  struct child **child);
+                  int *command_status);

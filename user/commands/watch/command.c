@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "commands/watch/probe_options.h"
 #include "flags/commands.h"
+#include "flags/function_options.h"
 #include "flags/options.h"
 #include "flags/tracer_options.h"
 #include "host/small_file.h"
@@ -19,6 +20,7 @@ enum {
     KEY_CGROUP,
     KEY_MARKS,
     KEY_PROBE,
+    KEY_USER,
     KEY_THRESHOLD,
     KEY_SYSCALLS,
     KEY_JSON,
@@ -38,11 +40,13 @@ enum {
 };
 
 static const struct argp_option flags[] = {
-    {.doc = "What to watch (default: the isolated and nohz_full CPUs, or else all):", .group = 1},
+    {.doc = "What to watch, one or several (default: the isolated and nohz_full CPUs, or all):",
+     .group = 1},
     {"cpu", KEY_CPU, "LIST", 0, "Every user thread on these CPUs", 1},
     {"pid", 'p', "PID", 0, "A process and those that it starts; can be repeated", 1},
     {"cgroup", KEY_CGROUP, "PATH", 0, "A version 2 cgroup, also when it is made anew", 1},
-    {"marks", KEY_MARKS, NULL, 0, "The spans that programs mark; with -p, of those only", 1},
+    {"marks", KEY_MARKS, NULL, 0, "The spans that the processes mark; without any, all do", 1},
+    {"user", KEY_USER, "USER", 0, "Run the command as USER (default: whoever called sudo)", 1},
     {"probe", KEY_PROBE, "HOST", 0,
      "100 round trips a second to 'whylat serve'; the flags of run go after a double dash", 1},
     {"threshold", KEY_THRESHOLD, "TIME", 0,
@@ -74,8 +78,7 @@ static const struct argp_option flags[] = {
 struct watch_flags {
     struct watch_options watch;
     const char *probe_host;
-    int probe_start; /* in argv; 0 without flags for it */
-    bool marks;
+    int rest; /* in argv: the command, or the flags of the probe; 0 for none */
     bool syscalls;
     bool tunes_flight;
     char *command[MAX_COMMAND_WORDS + 1];
@@ -174,37 +177,35 @@ static void settle_cpus(struct argp_state *state, struct cpu_mask *cpus)
         *cpus = present;
 }
 
-static void settle_target(struct argp_state *state, struct watch_flags *input)
+static void settle_targets(struct argp_state *state, struct watch_flags *input)
 {
     struct watch_options *options = &input->watch;
-    const bool given[] = {[WATCH_CPUS] = cpu_mask_count(&options->cpus),
-                          [WATCH_PROCESSES] = options->pid_count && !input->marks,
-                          [WATCH_CGROUP] = options->cgroup,
-                          [WATCH_MARKS] = input->marks,
-                          [WATCH_PROBE] = input->probe_host};
-    int targets = 0;
+    struct target_options *targets = &options->targets;
 
-    for (size_t target = 0; target < ARRAY_SIZE(given); target++) {
-        targets += given[target];
-        options->target = given[target] ? target : options->target;
-    }
-    if (targets > 1)
-        option_error(state, "one watch takes one of --cpu, -p, --cgroup, --marks and --probe; "
-                            "start another for each");
-    if (options->target == WATCH_CPUS)
-        settle_cpus(state, &options->cpus);
-    if (options->target < WATCH_MARKS && !options->threshold_ns)
-        options->threshold_ns = WATCH_DEFAULT_THRESHOLD_NS;
+    if (input->rest && !input->probe_host)
+        targets->command.argv = state->argv + input->rest;
+    bool has_processes = targets->pid_count || targets->command.argv;
+    bool has_more = has_processes || targets->cgroup || options->marks || options->functions.count;
+
+    options->has_probe = input->probe_host;
+    if (options->has_probe && (has_more || cpu_mask_count(&targets->cpus)))
+        option_error(state,
+                     "--probe runs a loop of its own; start another watch for the other targets");
+    if (options->functions.count && !has_processes)
+        option_error(state, "--function and --usdt need -p PID, or a command after --");
+    if (targets->command.user && !targets->command.argv)
+        option_error(state, "--user applies only to a command that whylat starts");
+    if (!options->has_probe && (!has_more || cpu_mask_count(&targets->cpus)))
+        settle_cpus(state, &targets->cpus);
+    targets->command.stdout_to_stderr =
+        output_path_is_stdout(options->json_path) || output_path_is_stdout(options->record_path);
 }
 
 static void finish_options(struct argp_state *state, struct watch_flags *input)
 {
     struct watch_options *options = &input->watch;
 
-    settle_target(state, input);
-    if (input->probe_start && !input->probe_host)
-        option_error(state, "watch runs no command, and '%s' is no flag; start it and give -p PID",
-                     state->argv[input->probe_start]);
+    settle_targets(state, input);
     if (input->tunes_flight && !options->flight.folder)
         option_error(state, "--exec and the flight recorder's flags need --flight-dir DIR");
     if (input->argument_count && !input->command[0])
@@ -219,18 +220,23 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     struct watch_flags *input = state->input;
     struct watch_options *options = &input->watch;
 
-    if (key == ARGP_KEY_INIT)
+    if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &options->tracer;
-    else if (key == KEY_CPU)
-        option_cpus(state, "--cpu", text, &options->cpus);
-    else if (key == 'p' && options->pid_count < WATCH_MAX_PIDS)
-        options->pids[options->pid_count++] = option_pid(state, "-p", text);
+        state->child_inputs[1] = &options->functions;
+        return 0;
+    }
+    if (key == KEY_CPU)
+        option_cpus(state, "--cpu", text, &options->targets.cpus);
+    else if (key == 'p' && options->targets.pid_count < TARGETS_MAX_PIDS)
+        options->targets.pids[options->targets.pid_count++] = option_pid(state, "-p", text);
     else if (key == 'p')
-        option_error(state, "-p takes at most %d processes; use --cgroup", WATCH_MAX_PIDS);
+        option_error(state, "-p takes at most %d processes; use --cgroup", TARGETS_MAX_PIDS);
     else if (key == KEY_CGROUP)
-        options->cgroup = text;
+        options->targets.cgroup = text;
+    else if (key == KEY_USER)
+        options->targets.command.user = text;
     else if (key == KEY_MARKS)
-        input->marks = true;
+        options->marks = true;
     else if (key == KEY_PROBE)
         input->probe_host = text;
     else if (key == KEY_THRESHOLD)
@@ -240,7 +246,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     else if (key == 'D')
         options->duration_ns = option_duration(state, "-D", text, NS_PER_SECOND);
     else if (key == ARGP_KEY_ARGS)
-        input->probe_start = state->next;
+        input->rest = state->next;
     else if (key == ARGP_KEY_END)
         finish_options(state, input);
     else
@@ -251,16 +257,18 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
 static const struct argp parser = {
     .options = flags,
     .parser = parse_flag,
-    .args_doc = "\n--probe HOST [-- FLAGS OF RUN]",
+    .args_doc = "\n-- COMMAND [ARGUMENT...]\n--probe HOST [-- FLAGS OF RUN]",
     .doc = "Watch for delays for as long as it takes, and say why each happened: a line for each "
            "incident, Prometheus metrics, and a recording of the seconds around it.\v"
            "Examples:\n"
            "  sudo whylat watch --cpu 3 --threshold 20us\n"
            "  sudo whylat watch -p 4411 --flight-dir /var/tmp/flight --flight-above 1ms\n"
            "  sudo whylat watch --cgroup system.slice/db.service --listen 127.0.0.1:9747\n"
-           "  sudo whylat watch --marks --syscalls --json -\n"
+           "  sudo whylat watch --marks --syscalls --json - -- ./gateway\n"
            "  sudo whylat watch --probe node2 -- --token TOKEN --op send",
-    .children = (const struct argp_child[]){{.argp = &tracer_options_argp}, {0}},
+    .children = (const struct argp_child[]){{.argp = &tracer_options_argp},
+                                            {.argp = &function_options_argp},
+                                            {0}},
 };
 
 int command_watch(int argc, char **argv)
@@ -274,12 +282,16 @@ int command_watch(int argc, char **argv)
                          .after_ns = NS_PER_SECOND,
                          .every_ns = 60 * NS_PER_SECOND},
     };
+    int command_status = 0;
 
+    inheritance_capture(&input.watch.targets.command.inheritance);
     argp_parse(&parser, argc, argv, 0, NULL, &input);
     if (input.probe_host) {
-        int skipped = (input.probe_start ?: argc) - 1;
+        int skipped = (input.rest ?: argc) - 1;
 
         watch_probe_parse(input.probe_host, argc - skipped, argv + skipped, &input.watch);
     }
-    return watch_run(&input.watch) ? EXIT_FAILED : EXIT_FINE;
+    int error = watch_run(&input.watch, &command_status);
+
+    return command_status ?: error ? EXIT_FAILED : EXIT_FINE;
 }

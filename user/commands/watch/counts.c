@@ -4,11 +4,24 @@
 
 #define COLLECTION_PERIOD_NS (2 * NS_PER_SECOND)
 
+/* The counter has one scope. Several kinds of target get the one that holds them all. */
+static enum counter_scope scope_of(const struct watch_options *options)
+{
+    const struct target_options *targets = &options->targets;
+    bool has_family =
+        targets->pid_count || targets->command.argv || (options->marks && !targets->cgroup);
+    bool has_cpus = cpu_mask_count(&targets->cpus);
+
+    if (has_family + has_cpus + !!targets->cgroup > 1)
+        return COUNTER_HOST;
+    return has_cpus ? COUNTER_CPUS : targets->cgroup ? COUNTER_CGROUP : COUNTER_FAMILY;
+}
+
 int watch_counts_open(struct watch_counts *counts, const struct watch_options *options,
                       struct metrics *metrics)
 {
-    struct counter_options counter = {.cgroup = options->cgroup,
-                                      .cpus = options->cpus,
+    struct counter_options counter = {.cgroup = options->targets.cgroup,
+                                      .cpus = options->targets.cpus,
                                       .syscalls = options->tracer.sources & SOURCE_SYSCALL,
                                       .timing = true,
                                       .histograms = true};
@@ -16,10 +29,7 @@ int watch_counts_open(struct watch_counts *counts, const struct watch_options *o
     *counts = (struct watch_counts){.metrics = metrics};
     if (!options->listens)
         return 0;
-    if (options->target == WATCH_CPUS)
-        counter.scope = COUNTER_CPUS;
-    else if (options->target == WATCH_CGROUP)
-        counter.scope = COUNTER_CGROUP;
+    counter.scope = scope_of(options);
     int error = counter_open(&counter, &counts->counter);
     if (!error)
         counter_set_counting(counts->counter, true);

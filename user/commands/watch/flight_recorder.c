@@ -29,6 +29,7 @@ struct save {
 };
 
 struct flight_recorder {
+    int error; /* the saving thread's */
     struct flight_options options;
     struct metrics *metrics;
     struct flight_folder folder;
@@ -75,15 +76,17 @@ static void join_thread(struct flight_recorder *recorder)
     recorder->has_thread = false;
 }
 
-void flight_recorder_close(struct flight_recorder *recorder)
+int flight_recorder_close(struct flight_recorder *recorder)
 {
     if (!recorder)
-        return;
+        return 0;
     recorder->hurry = true;
     join_thread(recorder);
     flight_clip_free(&recorder->waiting.clip);
     flight_buffer_free(recorder->buffer);
+    int error = recorder->error;
     free(recorder);
+    return error ? log_failure(error, "a flight recording was lost: %s", strerror(-error)) : 0;
 }
 
 int flight_recorder_add(struct flight_recorder *recorder, const struct event *event)
@@ -136,6 +139,7 @@ static void *run_save(void *context)
     flight_clip_free(&recorder->running.clip);
     metrics_add(recorder->metrics, error ? METRIC_FAILURES : METRIC_RECORDINGS, LABELS("recording"),
                 1);
+    recorder->error = error ?: recorder->error;
     if (!error)
         log_info("saved %s", path);
     if (recorder->options.command &&

@@ -23,7 +23,8 @@ struct flight_recorder;
 int flight_recorder_open(const struct flight_options *options, struct metrics *metrics,
                          struct flight_recorder **opened);
 /* Waits for a save that is under way. Accepts NULL. */
-void flight_recorder_close(struct flight_recorder *recorder);
+/* Fails, with a message, if a recording could not be saved. */
+int flight_recorder_close(struct flight_recorder *recorder);
 
 int flight_recorder_add(struct flight_recorder *recorder, const struct event *event);
 void flight_recorder_notice(struct flight_recorder *recorder, const char *series,

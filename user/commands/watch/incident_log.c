@@ -4,11 +4,20 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/format.h"
 #include "base/log.h"
 #include "host/small_file.h"
+
+static bool is_pipe(int fd)
+{
+    struct stat status;
+
+    return !fstat(fd, &status) && S_ISFIFO(status.st_mode);
+}
 
 int incident_log_open(struct incident_log *log, const char *json_path, uint64_t lines_per_second,
                       struct metrics *metrics)
@@ -25,6 +34,8 @@ int incident_log_open(struct incident_log *log, const char *json_path, uint64_t 
 
     if (log->json.stream)
         log->json_lines.fd = fileno(log->json.stream);
+    log->text_lines.is_pipe = is_pipe(log->text_lines.fd);
+    log->json_lines.is_pipe = is_pipe(log->json_lines.fd);
     return error;
 }
 
@@ -65,24 +76,45 @@ static void write_line(struct incident_log *log, struct line_target *target,
         incident_write_text(line, incident, log->totals.suppressed - log->suppressed_at_last_line);
     int error = fclose(line) ? -ENOMEM : write_unblocked(target, text, length);
     free(text);
+    if (error == -EPIPE && target->is_pipe)
+        return;
     /* Where stderr is the same stuck pipe, a warning would block. */
     bool can_warn = poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0;
     if (error && !target->is_failing && can_warn)
         log_warning("cannot write to %s (%s); incidents are left out until that works again",
                     as_json ? log->json.path : "standard output",
                     error == -EAGAIN ? "its reader is behind" : strerror(-error));
-    if (error)
+    if (error) {
         metrics_add(log->metrics, METRIC_FAILURES, LABELS("line"), 1);
+        incident_log_count_loss(log, LOSS_OUTPUT, 1);
+    }
+    if (error && error != -EAGAIN)
+        log->error = error;
     target->is_failing = error;
+}
+
+void incident_log_count(struct incident_log *log, const struct outlier *fresh, bool is_update)
+{
+    log->totals.incidents += !is_update;
+    log->totals.excess_ns += fresh->excess_ns;
+    log->totals.worst_ns = MAX(log->totals.worst_ns, fresh->duration_ns);
+}
+
+void incident_log_count_loss(struct incident_log *log, enum loss_reason reason, uint64_t count)
+{
+    losses_add(&log->totals.losses, reason, count);
+    metrics_add(log->metrics, METRIC_EVENTS_LOST, NO_LABELS, count);
+    metrics_add(log->metrics, METRIC_LOSSES,
+                LABELS(loss_reason_key(reason < LOSS_REASON_COUNT ? reason : LOSS_UNSPECIFIED)),
+                count);
+    if (reason == LOSS_SHED)
+        metrics_add(log->metrics, METRIC_SPANS_SHED, NO_LABELS, count);
 }
 
 void incident_log_add(struct incident_log *log, const char *series, const struct outlier *outlier)
 {
     char comm[32];
 
-    log->totals.incidents++;
-    log->totals.excess_ns += outlier->excess_ns;
-    log->totals.worst_ns = MAX(log->totals.worst_ns, outlier->duration_ns);
     if (!rate_limit_admits(&log->limit, clock_now_ns(), outlier->duration_ns)) {
         log->totals.suppressed++;
         metrics_add(log->metrics, METRIC_LINES_SUPPRESSED, NO_LABELS, 1);
@@ -98,12 +130,27 @@ void incident_log_add(struct incident_log *log, const char *series, const struct
 
 void incident_log_summarise(struct incident_log *log)
 {
-    write_line(log, &log->text_lines, NULL);
     write_line(log, &log->json_lines, NULL);
+    write_line(log, &log->text_lines, NULL);
     log->json.begun = true;
 }
 
-void incident_log_close(struct incident_log *log)
+static bool reader_has_gone(const struct line_target *target)
+{
+    return target->is_pipe && poll(&(struct pollfd){target->fd, 0, 0}, 1, 0) > 0;
+}
+
+bool incident_log_reader_has_gone(const struct incident_log *log)
+{
+    return reader_has_gone(&log->text_lines) || reader_has_gone(&log->json_lines);
+}
+
+int incident_log_close(struct incident_log *log)
 {
     output_file_close(&log->json);
+    if (!log->error)
+        return 0;
+    return log_failure(log->error, "%s lines of output were lost: %s",
+                       format_count(log->totals.losses.counts[LOSS_OUTPUT]).text,
+                       strerror(-log->error));
 }

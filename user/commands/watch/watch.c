@@ -6,32 +6,33 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "commands/watch/metrics_server.h"
-#include "commands/watch/watch_targets.h"
 #include "host/stop_signal.h"
 
 #define LARGE_BLOCK_BYTES (256 << 10)
 
-static int run_stream(const struct watch_options *options, struct watch_targets *targets,
-                      struct metrics *metrics)
+static int run_stream(struct watch_stream *stream, const struct watch_options *options,
+                      struct metrics *metrics, struct measurement *measurement,
+                      struct failure *failure)
 {
     struct metrics_server *server = NULL;
-    struct watch_stream stream;
-    int error = watch_stream_open(&stream, options, metrics);
+    int error = watch_stream_open(stream, options, metrics);
 
     if (!error && options->listens)
         error =
             metrics_server_start(options->listen_address, options->listen_port, metrics, &server);
     if (!error)
-        error =
-            options->target == WATCH_PROBE ? watch_probe(&stream) : watch_host(&stream, targets);
+        error = measurement ? watch_host(stream, measurement, failure) : watch_probe(stream);
     metrics_server_stop(server);
-    return watch_stream_close(&stream, error) ?: error;
+    return watch_stream_close(stream, error) ?: error;
 }
 
-int watch_run(const struct watch_options *options)
+int watch_run(const struct watch_options *options, int *command_status)
 {
     struct metrics *metrics = metrics_new(options->rows_per_metric);
-    struct watch_targets targets;
+    struct measurement *measurement = NULL;
+    struct watch_stream stream;
+    struct failure failure = {0};
+    const struct measurement_options host = watch_host_options(options, &stream.feed, &failure);
 
     if (!metrics)
         return log_failure(-ENOMEM, "out of memory");
@@ -43,9 +44,11 @@ int watch_run(const struct watch_options *options)
     metrics_set(metrics, METRIC_START_TIME, NO_LABELS, clock_read_ns(CLOCK_REALTIME));
     metrics_set(metrics, METRIC_TARGET_UP, NO_LABELS, 0);
     /* First, so that every thread starts away from the watched CPUs. */
-    int error = watch_targets_open(&targets, options);
-    error = error ?: run_stream(options, &targets, metrics);
-    watch_targets_close(&targets);
+    int error = options->has_probe ? 0 : measurement_open(&host, &measurement);
+
+    error = error ?: run_stream(&stream, options, metrics, measurement, &failure);
+    failure_log(&failure);
+    *command_status = measurement_close(measurement);
     metrics_free(metrics);
     return error;
 }

@@ -9,7 +9,7 @@
 
 struct probe {
     struct watch_stream *stream;
-    struct run_failure last_failure; /* so that a peer that stays away is logged once */
+    struct failure last_failure; /* so that a peer that stays away is logged once */
     uint64_t pause_ns;
 };
 
@@ -25,14 +25,14 @@ static void note_start(void *context, const char *where)
 {
     struct probe *probe = context;
 
-    probe->last_failure = (struct run_failure){0};
+    probe->last_failure = (struct failure){0};
     probe->pause_ns = 0;
     metrics_set(probe->stream->metrics, METRIC_TARGET_UP, NO_LABELS, 1);
     log_info("watching the round trip to %s: %s", probe->stream->options->probe.settings.host,
              where);
 }
 
-static void pause_after(struct probe *probe, const struct run_failure *failure)
+static void pause_after(struct probe *probe, const struct failure *failure)
 {
     struct watch_stream *stream = probe->stream;
 

@@ -37,6 +37,8 @@ int watch_stream_open(struct watch_stream *stream, const struct watch_options *o
     *stream = (struct watch_stream){.options = options, .metrics = metrics};
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = request_recording, .sa_flags = SA_RESTART},
               NULL);
+    fresh_loss_init(&stream->fresh_loss);
+    metrics_add(metrics, METRIC_SPANS_SHED, NO_LABELS, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     metrics_add(metrics, METRIC_EVENTS_LOST, NO_LABELS, 0);
@@ -63,8 +65,8 @@ int watch_stream_close(struct watch_stream *stream, bool failed)
     if (stream->end_ns)
         incident_log_summarise(&stream->log);
     error = output_file_close(&stream->recording) ?: error;
-    flight_recorder_close(stream->flight);
-    incident_log_close(&stream->log);
+    error = flight_recorder_close(stream->flight) ?: error;
+    error = incident_log_close(&stream->log) ?: error;
     names_free(stream->feed.names);
     return error;
 }
@@ -74,16 +76,23 @@ static void take_outlier(void *context, const struct series *series, const struc
     struct watch_stream *stream = context;
     const char *name = series->name ?: NAME_OF_PROBE;
     const struct culprit *largest = incident_culprit(outlier);
+    struct outlier fresh;
+    bool is_update = fresh_loss_of(&stream->fresh_loss, series->id, outlier, &fresh) > 0;
 
-    metrics_add(stream->metrics, METRIC_INCIDENTS,
-                LABELS(name, largest ? kind_name(largest->kind) : KIND_NAME_UNEXPLAINED), 1);
-    vector_for_each (cause, &outlier->causes)
+    if (!is_update)
+        metrics_add(stream->metrics, METRIC_INCIDENTS,
+                    LABELS(name, largest ? kind_name(largest->kind) : KIND_NAME_UNEXPLAINED), 1);
+    vector_for_each (cause, &fresh.causes)
         metrics_add(stream->metrics, METRIC_LOST_TIME,
                     LABELS(name, kind_name(cause->culprit.kind), cause->culprit.name,
                            side_name(cause->culprit.participant)),
                     cause->ns);
     metrics_add(stream->metrics, METRIC_LOST_TIME, LABELS(name, KIND_NAME_UNEXPLAINED),
-                outlier->unexplained_ns);
+                fresh.unexplained_ns);
+    incident_log_count(&stream->log, &fresh, is_update);
+    /* A second line says how a hang ended. That it goes on is no news. */
+    if (is_update && outlier->state == OUTLIER_OPEN)
+        return;
     incident_log_add(&stream->log, name, outlier);
     if (stream->flight)
         flight_recorder_notice(stream->flight, name, outlier);
@@ -127,6 +136,8 @@ static void record(const struct watch_stream *stream, struct event event)
         event.iteration.series += stream->recorded_series;
     else if (event.type == EVENT_LATENCY)
         event.latency.series += stream->recorded_series;
+    else if (event.type == EVENT_PAUSE)
+        event.pause.series += stream->recorded_series;
     else if (event.type == EVENT_SYNC)
         event.sync.series += stream->recorded_series;
     sink_send(&sink, &event);
@@ -147,10 +158,7 @@ static int take_event(void *context, const struct event *event)
     } else if (event->type == EVENT_LATENCY) {
         take_snapshot(stream, &event->latency);
     } else if (event->type == EVENT_LOSS) {
-        losses_add(&stream->log.totals.losses, event->loss.reason, event->loss.count);
-        metrics_add(stream->metrics, METRIC_EVENTS_LOST, NO_LABELS, event->loss.count);
-        metrics_add(stream->metrics, METRIC_LOSSES, LABELS(loss_reason_key(event->loss.reason)),
-                    event->loss.count);
+        incident_log_count_loss(&stream->log, event->loss.reason, event->loss.count);
     } else if (event->type == EVENT_NOTE) {
         log_warning("%s", event->note ?: "");
     } else if (event->type == EVENT_FACT && text_equal(event->fact.key, FACT_UNTRACED)) {
@@ -164,8 +172,9 @@ int watch_stream_begin_session(struct watch_stream *stream)
 {
     const struct analysis_options options = {
         .verdicts_only = true, .on_outlier = take_outlier, .context = stream};
-    uint64_t duration_ns = stream->options->duration_ns;
+    uint64_t duration_ns = stream->options->has_probe ? stream->options->duration_ns : 0;
 
+    /* On this host, the measurement keeps the time. */
     stream->end_ns = stream->end_ns ?: duration_ns ? clock_now_ns() + duration_ns : UINT64_MAX;
     stream->feed.sink = (struct sink){take_event, stream};
     stream->feed.names = stream->feed.names ?: names_new(NAMES_DEFAULT_LIMIT);
@@ -184,6 +193,7 @@ void watch_stream_end_session(struct watch_stream *stream)
     report_free(&report);
     analysis_free(stream->analysis);
     stream->analysis = NULL;
+    fresh_loss_free(&stream->fresh_loss);
     watch_stream_poll(stream);
     if (stream->flight)
         flight_recorder_end_stream(stream->flight, watch_stream_is_over(stream));
@@ -204,6 +214,7 @@ void watch_stream_poll(struct watch_stream *stream)
     metrics_set(stream->metrics, METRIC_LAST_ROUND, NO_LABELS, clock_read_ns(CLOCK_REALTIME));
     metrics_add(stream->metrics, METRIC_SPANS, NO_LABELS, stream->new_spans);
     stream->new_spans = 0;
+    stream->is_over |= incident_log_reader_has_gone(&stream->log);
     if (recording_requested) {
         recording_requested = 0;
         if (stream->flight)
@@ -217,7 +228,7 @@ void watch_stream_poll(struct watch_stream *stream)
 
 bool watch_stream_is_over(const struct watch_stream *stream)
 {
-    return stop_signal_received() || clock_now_ns() >= stream->end_ns;
+    return stream->is_over || stop_signal_received() || clock_now_ns() >= stream->end_ns;
 }
 
 bool watch_stream_session_is_over(const struct watch_stream *stream)

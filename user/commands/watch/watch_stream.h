@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "commands/watch/fresh_loss.h"
 #include "commands/watch/incident_log.h"
 #include "commands/watch/watch_options.h"
 #include "explain/analysis.h"
@@ -22,6 +23,7 @@ struct watch_stream {
     struct feed feed; /* valid during a session */
     struct analysis *analysis;
     VECTOR(struct watched_series) series;
+    struct fresh_loss fresh_loss;
     struct incident_log log;
     struct flight_recorder *flight;
     struct output_file recording;
@@ -29,6 +31,7 @@ struct watch_stream {
     uint32_t recorded_series; /* by earlier sessions */
     uint64_t new_spans;
     uint64_t end_ns;
+    bool is_over; /* for another reason */
 };
 
 /* Functions log their failures. Call watch_stream_close even after one. */
@@ -40,7 +43,7 @@ int watch_stream_begin_session(struct watch_stream *stream);
 void watch_stream_end_session(struct watch_stream *stream);
 /* Does what is due by now. Call it between batches of events, about twice a second or more. */
 void watch_stream_poll(struct watch_stream *stream);
-/* The time is up, or a signal has come. */
+/* The time is up, a signal has come, or the lines' reader has gone. */
 bool watch_stream_is_over(const struct watch_stream *stream);
 /* That, or the session has gathered enough text. */
 bool watch_stream_session_is_over(const struct watch_stream *stream);

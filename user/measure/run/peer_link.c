@@ -15,10 +15,10 @@
 
 int peer_link_fail_silent(struct peer_link *link, uint64_t silence_ns)
 {
-    return run_fail(link->failure, -ETIMEDOUT,
-                    "%s has not answered for %s: the server is frozen or the network is down; "
-                    "check both, or allow more time with --timeout",
-                    link->settings->host, format_duration(silence_ns).text);
+    return failure_set(link->failure, -ETIMEDOUT,
+                       "%s has not answered for %s: the server is frozen or the network is down; "
+                       "check both, or allow more time with --timeout",
+                       link->settings->host, format_duration(silence_ns).text);
 }
 
 static int explain(struct peer_link *link, int error)
@@ -31,26 +31,27 @@ static int explain(struct peer_link *link, int error)
     case -ETIMEDOUT:
         return peer_link_fail_silent(link, link->settings->timeout_ns);
     case -ECONNRESET:
-        return run_fail(link->failure, error,
-                        "%s closed the connection: 'whylat serve' died or was stopped; see what "
-                        "it printed, and start it again",
-                        host);
+        return failure_set(link->failure, error,
+                           "%s closed the connection: 'whylat serve' died or was stopped; see what "
+                           "it printed, and start it again",
+                           host);
     case -EPROTO:
     case -EBADMSG:
-        return run_fail(link->failure, error,
-                        "%s sent a malformed message; run the same version of whylat on both hosts",
-                        host);
+        return failure_set(
+            link->failure, error,
+            "%s sent a malformed message; run the same version of whylat on both hosts", host);
     case -EILSEQ:
-        return run_fail(link->failure, error,
-                        "a message from %s was changed on its way; check the network between the "
-                        "hosts",
-                        host);
+        return failure_set(
+            link->failure, error,
+            "a message from %s was changed on its way; check the network between the "
+            "hosts",
+            host);
     case -ENOMEM:
     case -EPROTONOSUPPORT:
-        return run_check(link->failure, error, "use TLS 1.3 with a pre-shared key");
+        return failure_check(link->failure, error, "use TLS 1.3 with a pre-shared key");
     default:
-        return run_fail(link->failure, error, "lost the connection to %s: %s; check the network",
-                        host, strerror(-error));
+        return failure_set(link->failure, error, "lost the connection to %s: %s; check the network",
+                           host, strerror(-error));
     }
 }
 
@@ -66,24 +67,25 @@ static int greet(struct peer_link *link, uint64_t deadline_ns)
     if (error || greeting == GREETING_WHYLAT)
         return explain(link, error);
     if (greeting == GREETING_OLDER_VERSION)
-        return run_fail(link->failure, -EPROTO,
-                        "the whylat on %s is an older version, which does not encrypt the "
-                        "connection; upgrade it",
-                        settings->host);
+        return failure_set(link->failure, -EPROTO,
+                           "the whylat on %s is an older version, which does not encrypt the "
+                           "connection; upgrade it",
+                           settings->host);
     if (greeting == GREETING_NEWER_VERSION)
-        return run_fail(link->failure, -EPROTO,
-                        "the whylat on %s is newer, with another version of the protocol; upgrade "
-                        "this one",
-                        settings->host);
+        return failure_set(
+            link->failure, -EPROTO,
+            "the whylat on %s is newer, with another version of the protocol; upgrade "
+            "this one",
+            settings->host);
     if (greeting == GREETING_PERFTEST)
-        return run_fail(link->failure, -EPROTO,
-                        "port %u of %s is perftest's (version %s); start that again and add "
-                        "--perftest here, or start 'whylat serve' there",
-                        settings->port, settings->host, heard);
-    return run_fail(link->failure, -EPROTO,
-                    "port %u of %s is not whylat's: it said \"%s\"; start 'whylat serve' there, "
-                    "and give both ends another -p",
-                    settings->port, settings->host, heard);
+        return failure_set(link->failure, -EPROTO,
+                           "port %u of %s is perftest's (version %s); start that again and add "
+                           "--perftest here, or start 'whylat serve' there",
+                           settings->port, settings->host, heard);
+    return failure_set(link->failure, -EPROTO,
+                       "port %u of %s is not whylat's: it said \"%s\"; start 'whylat serve' there, "
+                       "and give both ends another -p",
+                       settings->port, settings->host, heard);
 }
 
 static int await_welcome(struct peer_link *link, uint64_t deadline_ns)
@@ -98,8 +100,8 @@ static int await_welcome(struct peer_link *link, uint64_t deadline_ns)
     if (received <= 0)
         return received ? received : explain(link, -ETIMEDOUT);
     if (welcome.error)
-        return run_fail(link->failure, -(int)welcome.error, "%s: %s", link->settings->host,
-                        welcome.text);
+        return failure_set(link->failure, -(int)welcome.error, "%s: %s", link->settings->host,
+                           welcome.text);
     link->server_cpu = welcome.value <= CPU_MASK_LIMIT ? (int)welcome.value - 1 : RUN_ANY_CPU;
     return 0;
 }
@@ -118,7 +120,7 @@ static int connect_with(struct peer_link *link, const char *token)
 
     channel->fd = tcp_connect(settings->host, settings->port, deadline_ns, "whylat serve", &why);
     if (channel->fd < 0)
-        return run_fail(link->failure, channel->fd, "%s", why.text);
+        return failure_set(link->failure, channel->fd, "%s", why.text);
     /* A guest cannot tell who answers, so it takes no events. */
     channel->events_limit = token ? EVENT_BLOCK_MAX_BYTES : 0;
     link->on_this_host = tcp_peer_is_local(channel->fd);
@@ -131,7 +133,7 @@ static int connect_with(struct peer_link *link, const char *token)
 }
 
 int peer_link_open(struct peer_link *link, const struct run_settings *settings,
-                   const struct feed *feed, struct run_failure *failure)
+                   const struct feed *feed, struct failure *failure)
 {
     *link = (struct peer_link){
         .channel.fd = -1,
@@ -141,7 +143,7 @@ int peer_link_open(struct peer_link *link, const struct run_settings *settings,
         .events.feed = feed,
     };
     if (!link->decoder)
-        return run_check(failure, -ENOMEM, "read the server's events");
+        return failure_check(failure, -ENOMEM, "read the server's events");
     int error = connect_with(link, settings->token);
 
     if (error != -EKEYREJECTED || failure->error)
@@ -227,7 +229,7 @@ int peer_link_receive(struct peer_link *link, struct reply *reply)
         error =
             event_decoder_run(link->decoder, message.events.bytes, message.events.size, &checked);
         return error == -EBADMSG ? explain(link, error)
-                                 : run_check(link->failure, error, "take the server's events");
+                                 : failure_check(link->failure, error, "take the server's events");
     default:
         return explain(link, -EPROTO);
     }

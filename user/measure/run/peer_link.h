@@ -1,14 +1,14 @@
 /* The client's connection to `whylat serve`: requests, the server's events and its pulse. */
 #pragma once
 
-#include "measure/run_failure.h"
+#include "base/failure.h"
 #include "peer/channel.h"
 #include "peer/peer_events.h"
 
 struct peer_link {
     struct channel channel;
     const struct run_settings *settings;
-    struct run_failure *failure;
+    struct failure *failure;
     struct event_decoder *decoder;
     struct peer_events events;
     bool on_this_host;
@@ -25,7 +25,7 @@ struct peer_link {
 
 /* Connects, as a guest if need be. These return 0, or an error that `failure` explains. */
 int peer_link_open(struct peer_link *link, const struct run_settings *settings,
-                   const struct feed *feed, struct run_failure *failure);
+                   const struct feed *feed, struct failure *failure);
 void peer_link_close(struct peer_link *link);
 
 int peer_link_send(struct peer_link *link, const struct message *request);

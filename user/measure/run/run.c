@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/format.h"
 #include "base/log.h"
+#include "base/parse.h"
+#include "base/text.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
 #include "measure/run/run_series.h"
@@ -19,6 +22,9 @@ struct run {
     struct placement placement;
     struct peer_link link;
     void *shared_page;
+    const struct feed *onward;
+    struct feed feed;
+    int moved_to[ROLE_COUNT]; /* the CPU plus one; 0 for a loop that has stayed */
 };
 
 static int connect_to_server(struct run *run)
@@ -35,8 +41,9 @@ static int connect_to_server(struct run *run)
                  engine_choose(&(struct engine_needs){.two_hosts = !run->link.on_this_host}));
     const char *note = settings->engine->fallback_note;
 
-    return run_check(ends->failure, note ? feed_note(ends->feed, PARTICIPANT_LOCAL, "%s", note) : 0,
-                     "process the events");
+    return failure_check(ends->failure,
+                         note ? feed_note(ends->feed, PARTICIPANT_LOCAL, "%s", note) : 0,
+                         "process the events");
 }
 
 static struct engine_options engine_options_of(const struct run *run, enum role role)
@@ -55,7 +62,7 @@ static int choose_cpus(struct run *run, bool has_local_peer, int numa_node)
     const struct run_settings *settings = &run->options.settings;
     struct placement *placement = &run->placement;
     struct run_end *end = run->ends.end;
-    struct run_failure *failure = run->ends.failure;
+    struct failure *failure = run->ends.failure;
     int peer_cpu = settings->peer_cpu;
 
     if (placement_open(placement, numa_node, failure))
@@ -80,8 +87,8 @@ static int start_worker(struct run *run, enum role role)
         .sample_limit = role == ROLE_INITIATOR && settings->keep_samples ? settings->iterations : 0,
     };
 
-    return run_check(run->ends.failure, worker_start(&options, &end->worker),
-                     "start the loop's process");
+    return failure_check(run->ends.failure, worker_start(&options, &end->worker),
+                         "start the loop's process");
 }
 
 static int start_ends(struct run *run)
@@ -104,7 +111,7 @@ static int start_ends(struct run *run)
                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
         if (page == MAP_FAILED)
-            return run_check(run->ends.failure, -errno, "map shared memory");
+            return failure_check(run->ends.failure, -errno, "map shared memory");
         run->shared_page = page;
         error = start_worker(run, ROLE_RESPONDER);
     }
@@ -160,6 +167,48 @@ static int describe_peer(const struct run_ends *ends)
                      &(struct event){EVENT_PARTICIPANT, PARTICIPANT_PEER, .described = peer});
 }
 
+static struct formatted cpus_of(const struct run *run, enum role role)
+{
+    struct formatted cpus;
+    int length = snprintf(cpus.text, sizeof(cpus.text), "cpu %d", run->ends.end[role].cpu);
+
+    if (run->moved_to[role])
+        snprintf(cpus.text + length, sizeof(cpus.text) - (size_t)length, ", then %d",
+                 run->moved_to[role] - 1);
+    return cpus;
+}
+
+static int send_headline(const struct run *run)
+{
+    const struct run_settings *settings = &run->options.settings;
+    const struct run_ends *ends = &run->ends;
+    const char *host = settings->listens ? NULL : settings->host;
+    char peer[320] = "";
+
+    if (run_ends_has(ends, ROLE_RESPONDER))
+        snprintf(peer, sizeof(peer), " <-> %s%s%s", host ? host : "", host ? " " : "",
+                 cpus_of(run, ROLE_RESPONDER).text);
+    else if (settings->perftest)
+        snprintf(peer, sizeof(peer), " <-> perftest%s%s", host ? " on " : "", host ? host : "");
+    return feed_fact(run->onward, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s   %s%s",
+                     ends->end[ROLE_INITIATOR].worker->info->summary,
+                     cpus_of(run, ROLE_INITIATOR).text, peer);
+}
+
+static int follow_moves(void *context, const struct event *event)
+{
+    struct run *run = context;
+    uint64_t cpu = 0;
+    int error = sink_send(&run->onward->sink, event);
+
+    if (error || event->type != EVENT_FACT || !text_equal(event->fact.key, FACT_MOVED_TO_CPU) ||
+        parse_unsigned(event->fact.value ?: "", &cpu))
+        return error;
+    run->moved_to[event->participant == PARTICIPANT_LOCAL ? ROLE_INITIATOR : ROLE_RESPONDER] =
+        (int)MIN(cpu, CPU_MASK_LIMIT) + 1;
+    return send_headline(run);
+}
+
 static int describe(const struct run *run)
 {
     const struct run_settings *settings = &run->options.settings;
@@ -167,15 +216,7 @@ static int describe(const struct run *run)
     const struct run_end *local = &ends->end[ROLE_INITIATOR];
     const struct run_end *remote = &ends->end[ROLE_RESPONDER];
     const char *host = settings->listens ? NULL : settings->host;
-    char peer[320] = "";
-
-    if (run_ends_has(ends, ROLE_RESPONDER))
-        snprintf(peer, sizeof(peer), " <-> %s%scpu %d", host ? host : "", host ? " " : "",
-                 remote->cpu);
-    else if (settings->perftest)
-        snprintf(peer, sizeof(peer), " <-> perftest%s%s", host ? " on " : "", host ? host : "");
-    int error = feed_fact(ends->feed, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s   cpu %d%s",
-                          local->worker->info->summary, local->cpu, peer);
+    int error = send_headline(run);
 
     if (!error && run_ends_has(ends, ROLE_RESPONDER))
         error = describe_peer(ends);
@@ -191,7 +232,7 @@ static int describe(const struct run *run)
                           "both ends share cpu %d, so each round trip waits for the scheduler; "
                           "give them a CPU each, or use --transport spin",
                           local->cpu);
-    return run_check(ends->failure, error, "process the events");
+    return failure_check(ends->failure, error, "process the events");
 }
 
 static int learn_clock_offset(struct run *run)
@@ -217,14 +258,15 @@ static int await_server_tracer(struct run *run)
     const char *why_untraced = error ? NULL : peer_link_why_untraced(&run->link, reply);
 
     if (why_untraced)
-        error =
-            run_check(ends->failure,
-                      feed_fact(ends->feed, PARTICIPANT_PEER, FACT_UNTRACED, "%s", why_untraced),
-                      "process the events");
+        error = failure_check(
+            ends->failure,
+            feed_fact(ends->feed, PARTICIPANT_PEER, FACT_UNTRACED, "%s", why_untraced),
+            "process the events");
     if (!error && run->link.token_is_wrong && run->options.trace)
-        error = run_check(ends->failure, peer_events_are_missing(&run->link.events),
-                          "process the events");
-    if (error || why_untraced || !reply->value)
+        error = failure_check(ends->failure, peer_events_are_missing(&run->link.events),
+                              "process the events");
+    ends->peer_shares_cpu = !error && reply->value & TRACE_SHARES_CPU;
+    if (error || why_untraced || !(reply->value & TRACE_RECORDS_FOLLOW))
         return error;
     ends->series_flags |= SERIES_PEER_REPORTS;
     return ends->end[ROLE_INITIATOR].worker->info->shape == SHAPE_ONE_SIDED
@@ -238,7 +280,7 @@ static int start_collectors(struct run *run)
     const struct run_options *options = &run->options;
     struct run_ends *ends = &run->ends;
     const struct run_end *remote = &ends->end[ROLE_RESPONDER];
-    const struct collector_options collector = {
+    const struct loop_ends_options collector = {
         .feed = ends->feed,
         .workers = {ends->end[ROLE_INITIATOR].worker, remote->worker},
         .placement = &run->placement,
@@ -253,11 +295,11 @@ static int start_collectors(struct run *run)
 
     if (remote->link)
         run_ends_send(ends, ROLE_RESPONDER, &(struct message){MESSAGE_TRACE, .trace = trace});
-    int error = collector_open(&collector, &ends->collector, ends->failure);
+    int error = loop_ends_open(&ends->loops, &collector, ends->failure);
 
     if (error)
         return error;
-    if (collector_watches(ends->collector, ROLE_RESPONDER))
+    if (ends->loops.end[ROLE_RESPONDER].is_watched)
         ends->series_flags |= SERIES_PEER_REPORTS;
     return remote->link ? await_server_tracer(run) : 0;
 }
@@ -285,7 +327,7 @@ static void finish(struct run *run)
         run_ends_send(ends, ROLE_RESPONDER, &(struct message){.type = MESSAGE_FINISH});
         run_ends_settle(ends, ROLE_RESPONDER);
     }
-    run_check(ends->failure, collector_finish(ends->collector), "process the events");
+    failure_check(ends->failure, loop_ends_finish(&ends->loops), "process the events");
 }
 
 static void release(struct run *run)
@@ -294,8 +336,7 @@ static void release(struct run *run)
         worker_free(run->ends.end[role].worker);
     if (run->ends.end[ROLE_RESPONDER].link)
         peer_link_close(&run->link);
-    placement_restore(&run->placement);
-    collector_close(run->ends.collector);
+    loop_ends_close(&run->ends.loops);
     if (run->shared_page)
         munmap(run->shared_page, ENGINE_SHARED_BYTES);
 }
@@ -305,7 +346,9 @@ int run_measure(const struct run_options *options, const struct feed *feed,
 {
     struct run run = {
         .options = *options,
-        .ends = {.options = &run.options, .feed = feed, .failure = &outcome->failure},
+        .ends = {.options = &run.options, .feed = &run.feed, .failure = &outcome->failure},
+        .onward = feed,
+        .feed = {{follow_moves, &run}, feed->names},
     };
 
     *outcome = (struct run_outcome){0};
@@ -315,6 +358,6 @@ int run_measure(const struct run_options *options, const struct feed *feed,
     }
     release(&run);
     if (outcome->failure.error == -EINTR && run_ends_should_stop(&run.ends))
-        outcome->failure = (struct run_failure){0};
+        outcome->failure = (struct failure){0};
     return outcome->failure.error;
 }

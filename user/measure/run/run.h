@@ -1,9 +1,9 @@
 /* A latency measurement from start to end: the client of `whylat run`, for any caller. */
 #pragma once
 
+#include "base/failure.h"
 #include "loop/observer.h"
 #include "measure/loop_sampling.h"
-#include "measure/run_failure.h"
 #include "sources/spans/tracer.h"
 
 /* Where a series stands. Valid during the call only. */
@@ -36,7 +36,7 @@ struct run_options {
 
 struct run_outcome {
     uint64_t iterations; /* measured, over all series; also after a failure */
-    struct run_failure failure;
+    struct failure failure;
 };
 
 /*

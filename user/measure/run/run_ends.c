@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 
 #include "base/format.h"
 #include "peer/request_order.h"
@@ -64,13 +65,13 @@ static void take_reply(struct run_ends *ends, struct run_end *end)
         lose(end);
     /* A loop that we or a foreign peer stopped has not failed, though a reply never came. */
     if (error && (error != -ECANCELED || end->link))
-        run_fail(ends->failure, error, "%s%s%s", end->link ? end->link->settings->host : "",
-                 end->link ? ": " : "", end->reply.text);
+        failure_set(ends->failure, error, "%s%s%s", end->link ? end->link->settings->host : "",
+                    end->link ? ": " : "", end->reply.text);
 }
 
 void run_ends_work(struct run_ends *ends, uint64_t until_ns)
 {
-    bool drains = ends->collector && !ends->holds_drains;
+    bool drains = ends->loops.measurement && !ends->holds_drains;
     struct pollfd fds[ROLE_COUNT];
     uint64_t now_ns = clock_now_ns();
 
@@ -81,16 +82,21 @@ void run_ends_work(struct run_ends *ends, uint64_t until_ns)
         if (run_ends_has(ends, role) && !end->lost)
             fds[role].fd = end->worker ? end->worker->fd : end->link->channel.fd;
     }
-    until_ns = MIN(until_ns, drains ? collector_due_ns(ends->collector) : now_ns + PULSE_NS);
+    until_ns = MIN(until_ns, drains ? loop_ends_due_ns(&ends->loops) : now_ns + PULSE_NS);
     struct timespec limit = clock_timespec(SATURATING_SUB(until_ns, now_ns));
+    sigset_t all_signals;
 
-    ppoll(fds, ROLE_COUNT, &limit, NULL);
+    /* A signal would wake this thread in the middle of the batch. It is taken at its end. */
+    sigfillset(&all_signals);
+    ppoll(fds, ROLE_COUNT, &limit,
+          ends->loops.in_batch && ends->loops.shares_cpu ? &all_signals : NULL);
     /* The far end first: its death is what makes the near one fail. */
     for (int role = ROLE_COUNT - 1; role >= 0; role--)
         if (fds[role].revents)
             take_reply(ends, &ends->end[role]);
-    if (drains && clock_now_ns() >= collector_due_ns(ends->collector) &&
-        run_check(ends->failure, collector_drain(ends->collector), "process the events"))
+    if (drains && clock_now_ns() >= loop_ends_due_ns(&ends->loops) &&
+        failure_check(ends->failure, measurement_round(ends->loops.measurement),
+                      "process the events"))
         ends->holds_drains = true;
 }
 
@@ -99,12 +105,12 @@ void run_ends_feel_pulse(struct run_ends *ends)
     const struct run_settings *settings = &ends->options->settings;
     struct run_end *end = &ends->end[ROLE_RESPONDER];
     struct peer_link *link = end->link;
-
-    if (!link || end->lost)
-        return;
     uint64_t now_ns = clock_now_ns();
     uint64_t pulse_ns = run_ends_pulse_ns(settings);
 
+    if (!link || end->lost ||
+        (ends->end[ROLE_INITIATOR].replies_owed && now_ns < ends->quiet_until_ns))
+        return;
     /* Pings that went unanswered, and not time alone: we may have been stopped ourselves. */
     if (link->pongs_owed >= PULSES_PER_TIMEOUT - 1 &&
         now_ns - link->heard_ns > settings->timeout_ns) {
@@ -120,10 +126,11 @@ static void give_up_on(struct run_ends *ends, struct run_end *end, uint64_t wait
     if (end->link)
         peer_link_fail_silent(end->link, waited_ns);
     else
-        run_fail(ends->failure, -ETIMEDOUT,
-                 "the loop's process on CPU %d (pid %d) has not answered for %s: it is stopped, or "
-                 "a real-time task holds that CPU; choose another, or raise --timeout",
-                 end->cpu, end->worker->pid, format_duration(waited_ns).text);
+        failure_set(
+            ends->failure, -ETIMEDOUT,
+            "the loop's process on CPU %d (pid %d) has not answered for %s: it is stopped, or "
+            "a real-time task holds that CPU; choose another, or raise --timeout",
+            end->cpu, end->worker->pid, format_duration(waited_ns).text);
     lose(end);
 }
 

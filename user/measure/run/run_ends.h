@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "measure/collector.h"
+#include "measure/loop_ends.h"
 #include "measure/run/peer_link.h"
 #include "measure/run/run.h"
 
@@ -19,12 +19,14 @@ struct run_end {
 
 struct run_ends {
     struct run_end end[ROLE_COUNT];
-    struct collector *collector;
+    struct loop_ends loops;
     const struct run_options *options;
     const struct feed *feed;
-    struct run_failure *failure;
+    struct failure *failure;
     uint16_t series_flags;
     bool holds_drains;
+    bool peer_shares_cpu;    /* the server has no CPU for its collector */
+    uint64_t quiet_until_ns; /* a batch runs, so nothing may wake a collector that shares a CPU */
 };
 
 static inline bool run_ends_has(const struct run_ends *ends, enum role role)

@@ -11,7 +11,7 @@ int run_loops_start(struct run_ends *ends, const struct run_request *request,
 
     peer.run.plan.limits = *peer_limits;
     peer.run.plan.timeout_ns += request->plan.interval_ns + RESPONDER_SLACK_NS;
-    peer.run.plan.watches_cpu = collector_watches(ends->collector, ROLE_RESPONDER);
+    peer.run.plan.watches_cpu = ends->loops.end[ROLE_RESPONDER].is_watched;
     run_ends_send(ends, ROLE_RESPONDER, &peer);
     int error = run_ends_await(ends, ROLE_RESPONDER, 1, request->plan.timeout_ns);
 

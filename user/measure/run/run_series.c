@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "loop/engine_table.h"
+#include "measure/run/run_batches.h"
 #include "measure/run/run_loops.h"
 #include "measure/run/run_warm_up.h"
 
@@ -16,7 +17,7 @@
 #define LATE_GAP_FLOOR_NS (2 * NS_PER_US)
 #define LATE_CHECK_NS NS_PER_MS
 
-struct measurement {
+struct series_run {
     struct run_ends *ends;
     const struct run_settings *settings;
     struct worker *worker;
@@ -24,112 +25,115 @@ struct measurement {
     struct warm_up warm_up;
     uint64_t exact_count;
     uint64_t began_ns;
+    uint64_t snapshot_ns;
+    struct run_batches batches;
     struct histogram durations;
 };
 
-static int send_event(const struct measurement *measurement, const struct event *event)
+static int send_event(const struct series_run *run, const struct event *event)
 {
-    const struct run_ends *ends = measurement->ends;
+    const struct run_ends *ends = run->ends;
 
-    return run_check(ends->failure, sink_send(&ends->feed->sink, event), "process the events");
+    return failure_check(ends->failure, sink_send(&ends->feed->sink, event), "process the events");
 }
 
-static int announce(struct measurement *measurement)
+static int announce(struct series_run *run)
 {
-    struct peer_link *link = measurement->ends->end[ROLE_RESPONDER].link;
-    struct series *series = &measurement->series;
+    struct peer_link *link = run->ends->end[ROLE_RESPONDER].link;
+    struct series *series = &run->series;
 
-    series->threshold_ns = measurement->warm_up.threshold_ns;
-    series->median_ns = measurement->warm_up.median_ns;
-    series->gap_floor_ns = measurement->warm_up.gap_floor_ns;
+    series->threshold_ns = run->warm_up.threshold_ns;
+    series->median_ns = run->warm_up.median_ns;
+    series->gap_floor_ns = run->warm_up.gap_floor_ns;
     if (link)
         link->events.series_count = series->id + 1;
-    return send_event(measurement, &(struct event){.type = EVENT_SERIES, .series = *series});
+    return send_event(run, &(struct event){.type = EVENT_SERIES, .series = *series});
 }
 
 /* From the measured iterations, while the loops run. */
-static void recalibrate(struct measurement *measurement)
+static void recalibrate(struct series_run *run)
 {
-    uint64_t gap_floor_ns = measurement->warm_up.gap_floor_ns;
+    uint64_t gap_floor_ns = run->warm_up.gap_floor_ns;
 
-    measurement->warm_up = warm_up_of(&measurement->durations, 0, measurement->settings);
-    measurement->warm_up.gap_floor_ns = gap_floor_ns;
-    announce(measurement);
+    run->warm_up = warm_up_of(&run->durations, 0, run->settings);
+    run->warm_up.gap_floor_ns = gap_floor_ns;
+    announce(run);
     for (int role = 0; role < ROLE_COUNT; role++) {
-        struct message limits = {MESSAGE_LIMITS,
-                                 .limits = warm_up_limits(&measurement->warm_up, role)};
+        struct message limits = {MESSAGE_LIMITS, .limits = warm_up_limits(&run->warm_up, role)};
 
-        run_ends_send(measurement->ends, role, &limits);
+        run_ends_send(run->ends, role, &limits);
     }
 }
 
-static void calibrate_late(struct measurement *measurement)
+static void calibrate_late(struct series_run *run)
 {
-    struct run_ends *ends = measurement->ends;
-    const volatile uint64_t *count = &measurement->worker->memory->histogram.count;
+    struct run_ends *ends = run->ends;
+    const volatile uint64_t *count = &run->worker->memory->histogram.count;
 
     while (run_loops_work(ends, clock_now_ns() + LATE_CHECK_NS) && *count < LATE_ITERATIONS)
         ;
-    worker_copy_histogram(measurement->worker, &measurement->durations);
-    measurement->warm_up.gap_floor_ns =
-        MAX(LATE_GAP_FLOOR_NS, warm_up_gap_floor_ns(warm_up_poll_ns(measurement->worker->memory)));
-    recalibrate(measurement);
-    collector_judge_late(ends->collector, &measurement->series);
+    worker_copy_histogram(run->worker, &run->durations);
+    run->warm_up.gap_floor_ns =
+        MAX(LATE_GAP_FLOOR_NS, warm_up_gap_floor_ns(warm_up_poll_ns(run->worker->memory)));
+    recalibrate(run);
+    loop_ends_judge_late(&ends->loops, &run->series);
     ends->holds_drains = false;
 }
 
-static void send_snapshot(struct measurement *measurement)
+static void send_snapshot(struct series_run *run)
 {
     struct event event = {.type = EVENT_LATENCY};
 
-    worker_copy_histogram(measurement->worker, &measurement->durations);
-    event.latency =
-        (struct latency_snapshot){&measurement->durations, clock_now_ns(), measurement->series.id};
-    send_event(measurement, &event);
+    worker_copy_histogram(run->worker, &run->durations);
+    event.latency = (struct latency_snapshot){&run->durations, clock_now_ns(), run->series.id};
+    send_event(run, &event);
 }
 
 /* After a misleading warm-up the threshold would take in most iterations, or hide the outliers. */
-static void follow_median(struct measurement *measurement)
+static void follow_median(struct series_run *run)
 {
-    uint64_t median_ns = histogram_percentile(&measurement->durations, 50);
-    struct series before = measurement->series;
+    uint64_t median_ns = histogram_percentile(&run->durations, 50);
+    struct series before = run->series;
     bool misled =
         median_ns > before.threshold_ns || median_ns * MISLEADING_FACTOR < before.median_ns;
 
-    if (!misled || measurement->settings->threshold_ns || !measurement->durations.count)
+    if (!misled || run->settings->threshold_ns || !run->durations.count)
         return;
-    recalibrate(measurement);
-    feed_note(measurement->ends->feed, PARTICIPANT_LOCAL,
+    recalibrate(run);
+    feed_note(run->ends->feed, PARTICIPANT_LOCAL,
               "the median moved from %s to %s after the warm-up, and the threshold from %s to %s; "
               "--threshold holds it in place",
               format_duration(before.median_ns).text, format_duration(median_ns).text,
               format_duration(before.threshold_ns).text,
-              format_duration(measurement->series.threshold_ns).text);
+              format_duration(run->series.threshold_ns).text);
 }
 
-static void show_progress(const struct measurement *measurement, bool over)
+static void show_progress(const struct series_run *run, bool over)
 {
-    const struct run_hooks *hooks = &measurement->ends->options->hooks;
-    const struct run_progress progress = {&measurement->series, &measurement->durations,
-                                          clock_now_ns() - measurement->began_ns};
+    const struct run_hooks *hooks = &run->ends->options->hooks;
+    const struct run_progress progress = {&run->series, &run->durations,
+                                          clock_now_ns() - run->began_ns};
 
     if (hooks->progress)
         hooks->progress(hooks->context, over ? NULL : &progress);
 }
 
-static void follow(struct measurement *measurement)
+static void keep_up(struct series_run *run)
 {
-    struct run_ends *ends = measurement->ends;
-    uint64_t snapshot_ns = measurement->began_ns;
+    if (clock_now_ns() - run->snapshot_ns < SNAPSHOT_PERIOD_NS)
+        return;
+    run->snapshot_ns = clock_now_ns();
+    send_snapshot(run);
+    follow_median(run);
+    show_progress(run, false);
+}
 
-    while (ends->end[ROLE_INITIATOR].replies_owed && run_loops_work(ends, UINT64_MAX)) {
-        if (clock_now_ns() - snapshot_ns < SNAPSHOT_PERIOD_NS)
-            continue;
-        snapshot_ns = clock_now_ns();
-        send_snapshot(measurement);
-        follow_median(measurement);
-        show_progress(measurement, false);
-    }
+static void follow(struct series_run *run)
+{
+    struct run_ends *ends = run->ends;
+
+    while (ends->end[ROLE_INITIATOR].replies_owed && run_loops_work(ends, UINT64_MAX))
+        keep_up(run);
 }
 
 static void say_where(const struct run_ends *ends)
@@ -147,79 +151,91 @@ static void say_where(const struct run_ends *ends)
         hooks->starting(hooks->context, text);
 }
 
-static int start(struct measurement *measurement)
+static int start_loops(struct series_run *run)
 {
-    const struct run_settings *settings = measurement->settings;
-    struct run_ends *ends = measurement->ends;
-    struct loop_limits peer_limits = warm_up_limits(&measurement->warm_up, ROLE_RESPONDER);
+    const struct run_settings *settings = run->settings;
+    struct loop_limits peer_limits = warm_up_limits(&run->warm_up, ROLE_RESPONDER);
     struct run_request request = {
-        .plan.limits = warm_up_limits(&measurement->warm_up, ROLE_INITIATOR),
-        .plan.lead_in = measurement->warm_up.lead_in,
+        .plan.limits = warm_up_limits(&run->warm_up, ROLE_INITIATOR),
+        .plan.lead_in = run->warm_up.lead_in,
         .plan.iterations = settings->iterations,
         .plan.duration_ns = settings->duration_ns,
         .plan.interval_ns = settings->interval_ns,
         .plan.timeout_ns = settings->timeout_ns,
-        .series = measurement->series.id,
+        .series = run->series.id,
     };
-    int error =
-        run_check(ends->failure, collector_begin_series(ends->collector, measurement->series.id),
-                  "process the events");
 
-    if (measurement->exact_count) {
+    if (run->exact_count) {
         request.plan.limits = (struct loop_limits){UINT64_MAX, LATE_GAP_FLOOR_NS, 0};
-        request.plan.iterations = measurement->exact_count;
+        request.plan.iterations = run->exact_count;
         request.plan.duration_ns = 0;
-        ends->holds_drains = true;
+        run->ends->holds_drains = true;
     }
-    if (measurement->series.id == 0)
-        say_where(ends);
-    measurement->began_ns = clock_now_ns();
-    return error ? error : run_loops_start(ends, &request, &peer_limits);
+    run_batches_plan(&run->batches, run->warm_up.median_ns, &request.plan);
+    return run_loops_start(run->ends, &request, &peer_limits);
 }
 
-static void measure(struct measurement *measurement)
+static int start(struct series_run *run)
 {
-    struct run_ends *ends = measurement->ends;
+    struct run_ends *ends = run->ends;
+    int error = failure_check(ends->failure, loop_ends_begin_series(&ends->loops, run->series.id),
+                              "process the events");
+
+    if (run->series.id == 0)
+        say_where(ends);
+    run->snapshot_ns = run->began_ns = clock_now_ns();
+    run_batches_init(&run->batches, ends, run->series.id);
+    return error ?: start_loops(run);
+}
+
+static void measure(struct series_run *run)
+{
+    struct run_ends *ends = run->ends;
     const struct run_observer *observer = &ends->options->observer;
     const struct series_outcome outcome = {
-        .engine = measurement->worker->info,
-        .series = measurement->series.id,
-        .message_bytes = measurement->series.message_bytes,
-        .histogram = &measurement->durations,
-        .samples = measurement->worker->samples,
+        .engine = run->worker->info,
+        .series = run->series.id,
+        .message_bytes = run->series.message_bytes,
+        .histogram = &run->durations,
+        .samples = run->worker->samples,
     };
-    int error = start(measurement);
+    int error = start(run);
 
-    if (measurement->exact_count)
-        calibrate_late(measurement);
+    if (run->exact_count)
+        calibrate_late(run);
     if (!error)
-        follow(measurement);
+        follow(run);
     run_loops_stop(ends);
-    show_progress(measurement, true);
+    while (run_batches_go_on(&run->batches)) {
+        keep_up(run);
+        if (!start_loops(run))
+            follow(run);
+        run_loops_stop(ends);
+    }
+    show_progress(run, true);
     if (!error)
-        send_snapshot(measurement);
-    run_check(ends->failure, collector_end_series(ends->collector), "process the events");
+        send_snapshot(run);
+    failure_check(ends->failure, loop_ends_end_series(&ends->loops), "process the events");
     if (observer->series_done)
-        run_check(ends->failure, observer->series_done(observer->context, &outcome),
-                  "write the results");
+        failure_check(ends->failure, observer->series_done(observer->context, &outcome),
+                      "write the results");
 }
 
-static int begin(struct measurement *measurement, uint64_t message_bytes)
+static int begin(struct series_run *run, uint64_t message_bytes)
 {
     const struct message request = {MESSAGE_BEGIN, .message_bytes = message_bytes};
-    int error = run_ends_ask(measurement->ends, ROLE_RESPONDER, &request);
+    int error = run_ends_ask(run->ends, ROLE_RESPONDER, &request);
 
     if (!error)
-        error = run_ends_ask(measurement->ends, ROLE_INITIATOR, &request);
-    measurement->exact_count = measurement->ends->end[ROLE_INITIATOR].reply.value;
+        error = run_ends_ask(run->ends, ROLE_INITIATOR, &request);
+    run->exact_count = run->ends->end[ROLE_INITIATOR].reply.value;
     return error;
 }
 
-static void end(const struct measurement *measurement)
+static void end(const struct series_run *run)
 {
-    struct run_ends *ends = measurement->ends;
-    bool cut_short =
-        run_ends_should_stop(ends) || measurement->durations.count < measurement->exact_count;
+    struct run_ends *ends = run->ends;
+    bool cut_short = run_ends_should_stop(ends) || run->durations.count < run->exact_count;
 
     for (int role = 0; role < ROLE_COUNT; role++) {
         run_ends_send(
@@ -238,7 +254,7 @@ int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint6
 {
     const struct run_settings *settings = &ends->options->settings;
     struct worker *worker = ends->end[ROLE_INITIATOR].worker;
-    struct measurement measurement = {
+    struct series_run run = {
         .ends = ends,
         .settings = settings,
         .worker = worker,
@@ -249,24 +265,25 @@ int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint6
         .series.flags = ends->series_flags,
         .series.shape = worker->info->shape,
     };
-    int error = begin(&measurement, message_bytes);
+    int error = begin(&run, message_bytes);
 
     if (error)
         return error;
     bool is_timed = !ends->end[ROLE_INITIATOR].reply.nothing_to_time;
 
-    if (is_timed && !measurement.exact_count) {
-        error = run_warm_up(ends, id == 0, &measurement.warm_up);
+    if (is_timed && !run.exact_count) {
+        error = run_warm_up(ends, id == 0, &run.warm_up);
         if (!error)
-            error = announce(&measurement);
+            error = announce(&run);
     } else if (is_timed) {
-        error = run_check(ends->failure,
-                          loop_sampling_enable(collector_sampling(ends->collector), true),
+        error =
+            failure_check(ends->failure,
+                          loop_sampling_enable(measurement_sampling(ends->loops.measurement), true),
                           "switch sampling");
     }
     if (is_timed && !error)
-        measure(&measurement);
-    *iterations += measurement.durations.count;
-    end(&measurement);
+        measure(&run);
+    *iterations += run.durations.count;
+    end(&run);
     return ends->failure->error ? ends->failure->error : error;
 }

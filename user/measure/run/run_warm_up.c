@@ -72,29 +72,30 @@ static int weigh_sampling(struct run_ends *ends, struct histogram *with)
     for (int turn = 0; turn < 2 * SAMPLING_ROUNDS && !error; turn++) {
         bool on = turn % 2;
 
-        error =
-            run_check(ends->failure, loop_sampling_enable(collector_sampling(ends->collector), on),
-                      "switch sampling");
+        error = failure_check(
+            ends->failure, loop_sampling_enable(measurement_sampling(ends->loops.measurement), on),
+            "switch sampling");
         if (!error)
             error = run_enough(ends, USUAL_NS, on ? with : &without);
     }
     return error ? error
-                 : run_check(ends->failure,
-                             state_sampling_cost(ends->feed, histogram_percentile(&without, 50),
-                                                 histogram_percentile(with, 50)),
-                             "process the events");
+                 : failure_check(ends->failure,
+                                 state_sampling_cost(ends->feed, histogram_percentile(&without, 50),
+                                                     histogram_percentile(with, 50)),
+                                 "process the events");
 }
 
 int run_warm_up(struct run_ends *ends, bool first, struct warm_up *warm_up)
 {
     uint64_t now_ns = clock_now_ns();
     bool peer_attached = first && ends->end[ROLE_RESPONDER].link && ends->options->trace;
-    uint64_t attached_ns = peer_attached ? now_ns : collector_attached_ns(ends->collector);
+    uint64_t attached_ns =
+        peer_attached ? now_ns : measurement_attached_ns(ends->loops.measurement);
     struct histogram durations = {0};
     int error = run_enough(
         ends, MAX(USUAL_NS, SATURATING_SUB(attached_ns + AFTER_ATTACH_NS, now_ns)), &durations);
 
-    if (!error && first && collector_sampling(ends->collector))
+    if (!error && first && measurement_sampling(ends->loops.measurement))
         error = weigh_sampling(ends, &durations);
     uint64_t poll_ns =
         MAX(ends->end[ROLE_INITIATOR].reply.value, ends->end[ROLE_RESPONDER].reply.value);

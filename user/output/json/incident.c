@@ -61,6 +61,10 @@ void incident_write_text(FILE *out, const struct incident *incident, uint64_t su
             format_duration(outlier->duration_ns).text, PRINTABLE(incident->series),
             incident->comm[0] ? PRINTABLE(incident->comm) : "thread", outlier->tid);
     write_causes(out, outlier);
+    if (outlier->state != OUTLIER_ENDED)
+        fputs(outlier->state == OUTLIER_OPEN ? "  (still open)" : "  (abandoned)", out);
+    if (outlier->label)
+        fprintf(out, "  (label: %s)", PRINTABLE(outlier->label));
     if (outlier->incomplete)
         fputs("  (incomplete)", out);
     if (suppressed)

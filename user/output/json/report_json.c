@@ -127,6 +127,18 @@ static void set_sampling(json_object *object, const struct result *result)
     }
 }
 
+static void set_pauses(json_object *object, const struct result *result)
+{
+    json_set_number(object, "paused_ns", result->paused_ns);
+    json_object *pauses = json_add_array(object, "pauses");
+    vector_for_each (pause, &result->pauses) {
+        json_object *entry = json_append_object(pauses);
+
+        json_set_number(entry, "start_ns", pause->start_ns);
+        json_set_number(entry, "end_ns", pause->end_ns);
+    }
+}
+
 static void set_result(json_object *object, const struct report *report,
                        const struct result *result)
 {
@@ -143,6 +155,7 @@ static void set_result(json_object *object, const struct report *report,
     json_set_number(object, "incomplete_count", result->incomplete_count);
     json_set_number(object, "open_count", result->open_count);
     json_set_number(object, "abandoned_count", result->abandoned_count);
+    set_pauses(object, result);
     json_set_number(object, "excess_ns", result->excess_ns);
     json_set_number(object, "unexplained_ns", result->unexplained_ns);
     add_totals(json_add_array(object, "causes"), result);

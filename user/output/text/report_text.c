@@ -52,6 +52,17 @@ static void write_unfinished(const struct text_page *page, const struct result *
         fprintf(page->out, "%s abandoned\n", format_count(result->abandoned_count).text);
 }
 
+static void write_pauses(const struct text_page *page, const struct result *result)
+{
+    uint64_t whole_ns = MAX(result->end_ns - result->start_ns, result->paused_ns);
+
+    if (result->paused_ns)
+        fprintf(page->out,
+                "%.1f%% of the time was measured: with no CPU to spare, the loop paused while "
+                "whylat worked\n",
+                100 - 100 * (double)result->paused_ns / (double)whole_ns);
+}
+
 static void write_samples(const struct text_page *page, const struct result *result)
 {
     size_t count = page->options->all_causes ? result->samples.count
@@ -108,6 +119,7 @@ static void write_result(const struct text_page *page, const struct result *resu
     }
     write_latency(page, result);
     write_unfinished(page, result);
+    write_pauses(page, result);
     if (result->outlier_count || result->latency.count)
         write_tally(page, result);
     if (result->outlier_count)

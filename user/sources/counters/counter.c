@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "bpfload/kernel_btf.h"
 #include "bpfload/refusal.h"
+#include "host/cgroup.h"
 #include "host/process_ids.h"
 #include "host/small_file.h"
 #include "host/topology.h"
@@ -139,7 +140,7 @@ static int prepare(struct counter_session *counter)
     loader_prepare();
     int error = topology_read(NULL, &topology);
     if (!error && counter->options.scope == COUNTER_CGROUP)
-        error = loader_cgroup_id(counter->options.cgroup, &cgroup_id);
+        error = cgroup_id_of(counter->options.cgroup, &cgroup_id);
     if (error)
         return error;
     if (!process_own_pid_namespace())
@@ -206,6 +207,8 @@ static int walk_tasks(const struct counter_session *counter)
 
 int counter_add_process(struct counter_session *counter, pid_t pid)
 {
+    if (counter->options.scope != COUNTER_FAMILY)
+        return 0;
     struct count_bpf__bss *shared = counter->skeleton->bss;
     uint32_t adopted = 0;
     int error = 0;

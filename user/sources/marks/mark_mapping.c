@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -28,47 +30,67 @@ static int reopen_if_plain_memory(int file)
     return reopened < 0 ? -errno : reopened;
 }
 
-static int map_control(struct mark_mapping *mapping)
+static int map_control(int file, struct mark_mapping *mapping)
 {
-    int seals = fcntl(mapping->file, F_GET_SEALS);
+    int seals = fcntl(file, F_GET_SEALS);
+    struct stat status;
 
     if (seals < 0 || !(seals & F_SEAL_SHRINK))
         return seals ? -EBADMSG : -EAGAIN;
-    int error = mark_mapping_extend(mapping, WHYLAT_FIRST_BLOCK);
-    if (error)
-        return error;
+    if (fstat(file, &status) || status.st_size < WHYLAT_FIRST_BLOCK)
+        return -EBADMSG;
+    void *bytes = mmap(NULL, WHYLAT_FIRST_BLOCK, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (bytes == MAP_FAILED)
+        return -errno;
+    *mapping =
+        (struct mark_mapping){.inode = status.st_ino, .size = WHYLAT_FIRST_BLOCK, .bytes = bytes};
     uint64_t magic = SHARED_READ(mapping->control->magic);
     if (magic != WHYLAT_MAGIC)
         return magic ? -EBADMSG : -EAGAIN;
-    if (SHARED_READ(mapping->control->version) != WHYLAT_LAYOUT_VERSION)
+    mapping->version = SHARED_READ(mapping->control->version);
+    if (!mapping->version || mapping->version > WHYLAT_LAYOUT_VERSION)
         return -EPROTONOSUPPORT;
-    return flock(mapping->file, LOCK_EX | LOCK_NB) ? -EBUSY : 0;
+    return flock(file, LOCK_EX | LOCK_NB) ? -EBUSY : 0;
 }
 
 int mark_mapping_open(int file, struct mark_mapping *mapping)
 {
-    *mapping = (struct mark_mapping){.file = reopen_if_plain_memory(file)};
-    int error = mapping->file < 0 ? mapping->file : map_control(mapping);
+    int reopened = reopen_if_plain_memory(file);
 
+    *mapping = (struct mark_mapping){0};
+    if (reopened < 0)
+        return reopened;
+    int error = map_control(reopened, mapping);
+
+    close(reopened);
     if (error)
         mark_mapping_close(mapping);
     return error;
 }
 
+/* Past the file's end the kernel's copy fails, where ours would raise SIGBUS. */
+static bool is_in_file(char *byte)
+{
+    char copy = 0;
+
+    return process_vm_readv(getpid(), &(struct iovec){&copy, 1}, 1, &(struct iovec){byte, 1}, 1,
+                            0) == 1;
+}
+
 int mark_mapping_extend(struct mark_mapping *mapping, size_t size)
 {
-    struct stat status;
-
     if (size <= mapping->size)
         return 0;
-    if (size > WHYLAT_REGION_LIMIT || fstat(mapping->file, &status) || (off_t)size > status.st_size)
+    if (size > WHYLAT_REGION_LIMIT)
         return -EBADMSG;
-    void *bytes = mapping->size
-                      ? mremap(mapping->bytes, mapping->size, size, MREMAP_MAYMOVE)
-                      : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, mapping->file, 0);
+    char *bytes = mremap(mapping->bytes, mapping->size, size, MREMAP_MAYMOVE);
     if (bytes == MAP_FAILED)
         return -errno;
     mapping->bytes = bytes;
+    if (!is_in_file(bytes + size - 1)) {
+        mremap(bytes, size, mapping->size, 0);
+        return -EBADMSG;
+    }
     mapping->size = size;
     return 0;
 }
@@ -77,7 +99,5 @@ void mark_mapping_close(struct mark_mapping *mapping)
 {
     if (mapping->size)
         munmap(mapping->bytes, mapping->size);
-    if (mapping->file >= 0)
-        close(mapping->file);
-    *mapping = (struct mark_mapping){.file = -1};
+    *mapping = (struct mark_mapping){0};
 }

@@ -1,4 +1,7 @@
-/* Maps a marked program's region so that nothing the program does can make an access fault. */
+/*
+ * Maps a marked program's region so that nothing the program does can make an access fault.
+ * It holds no descriptor: the mapping keeps the file, and the lock that keeps other readers away.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +9,8 @@
 #include "whylat/mark_layout.h"
 
 struct mark_mapping {
-    int file; /* holds the lock that keeps other readers away */
+    uint64_t inode;
+    uint32_t version;
     size_t size;
     union {
         char *bytes;

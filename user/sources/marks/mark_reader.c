@@ -7,9 +7,11 @@
 #include "host/process_ids.h"
 #include "host/thread_map.h"
 #include "sources/marks/mark_mapping.h"
+#include "sources/marks/mark_open_spans.h"
 #include "sources/marks/mark_track.h"
 
-#define TRACKS_PER_RING 18 /* in bytes, about */
+#define TRACKS_PER_RING 15 /* in bytes, about */
+#define LAST_READ_ATTEMPTS 4
 /* Bounds one round's claims of loss, so that their sum cannot overflow. */
 #define MAX_CLAIMED_LOSS UINT32_MAX
 
@@ -23,8 +25,10 @@ struct known_ring {
 struct known_track {
     uint32_t offset;
     uint64_t dropped;
+    uint64_t first_index;
     struct timed_name *timed; /* NULL until it joins this session */
     struct track_copy *copy;
+    struct open_spans open;
 };
 
 enum complaint {
@@ -40,6 +44,7 @@ enum complaint {
 struct mark_reader {
     struct mark_session *session;
     struct mark_mapping mapping;
+    struct mark_owner owner;
     struct thread_map threads;
     VECTOR(struct known_ring) rings;
     VECTOR(struct known_track) tracks; /* by offset */
@@ -51,6 +56,7 @@ struct mark_reader {
     unsigned complaints;
     unsigned reported;
     bool is_on;
+    bool is_last;
 };
 
 int mark_reader_open(struct mark_session *session, int file, pid_t pid, struct mark_reader **reader)
@@ -76,6 +82,7 @@ int mark_reader_open(struct mark_session *session, int file, pid_t pid, struct m
     made->missed = SHARED_READ(control->session) == made->id ? 0 : SHARED_READ(control->missed);
     made->clock_offset_ns = process_clock_offset_ns(pid);
     thread_map_init(&made->threads, pid, mark_reader_inner_pid(made));
+    made->owner = (struct mark_owner){pid, made->mapping.inode, -1};
     *reader = made;
     return 0;
 }
@@ -125,13 +132,14 @@ static void *block_at(const struct mark_reader *reader, uint64_t offset)
 }
 
 /* 0 for a block that cannot be. */
-static uint64_t block_size(uint32_t type, uint64_t offset)
+static uint64_t block_size(const struct mark_reader *reader, uint32_t type, uint64_t offset)
 {
     switch (type) {
     case WHYLAT_BLOCK_RING:
         return sizeof(struct whylat_ring);
     case WHYLAT_BLOCK_TRACK:
-        return sizeof(struct whylat_track);
+        return reader->mapping.version > 1 ? sizeof(struct whylat_track)
+                                           : offsetof(struct whylat_track, earlier_ns);
     case WHYLAT_BLOCK_PADDING:
         return WHYLAT_CHUNK_BYTES - offset % WHYLAT_CHUNK_BYTES;
     default:
@@ -163,7 +171,7 @@ static void find_new_blocks(struct mark_reader *reader)
     while (!error && reader->walked + sizeof(struct whylat_block) <= used) {
         const struct whylat_block *block = block_at(reader, reader->walked);
         uint32_t type = SHARED_READ(block->type);
-        uint64_t size = block_size(type, reader->walked);
+        uint64_t size = block_size(reader, type, reader->walked);
 
         if (!size || size != SHARED_READ(block->size) || reader->walked + size > used)
             error = -EBADMSG;
@@ -176,38 +184,61 @@ static void find_new_blocks(struct mark_reader *reader)
 }
 
 static void count_lost(struct mark_reader *reader, uint64_t claimed, uint64_t *seen,
-                       enum complaint complaint)
+                       enum complaint complaint, enum loss_reason reason)
 {
     if (claimed <= *seen)
         return;
-    series_table_note_lost(reader->session->table, MIN(claimed - *seen, MAX_CLAIMED_LOSS));
+    series_table_note_lost(reader->session->table, reason, MIN(claimed - *seen, MAX_CLAIMED_LOSS));
     reader->complaints |= complaint;
     *seen = claimed;
 }
 
-static int read_track(struct mark_reader *reader, struct known_track *known, bool is_last)
+static int join_track(struct mark_reader *reader, struct known_track *known)
 {
-    struct series_table *table = reader->session->table;
+    const struct whylat_track *track = block_at(reader, known->offset);
+    char name[WHYLAT_NAME_BYTES];
+
+    memcpy(name, track->name, sizeof(name));
+    known->copy = known->copy ?: calloc(1, sizeof(*known->copy));
+    known->timed =
+        known->copy ? series_table_find(reader->session->table, name, sizeof(name)) : NULL;
+    return known->timed ? 0 : -ENOMEM;
+}
+
+static int read_track(struct mark_reader *reader, struct known_track *known)
+{
     struct whylat_track *track = block_at(reader, known->offset);
+    struct span_starts starts;
 
     if (SHARED_READ(track->session) != reader->id)
         return 0;
-    if (!known->timed) {
-        char name[WHYLAT_NAME_BYTES];
-
-        memcpy(name, track->name, sizeof(name));
-        known->copy = known->copy ?: calloc(1, sizeof(*known->copy));
-        known->timed = known->copy ? series_table_find(table, name, sizeof(name)) : NULL;
-        if (!known->timed)
-            return -ENOMEM;
-    }
+    if (!known->timed && join_track(reader, known))
+        return -ENOMEM;
     uint64_t threshold_ns = timed_name_threshold_ns(known->timed);
+    bool collects =
+        reader->is_last || series_table_wants_histogram(reader->session->table, known->timed);
+
     if (threshold_ns && SHARED_READ(track->threshold_ns) != threshold_ns)
         SHARED_WRITE(track->threshold_ns, threshold_ns);
-    if (is_last || series_table_wants_histogram(table, known->timed))
-        mark_track_collect(track, known->copy, timed_name_histogram(known->timed));
-    count_lost(reader, SHARED_READ(track->dropped), &known->dropped, COMPLAINT_DROPPED);
-    return 0;
+    /* In the end each span must be in the histogram or open, and not in both. */
+    for (int attempt = 0; attempt < LAST_READ_ATTEMPTS; attempt++) {
+        if (collects)
+            mark_track_collect(track, known->copy, timed_name_histogram(known->timed));
+        span_starts_read(track, reader->mapping.version, &starts);
+        if (!reader->is_last || SHARED_READ(track->count) == known->copy->count)
+            break;
+    }
+    known->first_index = SHARED_READ(track->first_index);
+    count_lost(reader, SHARED_READ(track->dropped), &known->dropped, COMPLAINT_DROPPED,
+               LOSS_ITERATION_RECORDS);
+    const struct open_spans_reading reading = {.timed = known->timed,
+                                               .owner = &reader->owner,
+                                               .tid =
+                                                   thread_map_outer(&reader->threads, starts.tid),
+                                               .clock_offset_ns = reader->clock_offset_ns,
+                                               .earliest_ns = reader->session->start_ns,
+                                               .is_last = reader->is_last};
+    return open_spans_update(&known->open, &starts, &reading);
 }
 
 static int compare_offset(const void *offset, const void *track)
@@ -234,10 +265,14 @@ static int take_record(struct mark_reader *reader, const struct whylat_record *r
         return 0;
     if (!track || !track->timed || iteration.start_ns < reader->session->start_ns ||
         iteration.end_ns < iteration.start_ns || iteration.end_ns > now) {
-        series_table_note_lost(reader->session->table, 1);
+        series_table_note_lost(reader->session->table, LOSS_ITERATION_RECORDS, 1);
         reader->complaints |= COMPLAINT_BAD_RECORD;
         return 0;
     }
+    /* It ended after the last histogram was read, and has been counted as open. */
+    if (reader->is_last && record->tid == track->open.inner_tid &&
+        record->index + track->first_index >= track->copy->count)
+        return 0;
     reader->complaints |= iteration.tid ? 0 : COMPLAINT_UNKNOWN_THREAD;
     return timed_name_offer(track->timed, &iteration);
 }
@@ -263,31 +298,31 @@ static int read_ring(struct mark_reader *reader, struct known_ring *known, uint6
     return error;
 }
 
-/* A span is open or has its record, so the heads are read second. Returns the fullest percent. */
-static int note_progress(struct mark_reader *reader)
+static void learn_threads(struct mark_reader *reader)
 {
-    uint64_t fullest = 0;
     bool has_new_thread = false;
 
-    vector_for_each (known, &reader->tracks) {
-        const struct whylat_track *track = block_at(reader, known->offset);
-        uint64_t open_ns = SHARED_READ(track->open_ns);
-
-        if (open_ns && SHARED_READ(track->session) == reader->id)
-            series_table_note_open(reader->session->table,
-                                   open_ns - (uint64_t)reader->clock_offset_ns);
-    }
     vector_for_each (known, &reader->rings) {
-        const struct whylat_ring *ring = block_at(reader, known->offset);
+        uint32_t tid =
+            SHARED_READ(((const struct whylat_ring *)block_at(reader, known->offset))->tid);
 
-        known->head = SHARED_READ(ring->head);
-        uint32_t tid = SHARED_READ(ring->tid);
         has_new_thread |= tid != known->tid;
         known->tid = tid;
-        fullest = MAX(fullest, MIN(known->head - known->tail, WHYLAT_RING_RECORDS));
     }
     if (has_new_thread)
         thread_map_refresh(&reader->threads);
+}
+
+/* Returns how full the fullest ring is, in percent. */
+static int read_heads(struct mark_reader *reader)
+{
+    uint64_t fullest = 0;
+
+    vector_for_each (known, &reader->rings) {
+        known->head =
+            SHARED_READ(((const struct whylat_ring *)block_at(reader, known->offset))->head);
+        fullest = MAX(fullest, MIN(known->head - known->tail, WHYLAT_RING_RECORDS));
+    }
     return (int)(fullest * 100 / WHYLAT_RING_RECORDS);
 }
 
@@ -307,6 +342,8 @@ static int report_complaints(struct mark_reader *reader)
     int error = 0;
 
     reader->reported |= fresh;
+    if (fresh & (COMPLAINT_DAMAGED | COMPLAINT_TOO_LARGE | COMPLAINT_PAUSED))
+        series_table_note_lost(reader->session->table, LOSS_PROCESSES, 1);
     for (unsigned bit = 0; bit < ARRAY_SIZE(texts) && !error; bit++) {
         if (fresh & 1U << bit)
             error = feed_note(feed, PARTICIPANT_LOCAL, "process %d %s", reader->threads.pid,
@@ -319,16 +356,24 @@ int mark_reader_read(struct mark_reader *reader, bool is_last)
 {
     int error = 0;
 
+    reader->is_last = is_last;
     find_new_blocks(reader);
-    int fill_percent = note_progress(reader);
+    learn_threads(reader);
+    vector_for_each (track, &reader->tracks)
+        error = error ?: read_track(reader, track);
+    /* A span is open or has its record, so the heads are read second. */
+    int fill_percent = read_heads(reader);
     uint64_t now = clock_now_ns();
-    find_new_blocks(reader); /* the records up to those heads can name newer tracks */
-    for (size_t i = 0; i < reader->tracks.count && !error; i++)
-        error = read_track(reader, &reader->tracks.items[i], is_last);
-    for (size_t i = 0; i < reader->rings.count && !error; i++)
-        error = read_ring(reader, &reader->rings.items[i], now);
+
+    /* The records up to those heads can name newer tracks and threads. */
+    find_new_blocks(reader);
+    learn_threads(reader);
+    vector_for_each (track, &reader->tracks)
+        error = error ?: track->timed ? 0 : read_track(reader, track);
+    vector_for_each (ring, &reader->rings)
+        error = error ?: read_ring(reader, ring, now);
     count_lost(reader, SHARED_READ(reader->mapping.control->missed), &reader->missed,
-               COMPLAINT_MISSED);
+               COMPLAINT_MISSED, LOSS_UNTIMED);
     if (is_last)
         SHARED_WRITE(reader->mapping.control->finished_session, reader->id);
     return error ?: report_complaints(reader) ?: fill_percent;

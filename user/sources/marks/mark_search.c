@@ -43,20 +43,27 @@ void mark_search_free(struct mark_search *search)
     map_free(&search->processes);
 }
 
-static int look_at_descriptor(void *context, int folder, int number)
+int mark_search_open_region(int folder, int number)
 {
-    struct look *look = context;
     char name[16];
     char target[64] = "";
 
     snprintf(name, sizeof(name), "%d", number);
     if (readlinkat(folder, name, target, sizeof(target) - 1) < 0)
-        return errno == EACCES ? -EACCES : 0;
+        return -errno;
     if (!text_equal(target, "/memfd:" WHYLAT_REGION_NAME " (deleted)"))
-        return 0;
+        return -ENOENT;
     int file = openat(folder, name, O_PATH | O_CLOEXEC);
+    return file < 0 ? -errno : file;
+}
+
+static int look_at_descriptor(void *context, int folder, int number)
+{
+    struct look *look = context;
+    int file = mark_search_open_region(folder, number);
+
     if (file < 0)
-        return 0;
+        return file == -EACCES ? file : 0;
     look->error = look->search->on_region(look->search->context, look->pid, file);
     close(file);
     return look->error;

@@ -24,6 +24,8 @@ void mark_search_init(struct mark_search *search, bool whole_host, mark_region_f
                       void *context);
 void mark_search_free(struct mark_search *search);
 
+/* An entry of /proc/PID/fd, opened with O_PATH if it is a region; else a negative errno. */
+int mark_search_open_region(int folder, int number);
 /* Takes in a process and its descendants. Fails if its descriptors may not be read. */
 int mark_search_add(struct mark_search *search, pid_t pid);
 /* Looks at new processes, and at older ones ever more rarely. */

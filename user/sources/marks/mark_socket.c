@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "host/small_file.h"
 
 #define MAX_CALLERS 256
 #define SILENCE_NS (2 * NS_PER_SECOND)
@@ -17,6 +18,7 @@ int mark_socket_open(struct mark_socket *inbox, struct whylat_invitation *invita
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     uint64_t random[2];
+    int64_t most_queued = SOMAXCONN;
 
     *inbox = (struct mark_socket){.listener = -1};
     if (getrandom(random, sizeof(random), 0) != sizeof(random))
@@ -25,6 +27,8 @@ int mark_socket_open(struct mark_socket *inbox, struct whylat_invitation *invita
     invitation->secret = inbox->secret = random[1];
     int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, WHYLAT_SOCKET_FORMAT,
                           invitation->address);
+    small_file_number(&most_queued, "/proc/sys/net/core/somaxconn");
+    inbox->backlog = (size_t)CLAMP(most_queued, 1, SOMAXCONN);
     inbox->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (inbox->listener < 0 ||
         bind(inbox->listener, (struct sockaddr *)&address,
@@ -34,7 +38,7 @@ int mark_socket_open(struct mark_socket *inbox, struct whylat_invitation *invita
     return 0;
 }
 
-/* The region's descriptor, -EAGAIN, or -EBADMSG. The room for one makes the kernel drop others. */
+/* The region's descriptor, or a negative errno. The room for one makes the kernel drop others. */
 static int receive_region(int caller, uint64_t secret)
 {
     struct cmsghdr rights[2] = {0};
@@ -44,11 +48,18 @@ static int receive_region(int caller, uint64_t secret)
                              .msg_control = rights,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
     int file = -1;
+    ssize_t size = recvmsg(caller, &message, MSG_CMSG_CLOEXEC);
 
-    if (recvmsg(caller, &message, MSG_CMSG_CLOEXEC) < 0)
+    /* The kernel reports an end of file if the caller sends and closes in the middle of our call.
+     */
+    if (size == 0) {
+        message.msg_controllen = CMSG_LEN(sizeof(int));
+        size = recvmsg(caller, &message, MSG_CMSG_CLOEXEC);
+    }
+    if (size < 0)
         return errno == EAGAIN ? -EAGAIN : -EBADMSG;
     if (rights[0].cmsg_level != SOL_SOCKET || rights[0].cmsg_type != SCM_RIGHTS)
-        return -EBADMSG;
+        return claimed == secret && message.msg_flags & MSG_CTRUNC ? -EMFILE : -EBADMSG;
     memcpy(&file, &rights[1], sizeof(file));
     if (claimed == secret)
         return file;
@@ -66,33 +77,42 @@ static int pass_on(int caller, int file, mark_region_fn on_region, void *context
     return error;
 }
 
+/* Closes the caller, or keeps it if its region is still to come. */
+static int serve(struct mark_socket *inbox, struct mark_caller caller, mark_region_fn on_region,
+                 void *context)
+{
+    int file = receive_region(caller.socket, inbox->secret);
+    int error = file >= 0 ? pass_on(caller.socket, file, on_region, context) : 0;
+
+    if (file == -EAGAIN && clock_now_ns() - caller.since_ns < SILENCE_NS) {
+        inbox->callers.items[inbox->callers.count++] = caller;
+        return 0;
+    }
+    inbox->missed += file == -EMFILE;
+    close(caller.socket);
+    return error;
+}
+
 int mark_socket_collect(struct mark_socket *inbox, mark_region_fn on_region, void *context)
 {
-    uint64_t now = clock_now_ns();
-    size_t kept = 0;
+    size_t waiting = inbox->callers.count;
+    size_t accepted = 0;
     int error = vector_reserve(&inbox->callers, MAX_CALLERS);
 
-    while (!error && inbox->callers.count < MAX_CALLERS) {
+    inbox->callers.count = 0;
+    for (size_t i = 0; i < waiting; i++)
+        error = serve(inbox, inbox->callers.items[i], on_region, context) ?: error;
+    /* One at a time, so that a crowd of them needs no more descriptors than one. */
+    for (; !error && inbox->callers.count < MAX_CALLERS && accepted <= inbox->backlog; accepted++) {
         int caller = accept4(inbox->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (caller < 0)
             break;
-        inbox->callers.items[inbox->callers.count++] = (struct mark_caller){caller, now};
+        error = serve(inbox, (struct mark_caller){caller, clock_now_ns()}, on_region, context);
     }
-    size_t count = inbox->callers.count;
-    for (size_t i = 0; i < count; i++) {
-        struct mark_caller caller = inbox->callers.items[i];
-        int file = error ? -EBADMSG : receive_region(caller.socket, inbox->secret);
-
-        if (file >= 0)
-            error = pass_on(caller.socket, file, on_region, context);
-        if (file == -EAGAIN && now - caller.since_ns < SILENCE_NS)
-            inbox->callers.items[kept++] = caller;
-        else
-            close(caller.socket);
-    }
-    inbox->callers.count = kept;
-    return error ?: (int)(count - kept);
+    /* The queue was full, so the kernel may have turned others away. */
+    inbox->missed += accepted > inbox->backlog;
+    return error;
 }
 
 void mark_socket_close(struct mark_socket *inbox)

@@ -1,42 +1,45 @@
-#include "sources/marks/marks.h"
-
+/*
+ * Finds the processes that use whylat/mark.h, switches their marks on, and reads them into the
+ * series table. It trusts nothing that they write. A process has one reader at a time, and takes
+ * 5 s of silence for that reader's death.
+ */
 #include <errno.h>
-#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/process_ids.h"
 #include "sources/marks/mark_reader.h"
 #include "sources/marks/mark_socket.h"
+#include "sources/source.h"
 
 #define DEFAULT_SEARCH_PERIOD_NS (250 * NS_PER_MS)
-#define DEFAULT_MAX_TRACKS 32768
+#define MAX_TRACKS 262144 /* names times threads, and 15 more for each thread */
 #define UPKEEP_PERIOD_NS (100 * NS_PER_MS)
 /* The time between searches, as a multiple of the CPU time that one takes. */
 #define SEARCH_REST_TARGETS 100
 #define SEARCH_REST_HOST 1000
-#define MAX_REGIONS 4096
-#define MAX_REFUSALS 64
-#define LAST_BATCHES 32
+#define MAX_REGIONS 16384
+#define MAX_WARNINGS 64
+#define MAX_REFUSALS 65536
 
 struct region {
     struct mark_reader *reader;
     uint64_t inode;
-    int pidfd; /* -1 if the process had ended already */
+    pid_t pid;
 };
 
 struct marks {
-    struct marks_options options;
+    const struct source_context *context;
     struct mark_session session;
     struct mark_socket inbox;
     struct mark_search search;
     VECTOR(struct region) regions;
-    struct map refused; /* inodes that have had their warning */
+    struct map inodes;  /* of the regions */
+    struct map refused; /* inodes that have been counted as lost */
     uint64_t next_search_ns;
     uint64_t next_upkeep_ns;
     unsigned fill_percent;
@@ -44,10 +47,13 @@ struct marks {
     char variable[96];
 };
 
-static void warn_once(struct marks *marks, uint64_t inode, pid_t pid, int error)
+static void count_refusal(struct marks *marks, uint64_t inode, pid_t pid, int error)
 {
     if (error == -EAGAIN || error == -EALREADY || map_find(&marks->refused, &inode) ||
         marks->refused.count >= MAX_REFUSALS || !map_insert(&marks->refused, &inode))
+        return;
+    series_table_note_lost(marks->session.table, LOSS_PROCESSES, 1);
+    if (marks->refused.count > MAX_WARNINGS)
         return;
     if (error == -EBUSY)
         log_warning("another whylat is reading the marks of process %d; they count here once it "
@@ -61,13 +67,13 @@ static void warn_once(struct marks *marks, uint64_t inode, pid_t pid, int error)
 }
 
 /* Other processes can hold a region's descriptor too, such as a child just after a fork. */
-static bool is_wanted(struct marks *marks, const struct mark_reader *reader, pid_t pid)
+static bool is_target(struct marks *marks, const struct mark_reader *reader, pid_t pid)
 {
     struct process_ids ids;
 
     if (!process_ids_read(pid, &ids) && (uint32_t)ids.inner != mark_reader_inner_pid(reader))
         return false;
-    return !marks->options.on_process || marks->options.on_process(marks->options.context, pid);
+    return marks->context->trace_process(marks->context->owner, pid);
 }
 
 static int add_region(void *context, pid_t pid, int file)
@@ -77,80 +83,83 @@ static int add_region(void *context, pid_t pid, int file)
 
     if (fstat(file, &status))
         return 0;
-    struct region region = {.inode = status.st_ino};
-    vector_for_each (known, &marks->regions) {
-        if (known->inode == region.inode)
-            return 0;
-    }
+    struct region region = {.inode = status.st_ino, .pid = pid};
+    if (map_find(&marks->inodes, &region.inode))
+        return 0;
     int error = marks->regions.count < MAX_REGIONS
                     ? mark_reader_open(&marks->session, file, pid, &region.reader)
-                    : -EMFILE;
+                    : -E2BIG;
     if (error) {
-        warn_once(marks, region.inode, pid, error);
+        count_refusal(marks, region.inode, pid, error);
         return 0;
     }
     error = vector_reserve(&marks->regions, marks->regions.count + 1);
-    if (error || !is_wanted(marks, region.reader, pid)) {
+    if (error || !is_target(marks, region.reader, pid)) {
         mark_reader_close(region.reader);
         return error;
     }
-    region.pidfd = pidfd_open(pid, 0);
+    if (!map_insert(&marks->inodes, &region.inode)) {
+        mark_reader_close(region.reader);
+        return -ENOMEM;
+    }
     marks->regions.items[marks->regions.count++] = region;
     marks->found++;
     mark_reader_renew(region.reader);
     return 0;
 }
 
-int marks_open(const struct marks_options *options, struct series_table *table,
-               struct marks **marks)
-{
-    struct marks *made = calloc(1, sizeof(*made));
-
-    if (!made)
-        return log_failure(-ENOMEM, "out of memory");
-    made->options = *options;
-    made->refused = MAP_OF(uint64_t, bool);
-    made->session = (struct mark_session){
-        .table = table,
-        .invitation.threshold_ns = series_table_options(table)->threshold_ns,
-        .invitation.reference_period_ns =
-            options->reference_period_ns ?: WHYLAT_REFERENCE_PERIOD_NS,
-        .start_ns = clock_now_ns(),
-        .free_tracks = options->max_tracks ?: DEFAULT_MAX_TRACKS,
-    };
-    mark_search_init(&made->search, options->whole_host, add_region, made);
-    int error = mark_socket_open(&made->inbox, &made->session.invitation);
-    if (error) {
-        marks_close(made);
-        return log_failure(error, "cannot open the socket for marked programs: %s",
-                           strerror(-error));
-    }
-    *marks = made;
-    return 0;
-}
-
-static void close_region(const struct region *region)
+static void close_region(struct marks *marks, const struct region *region)
 {
     mark_reader_close(region->reader);
-    if (region->pidfd >= 0)
-        close(region->pidfd);
+    map_remove(&marks->inodes, &region->inode);
 }
 
-void marks_close(struct marks *marks)
+static void close_marks(void *source)
 {
-    if (!marks)
-        return;
+    struct marks *marks = source;
+
     mark_socket_close(&marks->inbox);
     mark_search_free(&marks->search);
     vector_for_each (region, &marks->regions)
-        close_region(region);
+        close_region(marks, region);
     vector_free(&marks->regions);
+    map_free(&marks->inodes);
     map_free(&marks->refused);
     free(marks);
 }
 
-char *marks_variable(struct marks *marks)
+static int open_marks(const struct source_context *context, void **source)
 {
+    const struct marks_request *request = &context->requests->marks;
+    struct marks *made = calloc(1, sizeof(*made));
+
+    if (!made)
+        return log_failure(-ENOMEM, "out of memory");
+    made->context = context;
+    made->inodes = made->refused = MAP_OF(uint64_t, bool);
+    made->session = (struct mark_session){
+        .table = context->table,
+        .invitation.threshold_ns = series_table_options(context->table)->threshold_ns,
+        .invitation.reference_period_ns =
+            request->reference_period_ns ?: WHYLAT_REFERENCE_PERIOD_NS,
+        .start_ns = clock_now_ns(),
+        .free_tracks = MAX_TRACKS,
+    };
+    mark_search_init(&made->search, request->whole_host, add_region, made);
+    int error = mark_socket_open(&made->inbox, &made->session.invitation);
+    if (error) {
+        close_marks(made);
+        return log_failure(error, "cannot open the socket for marked programs: %s",
+                           strerror(-error));
+    }
+    *source = made;
+    return 0;
+}
+
+/* A command that has it is measured from its first mark. */
+static char *variable(void *source)
+{
+    struct marks *marks = source;
     const struct whylat_invitation *invitation = &marks->session.invitation;
 
     snprintf(marks->variable, sizeof(marks->variable), WHYLAT_INVITATION_VARIABLE "=%lx:%lx:%lx",
@@ -158,21 +167,31 @@ char *marks_variable(struct marks *marks)
     return marks->variable;
 }
 
-int marks_add_process(struct marks *marks, pid_t pid)
+static int add_process(void *source, pid_t pid)
 {
+    struct marks *marks = source;
+    int error = mark_search_add(&marks->search, pid);
+
     marks->next_search_ns = 0;
-    return mark_search_add(&marks->search, pid);
+    /* A command hands its marks over by itself, whichever user it runs as. */
+    if (!error || marks->context->process->argv)
+        return 0;
+    return log_failure(error, "cannot look for marks in process %d: %s%s", pid, strerror(-error),
+                       error == -EACCES ? "; it takes that process's user, CAP_SYS_PTRACE, or sudo"
+                                        : "");
 }
 
 static int search_if_due(struct marks *marks, uint64_t now)
 {
+    const struct marks_request *request = &marks->context->requests->marks;
+
     if (now < marks->next_search_ns)
         return 0;
     uint64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     int error = mark_search_run(&marks->search);
     uint64_t rest_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) *
-                       (marks->options.whole_host ? SEARCH_REST_HOST : SEARCH_REST_TARGETS);
-    uint64_t period_ns = marks->options.search_period_ns ?: DEFAULT_SEARCH_PERIOD_NS;
+                       (request->whole_host ? SEARCH_REST_HOST : SEARCH_REST_TARGETS);
+    uint64_t period_ns = request->search_period_ns ?: DEFAULT_SEARCH_PERIOD_NS;
 
     /* The first search reads every process, and says nothing of the next one's cost. */
     marks->next_search_ns = now + (marks->search.round > 1 ? MAX(period_ns, rest_ns) : period_ns);
@@ -181,7 +200,7 @@ static int search_if_due(struct marks *marks, uint64_t now)
 
 static bool has_ended(const struct region *region)
 {
-    return region->pidfd < 0 || poll(&(struct pollfd){region->pidfd, POLLIN, 0}, 1, 0) > 0;
+    return kill(region->pid, 0) && errno == ESRCH;
 }
 
 static int read_regions(struct marks *marks, bool does_upkeep, bool is_last)
@@ -197,13 +216,13 @@ static int read_regions(struct marks *marks, bool does_upkeep, bool is_last)
             mark_reader_switch_off(region->reader);
         else if (does_upkeep)
             mark_reader_renew(region->reader);
-        int fill_percent = error ?: mark_reader_read(region->reader, is_over);
-        if (fill_percent < 0)
-            error = fill_percent;
+        int fill = error ?: mark_reader_read(region->reader, is_over);
+        if (fill < 0)
+            error = fill;
         else
-            marks->fill_percent = MAX(marks->fill_percent, (unsigned)fill_percent);
+            marks->fill_percent = MAX(marks->fill_percent, (unsigned)fill);
         if (is_over)
-            close_region(region);
+            close_region(marks, region);
         else
             marks->regions.items[kept++] = *region;
     }
@@ -211,37 +230,57 @@ static int read_regions(struct marks *marks, bool does_upkeep, bool is_last)
     return error;
 }
 
-int marks_read(struct marks *marks)
+static int read_marks(void *source, bool is_last)
 {
+    struct marks *marks = source;
     uint64_t now = clock_now_ns();
     bool does_upkeep = now >= marks->next_upkeep_ns;
-    int served = mark_socket_collect(&marks->inbox, add_region, marks);
+    int error = mark_socket_collect(&marks->inbox, add_region, marks);
 
+    series_table_note_lost(marks->session.table, LOSS_PROCESSES, marks->inbox.missed);
+    marks->inbox.missed = 0;
     if (does_upkeep)
         marks->next_upkeep_ns = now + UPKEEP_PERIOD_NS;
-    if (served < 0)
-        return served;
-    return search_if_due(marks, now) ?: read_regions(marks, does_upkeep, false);
+    if (!error && !is_last)
+        error = search_if_due(marks, now);
+    return error ?: read_regions(marks, does_upkeep, is_last);
 }
 
-int marks_finish(struct marks *marks)
+static unsigned fill_percent(const void *source)
 {
-    int served = 1;
-    int error = 0;
-
-    for (int batch = 0; batch < LAST_BATCHES && served > 0 && !error; batch++) {
-        served = mark_socket_collect(&marks->inbox, add_region, marks);
-        error = read_regions(marks, false, true);
-    }
-    return served < 0 ? served : error;
+    return ((const struct marks *)source)->fill_percent;
 }
 
-unsigned marks_fill_percent(const struct marks *marks)
+static const char *awaited(const void *source)
 {
-    return marks->fill_percent;
+    return ((const struct marks *)source)->found ? NULL : "marks";
 }
 
-size_t marks_found(const struct marks *marks)
+static void explain_silence(const void *source, const char *target)
 {
-    return marks->found;
+    if (!awaited(source))
+        log_error("%s has marks, but no span of it began meanwhile", target);
+    else
+        log_error("found no marks in %s; put whylat_begin and whylat_end of whylat/mark.h "
+                  "around its loop's body, or time a function with --function",
+                  target);
 }
+
+static bool is_wanted(const struct source_requests *requests)
+{
+    return requests->marks.wanted;
+}
+
+const struct source_ops marks_source = {
+    .name = "marks",
+    .flags = SOURCE_PICKS_PROCESSES,
+    .is_wanted = is_wanted,
+    .open = open_marks,
+    .close = close_marks,
+    .read = read_marks,
+    .variable = variable,
+    .add_process = add_process,
+    .fill_percent = fill_percent,
+    .awaited = awaited,
+    .explain_silence = explain_silence,
+};

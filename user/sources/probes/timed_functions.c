@@ -1,5 +1,4 @@
-#include "sources/probes/timed_functions.h"
-
+/* --function and --usdt: feeds the calls between their probes into the series table. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,12 +13,17 @@
 #include "sources/probes/probe_scope.h"
 #include "sources/probes/stack_check.h"
 #include "sources/probes/usdt_target.h"
+#include "sources/source.h"
 #include "whylat/mark_layout.h"
+
+#define WHY_NO_CALLS                                                                               \
+    "callers may have inlined it, and a new child gets the probes in a shared library late"
 
 struct function {
     struct timed_name *timed;
     uint64_t calls;
     uint64_t next_reference_ns;
+    bool was_called;
 };
 
 struct timed_functions {
@@ -31,7 +35,7 @@ struct timed_functions {
     struct probe_scope *scope;
     struct call_pairing *pairing;
     struct probe_overhead overhead;
-    struct timed_process_hook hook;
+    const struct source_context *context;
     bool awaits_exec; /* until then, the command is still a copy of whylat */
     struct loss untimed;
     struct function list[MAX_FUNCTIONS];
@@ -62,8 +66,13 @@ static int take_call(void *context, const struct timed_call *call)
         functions->untimed.count++;
         return 0;
     }
-    if (call->state == CALL_OPEN)
-        return 0;
+    function->was_called = true;
+    if (call->state == CALL_OPEN) {
+        iteration.label = ns > timed_name_threshold_ns(function->timed)
+                              ? names_intern(feed_of(functions)->names, call->label)
+                              : NULL;
+        return timed_name_note_open(function->timed, &iteration);
+    }
     function->calls++;
     histogram_add(timed_name_histogram(function->timed), ns);
     if (call->state == CALL_ABANDONED) {
@@ -95,7 +104,8 @@ static int on_process(void *context, pid_t pid)
 {
     const struct timed_functions *functions = context;
 
-    return functions->hook.on_process(functions->hook.context, pid);
+    functions->context->trace_process(functions->context->owner, pid);
+    return 0;
 }
 
 static int on_gap(void *context, pid_t pid)
@@ -141,32 +151,10 @@ static int open_probes(struct timed_functions *functions)
     return error ? probe_explain_attach(error, "functions") : 0;
 }
 
-int timed_functions_open(const struct function_requests *requests,
-                         const struct child_options *process, struct series_table *table,
-                         struct timed_functions **functions)
+static void close_source(void *source)
 {
-    struct timed_functions *made = calloc(1, sizeof(*made));
+    struct timed_functions *functions = source;
 
-    if (!made)
-        return log_failure(-ENOMEM, "out of memory");
-    made->requests = requests;
-    made->table = table;
-    made->awaits_exec = process->argv != NULL;
-    made->untimed.reason = LOSS_UNTIMED;
-    probe_overhead_init(&made->overhead);
-    int error = find_sites(made, process) ?: open_probes(made);
-    if (error) {
-        timed_functions_close(made);
-        return error;
-    }
-    *functions = made;
-    return 0;
-}
-
-void timed_functions_close(struct timed_functions *functions)
-{
-    if (!functions)
-        return;
     call_pairing_free(functions->pairing);
     probe_scope_free(functions->scope);
     uprobes_close(functions->probes);
@@ -176,29 +164,49 @@ void timed_functions_close(struct timed_functions *functions)
     free(functions);
 }
 
-int timed_functions_attach(struct timed_functions *functions, pid_t pid,
-                           struct timed_process_hook hook)
+/* Finds the functions, loads the probes and measures their cost. */
+static int open_source(const struct source_context *context, void **source)
 {
-    functions->hook = hook;
-    int error = probe_scope_add(functions->scope, pid) ?: probe_scope_attach(functions->scope);
-    return error ?: probe_overhead_send_costs(&functions->overhead, feed_of(functions));
+    struct timed_functions *made = calloc(1, sizeof(*made));
+
+    if (!made)
+        return log_failure(-ENOMEM, "out of memory");
+    made->context = context;
+    made->requests = &context->requests->functions;
+    made->table = context->table;
+    made->awaits_exec = context->process->argv != NULL;
+    made->untimed.reason = LOSS_UNTIMED;
+    probe_overhead_init(&made->overhead);
+    int error = find_sites(made, context->process) ?: open_probes(made);
+    if (error)
+        close_source(made);
+    else
+        *source = made;
+    return error;
 }
 
-static int own_up(void *onward, const struct event *event)
+static int add_process(void *source, pid_t pid)
 {
-    const struct span *span = &event->span;
-
-    if (event->type != EVENT_SPAN || span->kind != KIND_SYSCALL ||
-        !(text_equal(span->name, NAME_URETPROBE) || text_equal(span->name, NAME_UPROBE)))
-        return sink_send(onward, event);
-    struct event own = *event;
-    own.span.flags |= SPAN_SELF;
-    return sink_send(onward, &own);
+    return probe_scope_add(((struct timed_functions *)source)->scope, pid);
 }
 
-struct feed timed_functions_span_feed(const struct feed *onward)
+static int start(void *source)
 {
-    return (struct feed){{own_up, (void *)&onward->sink}, onward->names};
+    struct timed_functions *functions = source;
+
+    return probe_scope_attach(functions->scope)
+               ?: probe_overhead_send_costs(&functions->overhead, feed_of(functions));
+}
+
+/* On some kernels a probe is a syscall. */
+static int admit(UNUSED void *source, struct event *event)
+{
+    struct span *span = &event->span;
+
+    if (event->type == EVENT_SPAN && span->kind == KIND_SYSCALL &&
+        (text_equal(span->name, NAME_URETPROBE) || text_equal(span->name, NAME_UPROBE)))
+        span->flags |= SPAN_SELF;
+    return 0;
 }
 
 static const char *label_text(const struct probe_site *site, const char *bytes, char text[32])
@@ -274,34 +282,56 @@ static int read_round(struct timed_functions *functions, bool is_last)
     return error ?: send_losses(functions);
 }
 
-int timed_functions_read(struct timed_functions *functions)
-{
-    return read_round(functions, false);
-}
-
 static int note_silence(const struct timed_functions *functions,
                         const struct probe_request *request)
 {
     if (request->is_usdt)
         return feed_note(feed_of(functions), PARTICIPANT_LOCAL,
                          "no thread passed both probes of %s", request->text);
-    return feed_note(feed_of(functions), PARTICIPANT_LOCAL, "no call of %s returned; " WHY_NO_CALLS,
+    return feed_note(feed_of(functions), PARTICIPANT_LOCAL, "%s was not called; " WHY_NO_CALLS,
                      function_target_symbol(request->text));
 }
 
-int timed_functions_finish(struct timed_functions *functions)
+static int read_source(void *source, bool is_last)
 {
-    int error = read_round(functions, true);
+    struct timed_functions *functions = source;
+    int error = read_round(functions, is_last);
 
+    if (!is_last)
+        return error;
     probe_scope_free(functions->scope);
     functions->scope = NULL;
     for (size_t i = 0; i < functions->requests->count && !error; i++)
-        if (!functions->list[i].calls)
+        if (!functions->list[i].was_called)
             error = note_silence(functions, &functions->requests->list[i]);
     return error ?: probe_overhead_send_share(&functions->overhead, feed_of(functions));
 }
 
-unsigned timed_functions_fill_percent(const struct timed_functions *functions)
+static unsigned fill_percent(const void *source)
 {
-    return uprobes_fill_percent(functions->probes);
+    return uprobes_fill_percent(((const struct timed_functions *)source)->probes);
 }
+
+static void explain_silence(UNUSED const void *source, const char *target)
+{
+    log_error("no timed function was called in %s; " WHY_NO_CALLS, target);
+}
+
+static bool is_wanted(const struct source_requests *requests)
+{
+    return requests->functions.count;
+}
+
+const struct source_ops probe_source = {
+    .name = "uprobes",
+    .flags = SOURCE_PICKS_PROCESSES,
+    .is_wanted = is_wanted,
+    .open = open_source,
+    .close = close_source,
+    .read = read_source,
+    .add_process = add_process,
+    .start = start,
+    .admit = admit,
+    .fill_percent = fill_percent,
+    .explain_silence = explain_silence,
+};

@@ -244,11 +244,11 @@ int tracer_replace_cgroup(struct tracer *tracer, uint64_t old_id, uint64_t id)
               : 0;
 }
 
-int tracer_add_cpus(struct tracer *tracer)
+int tracer_add_cpus(struct tracer *tracer, const struct cpu_mask *cpus)
 {
     int error = 0;
 
-    cpu_mask_for_each (cpu, &tracer->options.cpus)
+    cpu_mask_for_each (cpu, cpus)
         if (!error)
             error = add_target(tracer, (struct target_key){(uint32_t)cpu, TARGET_CPU},
                                PARTICIPANT_LOCAL);

@@ -49,10 +49,10 @@ uint64_t tracer_attached_ns(const struct tracer *tracer);
 int tracer_add_thread(struct tracer *tracer, pid_t tid, unsigned participant);
 /* Every present and future thread. These two see faults on options.cpus only. */
 int tracer_add_process(struct tracer *tracer, pid_t pid);
-/* By loader_cgroup_id. It takes the place of `old_id`; either can be 0 for none. */
+/* By cgroup_id_of. It takes the place of `old_id`; either can be 0 for none. */
 int tracer_replace_cgroup(struct tracer *tracer, uint64_t old_id, uint64_t id);
-/* Every user thread of another process, while it runs or is queued on options.cpus. */
-int tracer_add_cpus(struct tracer *tracer);
+/* Every user thread of another process, while it runs or is queued on these CPUs. */
+int tracer_add_cpus(struct tracer *tracer, const struct cpu_mask *cpus);
 /* Opens the fault events again after CPUs have come online: a perf event dies with its CPU. */
 int tracer_refresh_cpus(struct tracer *tracer);
 /* Spans that this process causes are marked SPAN_SELF, as those of the caller are. */

@@ -1,13 +1,11 @@
 /* In a storm of events, leaves ever longer spans in the kernel, until the collector keeps up. */
 #pragma once
 
-#include "output/prometheus/metrics.h"
 #include "sources/spans/tracer.h"
 
 /* Set the first three fields, and zero the rest. */
 struct shedding {
     struct tracer *tracer;
-    struct metrics *metrics;
     uint64_t usual_floor_ns;
     uint64_t floor_ns; /* 0 outside a storm */
     uint64_t shed;

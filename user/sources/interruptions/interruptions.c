@@ -1,13 +1,62 @@
-#include "explain/interruptions.h"
+#include "sources/interruptions/interruptions.h"
 
 #include "base/macros.h"
+
+static int add_stretch(struct interruptions *interruptions, const struct span *span)
+{
+    return vector_push(&interruptions->open,
+                       (struct stretch){span->start_ns, span->end_ns, span->tid, span->cpu});
+}
 
 int interruptions_add(struct interruptions *interruptions, const struct span *span)
 {
     if (!span->tid || kind_info(span->kind)->is_voluntary)
         return 0;
-    return vector_push(&interruptions->open,
-                       (struct stretch){span->start_ns, span->end_ns, span->tid, span->cpu});
+    return span->kind == KIND_STOPPED ? vector_push(&interruptions->stops, *span)
+                                      : add_stretch(interruptions, span);
+}
+
+static int busy_threads_first(const void *left, const void *right)
+{
+    const struct span *a = left;
+    const struct span *b = right;
+
+    return COMPARE(a->flags & SPAN_WAS_ASLEEP, b->flags & SPAN_WAS_ASLEEP) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+static bool is_same_stop(const struct span *a, const struct span *b)
+{
+    return a->name == b->name && a->pid == b->pid && a->start_ns < b->end_ns &&
+           b->start_ns < a->end_ns;
+}
+
+/*
+ * A stop holds idle threads too, and they lose nothing. But one of them may have been about to
+ * wake, so a stop that found every thread asleep counts once.
+ */
+static int take_stops(struct interruptions *interruptions, uint64_t before_ns)
+{
+    struct span *stops = interruptions->stops.items;
+    size_t taken = 0;
+    int error = 0;
+
+    /* The threads of one stop resume one after another. */
+    vector_for_each (stop, &interruptions->stops)
+        if (stop->end_ns >= before_ns && stops->end_ns + INTERRUPTION_LONGEST_HOLD_NS > before_ns)
+            return 0;
+    vector_sort(&interruptions->stops, busy_threads_first);
+    vector_for_each (stop, &interruptions->stops) {
+        bool is_counted = false;
+
+        for (size_t i = 0; i < taken && stop->flags & SPAN_WAS_ASLEEP && !is_counted; i++)
+            is_counted = is_same_stop(&stops[i], stop);
+        if (!is_counted && !error)
+            error = add_stretch(interruptions, stop);
+        if (!is_counted)
+            stops[taken++] = *stop;
+    }
+    interruptions->stops.count = 0;
+    return error;
 }
 
 static int by_start(const void *left, const void *right)
@@ -55,7 +104,6 @@ static int send_stretch(struct interruptions *interruptions, const struct stretc
                                         .cpu = stretch->cpu,
                                         .flags = ITERATION_SLOW};
 
-    histogram_add(&interruptions->durations, stretch->end_ns - stretch->start_ns);
     return sink_send(sink, &(struct event){.type = EVENT_ITERATION, .iteration = iteration});
 }
 
@@ -63,8 +111,11 @@ int interruptions_close(struct interruptions *interruptions, uint64_t before_ns,
                         const struct sink *sink)
 {
     size_t kept = 0;
-    int error = 0;
+    int error = take_stops(interruptions, before_ns);
 
+    /* What a waiting stop may join waits with it. */
+    vector_for_each (stop, &interruptions->stops)
+        before_ns = MIN(before_ns, SATURATING_SUB(stop->start_ns, interruptions->join_ns));
     join(interruptions);
     vector_sort(&interruptions->open, by_start);
     vector_for_each (stretch, &interruptions->open) {
@@ -83,4 +134,5 @@ int interruptions_close(struct interruptions *interruptions, uint64_t before_ns,
 void interruptions_free(struct interruptions *interruptions)
 {
     vector_free(&interruptions->open);
+    vector_free(&interruptions->stops);
 }

@@ -1,4 +1,4 @@
-#include "commands/watch/shedding.h"
+#include "measure/shedding.h"
 
 #include "base/clock.h"
 
@@ -33,6 +33,5 @@ int shedding_adjust(struct shedding *shedding, uint64_t spans, const struct feed
     shedding->floor_ns = floor_ns;
     shedding->shed = shed;
     shedding->round_ns = now_ns;
-    metrics_set(shedding->metrics, METRIC_SPANS_SHED, NO_LABELS, shed);
-    return loss.count ? sink_send(&feed->sink, &(struct event){EVENT_LOSS, .loss = loss}) : 0;
+    return loss.count ? feed_loss(feed, PARTICIPANT_LOCAL, loss) : 0;
 }

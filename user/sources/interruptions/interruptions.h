@@ -23,11 +23,11 @@ struct interruptions {
     uint64_t join_ns; /* the longest pause between two spans of one interruption */
     int64_t next_index;
     VECTOR(struct stretch) open;
-    struct histogram durations; /* of those sent */
+    VECTOR(struct span) stops; /* since the last close */
 };
 
 int interruptions_add(struct interruptions *interruptions, const struct span *span);
-/* Sends those that ended before this instant, in order, as iterations of series 0. */
+/* Sends those that ended before this instant, in order, as iterations. */
 int interruptions_close(struct interruptions *interruptions, uint64_t before_ns,
                         const struct sink *sink);
 void interruptions_free(struct interruptions *interruptions);

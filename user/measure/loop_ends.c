@@ -1,0 +1,101 @@
+#include "measure/loop_ends.h"
+
+#define USUAL_PERIOD_NS (10 * NS_PER_MS)
+#define SHORTEST_PERIOD_NS NS_PER_MS
+#define MAX_THREADS 4
+
+static void take_end(struct loop_ends *ends, const struct loop_ends_options *options,
+                     enum role role, struct target_thread *thread)
+{
+    struct worker *worker = options->workers[role];
+    bool is_passive = role == ROLE_RESPONDER && worker->info->shape == SHAPE_ONE_SIDED;
+    bool is_watched =
+        !is_passive || (options->trace && worker->info->flags & SERIES_SOFT_TRANSPORT);
+    const struct worker *initiator = options->workers[ROLE_INITIATOR];
+
+    /* The two roles of a run are its participants 0 and 1. */
+    ends->end[role] = (struct loop_end){
+        .worker = worker,
+        .is_watched = is_watched,
+        .reader = {&worker->memory->ring, (uint32_t)worker->pid, (uint16_t)worker->cpu,
+                   .participant = role},
+    };
+    *thread = (struct target_thread){worker->pid, worker->cpu, is_watched};
+    if (!is_watched && (!initiator || initiator->cpu != worker->cpu))
+        cpu_mask_remove(&options->placement->loops, worker->cpu);
+}
+
+int loop_ends_open(struct loop_ends *ends, const struct loop_ends_options *options,
+                   struct failure *failure)
+{
+    /* Even on a CPU of its own, the collector shares caches and memory with the loop. */
+    bool is_hurried = options->trace || options->sampling.enabled;
+    uint64_t hurried_ns = MIN(MAX(options->interval_ns, USUAL_PERIOD_NS), options->rare_period_ns);
+    struct measurement_options measurement = {
+        .feed = options->feed,
+        .failure = failure,
+        .sources.loops = ends,
+        .placement = options->placement,
+        .tracing = options->trace ? TRACING_IF_POSSIBLE : TRACING_OFF,
+        .tracer = options->tracer,
+        .sampling = options->sampling,
+        .pacing = {SHORTEST_PERIOD_NS, is_hurried ? hurried_ns : options->rare_period_ns,
+                   options->rare_period_ns},
+    };
+
+    measurement.tracer.max_threads = MAX_THREADS;
+    for (int role = 0; role < ROLE_COUNT; role++)
+        if (options->workers[role])
+            take_end(ends, options, role, &measurement.targets.threads[role]);
+    int error =
+        measurement_open(&measurement, &ends->measurement) ?: measurement_begin(ends->measurement);
+
+    ends->shares_cpu = !options->placement->has_own_cpu;
+    if (error)
+        loop_ends_close(ends);
+    return failure_check(failure, error, "trace the loop");
+}
+
+int loop_ends_finish(struct loop_ends *ends)
+{
+    return loop_ends_end_series(ends) ?: measurement_end(ends->measurement, true);
+}
+
+void loop_ends_close(struct loop_ends *ends)
+{
+    measurement_close(ends->measurement);
+    *ends = (struct loop_ends){0};
+}
+
+uint64_t loop_ends_due_ns(const struct loop_ends *ends)
+{
+    const struct pacing *pacing = measurement_pacing(ends->measurement);
+
+    return ends->in_batch && ends->shares_cpu ? pacing_latest_ns(pacing) : pacing_due_ns(pacing);
+}
+
+int loop_ends_begin_series(struct loop_ends *ends, uint32_t series)
+{
+    int error = measurement_round(ends->measurement);
+
+    for (int role = 0; role < ROLE_COUNT; role++)
+        if (ends->end[role].worker)
+            loop_reader_begin(&ends->end[role].reader, series);
+    ends->in_series = true;
+    return error;
+}
+
+int loop_ends_end_series(struct loop_ends *ends)
+{
+    ends->ends_series = true;
+    int error = ends->in_series ? measurement_round(ends->measurement) : 0;
+
+    ends->in_series = ends->ends_series = false;
+    return error;
+}
+
+void loop_ends_judge_late(struct loop_ends *ends, const struct series *series)
+{
+    ends->end[ROLE_INITIATOR].reader.late_threshold_ns = series->threshold_ns;
+    ends->end[ROLE_INITIATOR].reader.late_gap_floor_ns = series->gap_floor_ns;
+}

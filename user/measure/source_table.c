@@ -1,0 +1,7 @@
+#include "measure/source_table.h"
+
+extern const struct source_ops loop_source, marks_source, probe_source, interruption_source;
+
+const struct source_ops *const source_table[] = {
+    &loop_source, &marks_source, &probe_source, &interruption_source, NULL,
+};
