@@ -20,7 +20,7 @@ dist-with-sysroot:
 	@rm -rf $(DIST_WORK)/$(DIST_NAME) $(DIST_WORK)/staged $(DIST_WORK)/whylat
 	@$(MAKE) --no-print-directory --assume-old=toolchain install BUILD=$(DIST_WORK) \
 		DESTDIR=$(DIST_WORK)/staged PREFIX=/usr/local \
-		CC='$(DIST_ARCH)-linux-gnu-gcc $(LIBRARIES:%=-L%) $(file <$(SYSROOT)/flags)' \
+		CC='$(DIST_ARCH)-linux-gnu-gcc $(LIBRARIES:%=-L%) $(shell cat $(SYSROOT)/flags)' \
 		AR=$(DIST_ARCH)-linux-gnu-ar CFLAGS='-O2 -fstack-protector-strong' CPPFLAGS= \
 		LDFLAGS='-Wl,--gc-sections,--as-needed,-z,relro,-z,now -static-libgcc' \
 		PROJECT_LIBS='-Wl,--start-group @$(SYSROOT)/libraries -lsupc++ -Wl,--end-group \
