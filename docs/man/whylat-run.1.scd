@@ -107,7 +107,8 @@ A _FILE_ of *-* is standard output; the text then goes to standard error.
 	Keep the _N_ worst outliers in full; list every cause.
 
 *--fail-above* _FIGURE_=_TIME_
-	Exit with status 3 if a figure is above its limit, as in p99.9=20us.
+	Exit with status 3 if a figure is above its limit, as in p99.9=20us,
+	or if evidence was lost.
 
 # VERBS OPTIONS
 

@@ -115,7 +115,8 @@ standard error.
 	List every cause, not only the largest.
 
 *--fail-above* _FIGURE_=_TIME_
-	Exit with status 3 if a figure is above its limit, as in p99.9=20us.
+	Exit with status 3 if a figure is above its limit, as in p99.9=20us,
+	or if evidence was lost.
 
 # EXIT STATUS
 

@@ -6,36 +6,41 @@ whylat-watch - explain delays continuously, with metrics and a flight recorder
 
 # SYNOPSIS
 
-*whylat watch* [_OPTION_...] [*--cpu* _LIST_ | *-p* _PID_... | *--cgroup* _PATH_]
-
-*whylat watch* [_OPTION_...] *--marks* [*-p* _PID_...]
+*whylat watch* [_OPTION_...] [_TARGET_...] [*--* _COMMAND_ [_ARGUMENT_...]]
 
 *whylat watch* [_OPTION_...] *--probe* _HOST_ [*--* _FLAGS OF RUN_]
 
 # DESCRIPTION
 
-Runs until a signal comes, and prints a line for each incident with its causes.
+Runs until a signal comes or its command ends, and prints a line for each incident with its causes.
 An incident is a marked span or a round trip above the threshold; without marks,
 any interruption of a watched thread above it. A thread's own syscalls and sleeps
-are no interruptions.
+do not count as interruptions.
 
 # TARGETS
 
-One watch takes one kind of target. The default is the isolated and nohz_full
-CPUs, or else all CPUs.
+Targets can be combined, except for *--probe*. The default is the isolated and
+nohz_full CPUs, or else all CPUs.
 
 *--cpu* _LIST_
 	Every user thread on these CPUs. whylat moves off them.
 
 *-p*, *--pid* _PID_
-	A process and those that it starts. It can be repeated.
+	A process and its children, present and future. It can be repeated.
+
+*--user* _USER_
+	Run the command as _USER_. The default is whoever called sudo.
 
 *--cgroup* _PATH_
 	A version 2 cgroup and those below it, also after it has been made anew.
 
 *--marks*
-	The spans that programs mark with whylat/mark.h: those of the processes
-	given with *-p* and their descendants, or else of the whole host.
+	The spans that programs mark with whylat/mark.h: those of the processes,
+	command and cgroup that were given, or else of the whole host. They take the
+	place of those processes' interruptions.
+
+*-f*, *--function* [_OBJECT_:]_SYMBOL_, *--usdt* _PROVIDER_:_BEGIN_,_END_, *--label* _ARGUMENT_, *--no-throw*
+	The same for the calls of a function, as in *whylat-trace*(1).
 
 *--probe* _HOST_
 	100 round trips a second to *whylat-serve*(1). It reconnects by itself.
@@ -138,7 +143,8 @@ LimitMEMLOCK=infinity
 
 # EXIT STATUS
 
-0; 1 for a failure, or a probe that never reached its peer; 2 for a usage error.
+0; 1 for a failure, for output that could not be written, or for a probe that never
+reached its peer; 2 for a usage error. A command's own status comes first.
 
 # EXAMPLES
 
