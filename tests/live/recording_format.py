@@ -75,7 +75,7 @@ def latency_fields(durations):
 
 
 def encode(events):
-    """Writes every field of every event; an event is a dict with "type" and perhaps "side", a number."""
+    """Writes every field of every event; an event is a dict with "type" and perhaps "side"."""
     out, texts, previous = bytearray(), {None: 0}, defaultdict(int)
     for event in events:
         fields, side, values = FIELDS[event["type"]], min(event.get("side", 0), 1), b""

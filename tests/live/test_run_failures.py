@@ -1,6 +1,7 @@
 """Each way for a run to fail names its cause and the fix, soon, and keeps the results so far."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -73,8 +74,9 @@ def test_without_btf_it_measures_and_names_the_kernel_option(host):
 @pytest.mark.parametrize("end, number, words", [
     ("peer_pid", signal.SIGKILL, "died: Killed"),
     ("loop_pid", signal.SIGKILL, "died: Killed"),
-    ("peer_pid", signal.SIGSTOP, "no reply for 1.00 s"),
-    ("loop_pid", signal.SIGSTOP, "no request for"),
+    # Between two batches it is the command that waits for an end, and not the other end.
+    ("peer_pid", signal.SIGSTOP, r"no reply for 1\.00 s|\(pid {pid}\) has not answered"),
+    ("loop_pid", signal.SIGSTOP, r"no request for|\(pid {pid}\) has not answered"),
 ])
 def test_an_end_that_dies_or_freezes_leaves_the_results_so_far(host, end, number, words):
     running = start_run(host, *SHM)
@@ -82,7 +84,8 @@ def test_an_end_that_dies_or_freezes_leaves_the_results_so_far(host, end, number
     os.kill(getattr(running, end), number)
     running.process.wait(timeout=20, status=1)
     document = running.report(status=1)
-    assert words in running.process.stderr and words in notes_of(document)
+    pattern = words.format(pid=getattr(running, end))
+    assert re.search(pattern, running.process.stderr) and re.search(pattern, notes_of(document))
     assert only_result(document)["latency"]["count"] > 0
     assert not os.path.exists(f"/proc/{getattr(running, end)}")
 

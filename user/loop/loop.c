@@ -156,6 +156,12 @@ static void pace(struct loop *loop, const struct loop_record *done)
         pause_until(loop, done->start_ns + interval_ns);
 }
 
+static __attribute__((noinline)) void leave_open(struct loop *loop, struct loop_record iteration)
+{
+    if (iteration.index >= 0)
+        loop_ring_push(&loop->memory->ring, &iteration);
+}
+
 static int initiate(struct loop *loop)
 {
     struct loop_record done = {0};
@@ -176,8 +182,11 @@ static int initiate(struct loop *loop)
             error = loop->ops.shadow(loop->engine);
         if (likely(!error))
             error = await_message(loop, STOP_GRACE_NS);
-        if (unlikely(error))
+        if (unlikely(error)) {
+            leave_open(loop, (struct loop_record){index, start_ns, middle_ns, loop->now_ns,
+                                                  LOOP_ITERATION, ITERATION_OPEN});
             break;
+        }
         done = (struct loop_record){index, start_ns, middle_ns, loop->now_ns, LOOP_ITERATION, 0};
         unbooked = !loop->plan.interval_ns;
         if (unlikely(!unbooked))

@@ -54,7 +54,8 @@ static int open_source(const struct source_context *context, void **opened)
     if (!source)
         return log_failure(-ENOMEM, "out of memory");
     *source = (struct loop_source){context->requests->loops, context->feed, 0};
-    for_each_end(end, source) error = error ?: prepare_end(source, end);
+    for_each_end (end, source)
+        error = error ?: prepare_end(source, end);
     if (error)
         close_source(source);
     else
@@ -100,8 +101,7 @@ static int read_source(void *context, UNUSED bool is_last)
     struct loop_source *source = context;
 
     source->fill_percent = 0;
-    for_each_end(end, source)
-    {
+    for_each_end (end, source) {
         long records = follow_cpu(source, end);
 
         if (!records && end->is_watched && source->ends->in_series)
@@ -134,8 +134,7 @@ static int conclude(void *context, UNUSED bool is_last)
 
     if (!error && ends->ends_series)
         error = port_counters_send_pauses(&ends->port, source->feed);
-    for_each_end(end, source)
-    {
+    for_each_end (end, source) {
         struct event event = {EVENT_SYNC, end->reader.participant, .sync = end->reader.sync};
 
         if (ends->ends_series)

@@ -13,8 +13,7 @@ static int admit(void *context, const struct event *event)
     const struct source_set *set = context;
     struct event admitted = *event;
 
-    for_each_source(source, set)
-    {
+    for_each_source (source, set) {
         int verdict = source->ops->admit ? source->ops->admit(source->state, &admitted) : 0;
 
         if (verdict)
@@ -50,14 +49,17 @@ int source_set_open(struct source_set *set, const struct source_ops *const *tabl
 
 void source_set_close(struct source_set *set)
 {
-    for_each_source(source, set) source->ops->close(source->state);
+    for_each_source (source, set)
+        source->ops->close(source->state);
     series_table_free(set->context.table);
     *set = (struct source_set){0};
 }
 
 bool source_set_all_have(const struct source_set *set, unsigned flag)
 {
-    for_each_source(source, set) if (!(source->ops->flags & flag)) return false;
+    for_each_source (source, set)
+        if (!(source->ops->flags & flag))
+            return false;
     return true;
 }
 
@@ -65,15 +67,17 @@ const char *source_set_names(const struct source_set *set)
 {
     const char *names = "";
 
-    for_each_source(source, set) names = names_format(set->context.feed->names, "%s%s%s", names,
-                                                      *names ? ", " : "", source->ops->name);
+    for_each_source (source, set)
+        names = names_format(set->context.feed->names, "%s%s%s", names, *names ? ", " : "",
+                             source->ops->name);
     return names;
 }
 
 char *source_set_variable(const struct source_set *set)
 {
-    for_each_source(source,
-                    set) if (source->ops->variable) return source->ops->variable(source->state);
+    for_each_source (source, set)
+        if (source->ops->variable)
+            return source->ops->variable(source->state);
     return NULL;
 }
 
@@ -81,8 +85,9 @@ int source_set_add_process(const struct source_set *set, pid_t pid)
 {
     int error = 0;
 
-    for_each_source(source, set) if (!error && source->ops->add_process) error =
-        source->ops->add_process(source->state, pid);
+    for_each_source (source, set)
+        if (!error && source->ops->add_process)
+            error = source->ops->add_process(source->state, pid);
     return error;
 }
 
@@ -90,8 +95,9 @@ int source_set_start(const struct source_set *set)
 {
     int error = 0;
 
-    for_each_source(source, set) if (!error && source->ops->start) error =
-        source->ops->start(source->state);
+    for_each_source (source, set)
+        if (!error && source->ops->start)
+            error = source->ops->start(source->state);
     return error;
 }
 
@@ -99,7 +105,8 @@ int source_set_read(const struct source_set *set, bool is_last, struct tid_list 
 {
     int error = 0;
 
-    for_each_source(source, set) error = error ?: source->ops->read(source->state, is_last);
+    for_each_source (source, set)
+        error = error ?: source->ops->read(source->state, is_last);
     return error || !set->context.table
                ? error
                : series_table_flush(set->context.table, is_last, open_tids);
@@ -111,8 +118,7 @@ int source_set_conclude(const struct source_set *set, bool is_last)
     bool may_have_offered = false;
     int error = 0;
 
-    for_each_source(source, set)
-    {
+    for_each_source (source, set) {
         if (!error && source->ops->conclude)
             error = source->ops->conclude(source->state, is_last);
         may_have_offered |= source->ops->conclude != NULL;
@@ -126,8 +132,7 @@ unsigned source_set_fill_percent(const struct source_set *set)
 {
     unsigned fullest = 0;
 
-    for_each_source(source, set)
-    {
+    for_each_source (source, set) {
         unsigned fill = source->ops->fill_percent ? source->ops->fill_percent(source->state) : 0;
 
         fullest = MAX(fullest, fill);
@@ -139,8 +144,7 @@ const char *source_set_awaited(const struct source_set *set)
 {
     const char *first = NULL;
 
-    for_each_source(source, set)
-    {
+    for_each_source (source, set) {
         const char *awaited = source->ops->awaited ? source->ops->awaited(source->state) : NULL;
 
         if (!awaited)
@@ -154,7 +158,8 @@ int source_set_check_silence(const struct source_set *set, const char *target)
 {
     if (!set->context.table || series_table_count(set->context.table))
         return 0;
-    for_each_source(source, set) if (source->ops->explain_silence)
-        source->ops->explain_silence(source->state, target);
+    for_each_source (source, set)
+        if (source->ops->explain_silence)
+            source->ops->explain_silence(source->state, target);
     return -ENODATA;
 }
