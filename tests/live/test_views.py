@@ -131,3 +131,18 @@ def test_a_long_list_is_the_same_whether_or_not_timelines_are_kept(host):
         assert written[0] == written[1]
         outliers = json.loads(written[0][0])["results"][0]["outliers"]
         assert len(outliers) == min(count, 4000) and any(each["samples"] for each in outliers[-99:])
+
+
+def test_the_pauses_of_a_loop_are_not_counted_as_measured(host):
+    class Paused(Run):
+        def second(self, number):
+            start = ORIGIN + number * SECOND + 700 * MS
+            return [*super().second(number), dict(type="pause", start=start, end=start + 200 * MS)]
+
+    Paused([BIG]).write(host.directory / "run")
+    for flags, covered in [([], 1600 * MS), (["--from", "800ms"], 900 * MS)]:
+        assert host.whylat_json("report", "run", *flags)["results"][0]["covered_ns"] == covered
+        (ranked,) = host.whylat_json("report", "run", "run", *flags)["hosts"]
+        assert ranked["measured_ns"] == 2 * covered
+    lost = host.whylat_json("diff", "run", "run")["results"][0]["figures"]["lost"]
+    assert lost["before"]["value"] == BIG.ns / 1.6

@@ -25,16 +25,58 @@ struct scope scope_of(const struct report *report)
                           (uint64_t)facts_get_number(facts, FACT_TO, 0)};
 }
 
-struct covered scope_clip(const struct scope *scope, uint64_t start_ns, uint64_t end_ns)
+static struct covered clip(const struct scope *scope, uint64_t start_ns, uint64_t end_ns)
 {
     start_ns = MAX(start_ns, scope->from_ns);
-    end_ns = scope->to_ns ? MIN(end_ns, scope->to_ns) : end_ns;
-    return (struct covered){start_ns, SATURATING_SUB(end_ns, start_ns)};
+    end_ns = MAX(scope->to_ns ? MIN(end_ns, scope->to_ns) : end_ns, start_ns);
+    return (struct covered){start_ns, end_ns, end_ns - start_ns};
+}
+
+/* A result lists its first pauses only. The others count as evenly spread over the rest of it. */
+static uint64_t paused_in(const struct scope *scope, const struct result *result)
+{
+    uint64_t unlisted_ns = result->paused_ns;
+    uint64_t rest_from_ns = result->start_ns;
+    uint64_t ns = 0;
+
+    vector_for_each (pause, &result->pauses) {
+        ns +=
+            clip(scope, MAX(pause->start_ns, result->start_ns), MIN(pause->end_ns, result->end_ns))
+                .ns;
+        unlisted_ns = SATURATING_SUB(unlisted_ns, pause->end_ns - pause->start_ns);
+        rest_from_ns = MAX(rest_from_ns, pause->end_ns);
+    }
+    if (rest_from_ns >= result->end_ns)
+        return ns;
+    return ns + (uint64_t)((unsigned __int128)unlisted_ns *
+                           clip(scope, rest_from_ns, result->end_ns).ns /
+                           (result->end_ns - rest_from_ns));
 }
 
 struct covered scope_of_result(const struct report *report, const struct result *result)
 {
     struct scope scope = scope_of(report);
+    struct covered covered = clip(&scope, result->start_ns, result->end_ns);
 
-    return scope_clip(&scope, result->start_ns, result->end_ns);
+    covered.ns = SATURATING_SUB(covered.ns, paused_in(&scope, result));
+    return covered;
+}
+
+struct covered scope_of_results(const struct report *report)
+{
+    struct scope scope = scope_of(report);
+    uint64_t start_ns = UINT64_MAX;
+    uint64_t end_ns = 0;
+    uint64_t paused_ns = 0;
+
+    vector_for_each (result, &report->results) {
+        if (result->end_ns) {
+            start_ns = MIN(start_ns, result->start_ns);
+            end_ns = MAX(end_ns, result->end_ns);
+            paused_ns += paused_in(&scope, result);
+        }
+    }
+    struct covered covered = clip(&scope, start_ns, end_ns);
+    covered.ns = SATURATING_SUB(covered.ns, paused_ns);
+    return covered;
 }

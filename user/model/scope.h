@@ -15,9 +15,10 @@ struct scope scope_of(const struct report *report);
 
 struct covered {
     uint64_t start_ns;
-    uint64_t ns;
+    uint64_t end_ns;
+    uint64_t ns; /* without the loop's pauses: what lost time is divided by */
 };
 
-/* The part of a stretch of time that lies in the scope: what its lost time is divided by. */
-struct covered scope_clip(const struct scope *scope, uint64_t start_ns, uint64_t end_ns);
+/* The time of a result, or of all of them, that lies in the report's scope. */
 struct covered scope_of_result(const struct report *report, const struct result *result);
+struct covered scope_of_results(const struct report *report);

@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "explain/compare/compare.h"
@@ -81,8 +80,7 @@ static int add_all_lost(struct comparison *comparison, struct compared_result *c
 
     for (int run = 0; run < RUN_COUNT; run++) {
         const struct result_spread *spread = pair->spreads[run];
-        double per_second =
-            NS_PER_SECOND / fmax((double)(spread->extent.last_ns - spread->extent.first_ns), 1);
+        double per_second = 1 / fmax(extent_seconds(&spread->extent), 1e-9);
         double unrecorded_ns = spread_unrecorded_ns(spread, pair->results[run]->histogram);
         double unknown_ns = unrecorded_ns + spread->incomplete_ns;
 

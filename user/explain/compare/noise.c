@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/clock.h"
-
 /* Standard errors to either side: Student's t for 20 slices, at 98%. */
 #define ERRORS 2.54
 /* With fewer iterations above it, a percentile is as chancy as the maximum. */
@@ -38,8 +36,9 @@ static const double percentile_floors[SPREAD_PERCENTILES] = {1.025, 1.10, 1.15, 
 
 /* A cause's change matters above these parts of what the quieter and the noisier run lost. */
 #define QUIETER_PART 0.05
-#define QUIETER_MOST_NS 2e6
 #define NOISIER_PART 0.01
+/* This much in a second always matters. */
+#define MATTERS_NS 2e6
 
 /* How unlikely it must be that chance gave all the worst iterations to one run. */
 #define EXTREME_CHANCE 0.005
@@ -102,11 +101,6 @@ static double value_at_rank(const struct histogram *histogram, double rank)
     return (double)histogram_percentile(histogram, CLAMP(percent, 0, 100));
 }
 
-static double seconds_of(const struct extent *extent)
-{
-    return (double)(extent->last_ns - extent->first_ns) / NS_PER_SECOND;
-}
-
 static int descending(const void *first, const void *second)
 {
     return COMPARE(*(const double *)second, *(const double *)first);
@@ -116,7 +110,7 @@ static int descending(const void *first, const void *second)
 static double reached_often(const struct extent *own, const struct extent *other,
                             struct time_slices worst)
 {
-    double share = seconds_of(own) / (seconds_of(own) + seconds_of(other));
+    double share = extent_seconds(own) / (extent_seconds(own) + extent_seconds(other));
     double slices = ceil(log(EXTREME_CHANCE) / log(share));
 
     qsort(worst.values, SPREAD_SLICES, sizeof(worst.values[0]), descending);
@@ -177,7 +171,7 @@ struct estimate noise_of_mean(const struct noise_input *input)
 /* The part of this run that the other was long enough to see. */
 static double seen_by_other(const struct noise_input *input)
 {
-    return fmin(seconds_of(input->other) / seconds_of(&input->spread->extent), 1);
+    return fmin(extent_seconds(input->other) / extent_seconds(&input->spread->extent), 1);
 }
 
 static double cold_slack_of(const struct lost_time *lost, bool has_culprit)
@@ -195,11 +189,11 @@ static double cold_slack_of(const struct lost_time *lost, bool has_culprit)
 static struct estimate rate_over_slices(const struct noise_input *input,
                                         const struct time_slices *slices, double slack_ns)
 {
-    double seconds = seconds_of(&input->spread->extent);
+    double seconds = extent_seconds(&input->spread->extent);
     double ns = total(slices);
     double error = ERRORS * error_of_total(slices);
 
-    if (ns <= 0 || seconds <= 0 || seconds_of(input->other) <= 0)
+    if (ns <= 0 || seconds <= 0 || extent_seconds(input->other) <= 0)
         return (struct estimate){0};
     return widened(ns / seconds, (ns - error / sqrt(seen_by_other(input))) / seconds,
                    (ns + error) / seconds, fmax(1 + slack_ns / ns, TIME_FLOOR));
@@ -226,7 +220,7 @@ static double sure_of_events(const struct noise_input *input, const struct lost_
         ns += (sure - sure_count) * size->ns / (double)size->count;
         sure_count = sure;
     }
-    return ns / seconds_of(&input->spread->extent);
+    return ns / extent_seconds(&input->spread->extent);
 }
 
 struct estimate noise_of_cause(const struct noise_input *input, const struct lost_time *lost,
@@ -270,7 +264,7 @@ double noise_floor(const struct estimate lost[RUN_COUNT])
     double quieter = fmin(lost[RUN_BEFORE].value, lost[RUN_AFTER].value);
     double noisier = fmax(lost[RUN_BEFORE].value, lost[RUN_AFTER].value);
 
-    return fmax(fmin(QUIETER_PART * quieter, QUIETER_MOST_NS), NOISIER_PART * noisier);
+    return fmin(fmax(QUIETER_PART * quieter, NOISIER_PART * noisier), MATTERS_NS);
 }
 
 struct estimate noise_of_count(uint64_t count, double scale, bool is_work)

@@ -153,21 +153,6 @@ static int add_results(const struct entry *entry)
     return 0;
 }
 
-static uint64_t time_measured(const struct report *report)
-{
-    struct scope scope = scope_of(report);
-    uint64_t start_ns = UINT64_MAX;
-    uint64_t end_ns = 0;
-
-    vector_for_each (result, &report->results) {
-        if (result->end_ns) {
-            start_ns = MIN(start_ns, result->start_ns);
-            end_ns = MAX(end_ns, result->end_ns);
-        }
-    }
-    return scope_clip(&scope, start_ns, end_ns).ns;
-}
-
 static int add_caveats(const struct entry *entry, bool cut_short)
 {
     struct ranking *ranking = entry->ranking;
@@ -193,7 +178,7 @@ int ranking_add(struct ranking *ranking, const struct report *report,
         .ranking = ranking,
         .report = report,
         .file = names_intern(ranking->names, source->file),
-        .measured_ns = time_measured(report),
+        .measured_ns = scope_of_results(report).ns,
     };
     const char *name = entry.file;
 

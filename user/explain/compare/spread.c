@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "explain/analysis.h"
 
 /* Further causes are told apart by kind and side alone. */
@@ -61,10 +62,19 @@ int extents_add(struct extents *extents, const struct event *event)
             extent->first_ns = iteration->start_ns;
         extent->last_ns = MAX(extent->last_ns, iteration->end_ns);
         extent->recorded[band_of(iteration->end_ns - iteration->start_ns)]++;
+    } else if (event->type == EVENT_PAUSE && event->pause.series < extents->list.count) {
+        extents->list.items[event->pause.series].paused_ns +=
+            SATURATING_SUB(event->pause.end_ns, event->pause.start_ns);
     } else if (event->type == EVENT_LATENCY && event->latency.series < extents->list.count) {
         take_snapshot(&extents->list.items[event->latency.series], event->latency.histogram);
     }
     return 0;
+}
+
+double extent_seconds(const struct extent *extent)
+{
+    return (double)SATURATING_SUB(extent->last_ns - extent->first_ns, extent->paused_ns) /
+           NS_PER_SECOND;
 }
 
 uint64_t extent_threshold_ns(const struct extent *extent)

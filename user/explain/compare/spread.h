@@ -25,6 +25,7 @@ struct extent {
     uint32_t recorded[SPREAD_BANDS];
     uint64_t first_ns;
     uint64_t last_ns;
+    uint64_t paused_ns;
     uint64_t count;
     uint64_t percentiles[SPREAD_PERCENTILES];
 };
@@ -34,6 +35,8 @@ struct extents {
 };
 
 int extents_add(struct extents *extents, const struct event *event);
+/* The time that was measured. */
+double extent_seconds(const struct extent *extent);
 /* The last threshold if every iteration above it was recorded, or else the highest. */
 uint64_t extent_threshold_ns(const struct extent *extent);
 

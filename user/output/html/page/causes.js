@@ -35,6 +35,9 @@ export function summarySection(result) {
         html("p", {class: "verdict"}, verdict(result)),
         result.host.narrowed && hint("These figures cover the whole run:"),
         result.count > 0 && tiles(figures.map(([name, ns]) => [name, duration(ns)])),
+        result.covered < result.to - result.from && hint(
+            `${percent(result.covered, result.to - result.from)} of the time was measured: `,
+            "with no CPU to spare, the loop paused while whylat worked."),
         [result.openCount > 0 && `${counted(result.openCount, result.noun)} had not ended.`,
             result.abandonedCount > 0 &&
                 `${counted(result.abandonedCount, result.noun)} never reached the end.`,

@@ -16,7 +16,7 @@ class Scatter {
     constructor(result, state) {
         const size = result.byTime.length;
         const last = result.byTime[size - 1];
-        const end = Math.max(result.from + result.covered, last ? last.start : 0);
+        const end = Math.max(result.to, last ? last.start : 0);
         Object.assign(this, {result, state});
         this.y = latencyScale(result.min, Math.max(result.max, result.byDuration[0].duration),
             SCATTER.height - SCATTER.bottom, SCATTER.top);
