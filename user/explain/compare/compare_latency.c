@@ -106,10 +106,11 @@ static struct compared_row cause_row(const struct pair *pair, const struct culpr
 
     for (int run = 0; run < RUN_COUNT; run++) {
         const struct result_spread *spread = pair->spreads[run];
+        const struct lost_time *lost = key ? map_find(&spread->causes, key) : &spread->unexplained;
 
-        row.runs[run] = noise_of_cause(&pair->noise[run],
-                                       key ? map_find(&spread->causes, key) : &spread->unexplained,
-                                       key && cause_key_has_culprit(key));
+        if (lost)
+            row.runs[run] =
+                noise_of_cause(&pair->noise[run], lost, key && cause_key_has_culprit(key));
         row.runs[run].high += pair->hidden_ns[run];
         row.made_worst[run] = key && !memcmp(key, &spread->worst_cause, sizeof(*key));
     }

@@ -226,8 +226,6 @@ static double sure_of_events(const struct noise_input *input, const struct lost_
 struct estimate noise_of_cause(const struct noise_input *input, const struct lost_time *lost,
                                bool has_culprit)
 {
-    if (!lost)
-        return (struct estimate){0};
     double slack_ns = cold_slack_of(lost, has_culprit);
     struct estimate rate = rate_over_slices(input, &lost->slices, slack_ns);
 

@@ -17,7 +17,7 @@ struct noise_input {
 struct estimate noise_of_percentile(const struct noise_input *input, int which);
 struct estimate noise_of_mean(const struct noise_input *input);
 
-/* These give nanoseconds lost in a second. A cause that is NULL lost nothing. */
+/* These give nanoseconds lost in a second. */
 struct estimate noise_of_cause(const struct noise_input *input, const struct lost_time *lost,
                                bool has_culprit);
 struct estimate noise_of_all_lost(const struct noise_input *input);

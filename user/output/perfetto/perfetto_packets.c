@@ -10,6 +10,7 @@
 #include "model/names.h"
 
 #define SEQUENCE 1
+#define SHORT_TEXT 16
 #define MAX_TEXT NAMES_MAX_LENGTH
 #define MAX_EVENT_BYTES ((PERFETTO_MAX_ARGUMENTS + 3) * (MAX_TEXT + 128))
 
@@ -126,6 +127,13 @@ static inline uint8_t *put_text(uint8_t *at, enum field field, const char *text)
     if (!text)
         return at;
     uint8_t *content = open_field(at, field);
+    size_t length = 0;
+
+    /* Most texts are short, and two calls would cost more than the copy. */
+    for (; length < SHORT_TEXT && text[length]; length++)
+        content[length] = (uint8_t)text[length];
+    if (length < SHORT_TEXT)
+        return close_field(content, content + length);
     return close_field(content, mempcpy(content, text, strnlen(text, MAX_TEXT)));
 }
 

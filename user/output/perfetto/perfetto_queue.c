@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#define MAX_WAITING (1U << 15)
+/* Few enough to stay in the CPU's cache. */
+#define MAX_WAITING (1U << 12)
 /* A slice mostly belongs just before the few that it encloses. One that belongs further back is
  * left to a sort. */
 #define MAX_STEPS 32
@@ -21,6 +22,11 @@ static int by_start(const void *first, const void *second)
 
     return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->end_ns, a->end_ns)
                                              ?: COMPARE(b->arrival, a->arrival);
+}
+
+static bool encloses_or_precedes(uint64_t start_ns, uint64_t end_ns, const struct waiting *other)
+{
+    return start_ns < other->start_ns || (start_ns == other->start_ns && end_ns >= other->end_ns);
 }
 
 /* Puts every slice that came before `arrival`, and with them all that start earlier. */
@@ -86,15 +92,18 @@ int slice_queue_add(struct slice_queue *queue, struct track_key key, const struc
     if (error || !track || vector_reserve(&track->slices, track->slices.count + 1))
         return error ?: -ENOMEM;
 
-    const struct waiting slice = {start_ns, end_ns, queue->arrivals++, *event};
+    const struct waiting *first = track->slices.items;
     struct waiting *place = &track->slices.items[track->slices.count++];
     for (int steps = 0;
-         !track->unsorted && place > track->slices.items && by_start(&slice, place - 1) < 0;
+         !track->unsorted && place > first && encloses_or_precedes(start_ns, end_ns, place - 1);
          place--) {
         place[0] = place[-1];
         track->unsorted = ++steps == MAX_STEPS;
     }
-    *place = slice;
+    place->start_ns = start_ns;
+    place->end_ns = end_ns;
+    place->arrival = queue->arrivals++;
+    place->event = *event;
     queue->count++;
     return 0;
 }
