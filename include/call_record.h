@@ -56,6 +56,7 @@ struct unread_label {
 /* A site with a label adds CALLS_LABEL_SIZE bytes: text, or a number in the first 8. */
 struct call_record {
     __u64 time_ns;
+    __u64 cpu_time_ns; /* of the thread, as of the last tick or context switch */
     __u64 address;
     __u64 position; /* the stack pointer; in Go, relative to the top of the stack, which moves */
     __u64 return_address; /* where a function keeps it at its entry and at its exits */

@@ -48,6 +48,14 @@ struct labelled_record {
     };
 };
 
+struct sched_entity___time {
+    __u64 sum_exec_runtime;
+} KERNEL_TYPE;
+
+struct task_struct___time {
+    struct sched_entity___time se;
+} KERNEL_TYPE;
+
 static __always_inline bool is_in_family(struct call_record *record)
 {
     struct task_struct *task = (void *)bpf_get_current_task();
@@ -56,6 +64,7 @@ static __always_inline bool is_in_family(struct call_record *record)
     if (!bpf_map_lookup_elem(&family, &record->pid))
         return false;
     record->tid = task_tid_in(task, pid_namespace);
+    record->cpu_time_ns = BPF_CORE_READ((struct task_struct___time *)task, se.sum_exec_runtime);
     record->cpu = bpf_get_smp_processor_id();
     return true;
 }

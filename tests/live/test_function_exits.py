@@ -2,6 +2,7 @@
 
 import pytest
 from function_calls import ELSEWHERE, LEFT, NAP_NS, REST_NS, RETURNING, check_calls, trace_cases
+from rig.verdicts import blamed_ns
 from tracing import counts_of, results_by_name
 
 
@@ -32,6 +33,16 @@ def test_a_longjmp_that_no_probe_sees_does_not_stretch_the_call(host):
     result = results_by_name(trace_cases(host, ["jumps_unseen"], "jumps_unseen"))["jumps_unseen"]
     assert (result["latency"]["count"], result["abandoned_count"]) == (10, 10)
     assert result["latency"]["min"] < REST_NS / 2
+
+
+def test_a_call_that_hangs_is_open_and_fails_a_budget(host):
+    tracer = host.spawn_whylat("trace", "--json", "-", "-f", "hangs", "--threshold", "1ms",
+                               "--fail-above", "max=10ms", "-D", 0.5, "--",
+                               host.program("function_exits"), "hangs")
+    result = results_by_name(tracer.wait(status=3).json())["hangs"]
+    (outlier,) = result["outliers"]
+    assert (outlier["state"], result["open_count"]) == ("open", 1)
+    assert blamed_ns(outlier, kind="blocked") >= REST_NS
 
 
 def test_stripped_go_grows_stacks_changes_threads_and_panics(host):

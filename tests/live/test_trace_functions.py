@@ -88,7 +88,10 @@ def test_causes_in_debians_redis_are_found_by_name(host):
     host.run("redis-cli", "-s", "socket", "bgsave")
     benchmark.stop(signal.SIGKILL)
 
-    result = results_by_name(tracer.stop(status=0).json())["processCommand"]
+    document = tracer.stop(status=0).json()
+    result = results_by_name(document)["processCommand"]
+    # A pipelined SET takes less time than one probe.
+    assert int(re.findall(r"the probes took about (\d+)%", str(document["notes"]))[0]) >= 20
     assert blamed_ns(result, kind="preempt", name="backupd") >= 4e6
     assert blamed_ns(result, kind="syscall", name="clone") > 0
     assert {cause["name"] for cause in causes(result, kind="syscall", self=False)}.isdisjoint(

@@ -7,8 +7,8 @@
 #include "base/format.h"
 
 #define NOTED_PERCENT 3
-/* A burst of a few calls is no share of a program's time. */
-#define SHORTEST_TIME_NS (10 * NS_PER_MS)
+/* CPU time advances in ticks, and a few calls are no share of a program's time. */
+#define SHORTEST_TIME_NS (100 * NS_PER_MS)
 
 void probe_overhead_init(struct probe_overhead *overhead)
 {
@@ -27,8 +27,8 @@ int probe_overhead_hit(struct probe_overhead *overhead, const struct call_record
 
     if (!thread)
         return -ENOMEM;
-    thread->first_ns = thread->first_ns ?: record->time_ns;
-    thread->last_ns = record->time_ns;
+    thread->first_ns = thread->first_ns ?: record->cpu_time_ns;
+    thread->last_ns = record->cpu_time_ns;
     thread->cost_ns += is_emulated ? overhead->costs.emulated_ns : overhead->costs.stepped_ns;
     return 0;
 }
@@ -72,8 +72,9 @@ int probe_overhead_send_share(const struct probe_overhead *overhead, const struc
     int error = feed_fact(feed, PARTICIPANT_LOCAL, FACT_PROBE_SHARE, "%u", percent);
     if (error || percent < NOTED_PERCENT)
         return error;
-    return feed_note(feed, PARTICIPANT_LOCAL,
-                     "the probes took about %u%% of the busiest thread's time; to slow the program "
-                     "less, time something that runs less often",
-                     percent);
+    return feed_note(
+        feed, PARTICIPANT_LOCAL,
+        "the probes took about %u%% of the busiest thread's CPU time; to slow the program "
+        "less, time something that runs less often",
+        percent);
 }

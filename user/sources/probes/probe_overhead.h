@@ -7,10 +7,10 @@
 
 #define FACT_PROBE_COST_LOW "probe.cost_low_ns" /* added to a call */
 #define FACT_PROBE_COST_HIGH "probe.cost_high_ns"
-#define FACT_PROBE_SHARE "probe.share_percent" /* of the time of the thread with most hits */
+#define FACT_PROBE_SHARE "probe.share_percent" /* of the busiest thread's CPU time */
 
 struct thread_hits {
-    uint64_t first_ns;
+    uint64_t first_ns; /* its CPU time at the first hit */
     uint64_t last_ns;
     uint64_t cost_ns;
 };

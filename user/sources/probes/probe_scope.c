@@ -14,6 +14,7 @@
 #include "host/object_path.h"
 #include "host/process_ids.h"
 #include "host/process_maps.h"
+#include "host/process_tree.h"
 
 #define KERNEL_ENOTSUPP 524
 /* The threads of a process that exits go in any order, within this time. That is no gap. */
@@ -142,13 +143,19 @@ static struct process *find_or_add(struct probe_scope *scope, pid_t pid)
     return process;
 }
 
-int probe_scope_add(struct probe_scope *scope, pid_t pid)
+static int add_process(void *context, pid_t pid)
 {
+    struct probe_scope *scope = context;
     int error = find_or_add(scope, pid) ? uprobes_add_process(scope->probes, pid) : -ENOMEM;
 
-    if (error)
-        return log_failure(error, "cannot follow process %d: %s", pid, strerror(-error));
-    return scope->hooks.on_process(scope->hooks.context, pid);
+    return error ?: scope->hooks.on_process(scope->hooks.context, pid);
+}
+
+int probe_scope_add(struct probe_scope *scope, pid_t pid)
+{
+    int error = add_process(scope, pid) ?: process_each_descendant(pid, add_process, scope);
+
+    return error ? log_failure(error, "cannot follow process %d: %s", pid, strerror(-error)) : 0;
 }
 
 static bool is_child(const struct probe_scope *scope, pid_t pid)
@@ -157,14 +164,6 @@ static bool is_child(const struct probe_scope *scope, pid_t pid)
 
     return pid != getpid() && !process_ids_read(pid, &ids) &&
            map_find(&scope->processes, &ids.parent);
-}
-
-static int add_if_child(void *context, int folder UNUSED, int pid)
-{
-    struct probe_scope *scope = context;
-
-    return !map_find(&scope->processes, &pid) && is_child(scope, pid) ? probe_scope_add(scope, pid)
-                                                                      : 0;
 }
 
 /* Overlay file systems show another device, and put the layer in an inode's high bits. */
@@ -199,19 +198,12 @@ int probe_scope_attach(struct probe_scope *scope)
     const struct probe_site *failed = NULL;
     const pid_t *pid = NULL;
     size_t cursor = 0;
-    int error = 0;
 
-    for (size_t known = 0; !error && known != scope->processes.count;) {
-        known = scope->processes.count;
-        error = process_each_number("/proc", add_if_child, scope);
-    }
-    if (error)
-        return error;
     vector_for_each (file, &scope->sites->files)
         (*file)->is_wide = true;
     vector_for_each (site, &scope->sites->list)
         *uprobes_plan(scope->probes, (*site)->number) = (*site)->plan;
-    error = process_each_number("/proc", look_at_stranger, scope);
+    int error = process_each_number("/proc", look_at_stranger, scope);
     error = error ?: attach_all(scope, EVERY_PROCESS, false, &scope->wide, &failed);
     for (struct process *process;
          !error && (process = map_next(&scope->processes, &cursor, (const void **)&pid));) {

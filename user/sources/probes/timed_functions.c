@@ -37,7 +37,8 @@ struct timed_functions {
     struct probe_overhead overhead;
     const struct source_context *context;
     bool awaits_exec; /* until then, the command is still a copy of whylat */
-    struct loss untimed;
+    bool has_untimed;
+    struct loss untimed; /* in this round */
     struct function list[MAX_FUNCTIONS];
 };
 
@@ -64,6 +65,7 @@ static int take_call(void *context, const struct timed_call *call)
 
     if (call->state == CALL_LOST) {
         functions->untimed.count++;
+        functions->has_untimed = function->was_called = true;
         return 0;
     }
     function->was_called = true;
@@ -85,7 +87,8 @@ static int take_call(void *context, const struct timed_call *call)
     bool is_slow = ns > timed_name_threshold_ns(function->timed);
     if (!iteration.flags && !is_slow)
         return 0;
-    iteration.label = names_intern(feed_of(functions)->names, call->label);
+    if (is_slow) /* the labels of references would fill the table of names */
+        iteration.label = names_intern(feed_of(functions)->names, call->label);
     return timed_name_offer(function->timed, &iteration);
 }
 
@@ -287,7 +290,7 @@ static int note_silence(const struct timed_functions *functions,
 {
     if (request->is_usdt)
         return feed_note(feed_of(functions), PARTICIPANT_LOCAL,
-                         "no thread passed both probes of %s", request->text);
+                         "no thread reached the first probe of %s", request->text);
     return feed_note(feed_of(functions), PARTICIPANT_LOCAL, "%s was not called; " WHY_NO_CALLS,
                      function_target_symbol(request->text));
 }
@@ -312,9 +315,18 @@ static unsigned fill_percent(const void *source)
     return uprobes_fill_percent(((const struct timed_functions *)source)->probes);
 }
 
-static void explain_silence(UNUSED const void *source, const char *target)
+static void explain_silence(const void *source, const char *target)
 {
-    log_error("no timed function was called in %s; " WHY_NO_CALLS, target);
+    const struct timed_functions *functions = source;
+    const struct probe_request *first = &functions->requests->list[0];
+
+    if (functions->has_untimed)
+        log_error("no call in %s could be timed to its end; trace for longer, or name a caller",
+                  target);
+    else if (first->is_usdt)
+        log_error("%s did not reach the first probe of %s meanwhile", target, first->text);
+    else
+        log_error("no timed function was called in %s; " WHY_NO_CALLS, target);
 }
 
 static bool is_wanted(const struct source_requests *requests)
