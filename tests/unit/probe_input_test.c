@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "symbols/frame_namer.h"
 #include "symbols/perf_map.h"
 #include "symbols/usdt_notes.h"
 
@@ -62,5 +64,24 @@ START_TEST(a_perf_map_may_grow_and_be_rewritten)
     close(fd);
 }
 
-UNIT_SUITE(probe_input, usdt_arguments_are_located_on_both_architectures,
-           a_perf_map_may_grow_and_be_rewritten)
+START_TEST(a_frame_of_a_stack_is_named_from_a_perf_map_that_comes_late)
+{
+    uintptr_t code = (uintptr_t)mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct frame_namer *namer = frame_namer_new();
+    uint32_t pid = (uint32_t)getpid();
+    char path[64];
+
+    ck_assert_ptr_nonnull(strstr(frame_namer_name(namer, pid, code), "[anon]+0x"));
+    snprintf(path, sizeof(path), "/tmp/perf-%u.map", pid);
+    unlink(path);
+    FILE *map = fopen(path, "wx");
+    fprintf(map, "%lx 10 Book.match\n", code);
+    fclose(map);
+    const char *name = frame_namer_name(namer, pid, code + 4);
+    unlink(path);
+    ck_assert_str_eq(name, "Book.match");
+    frame_namer_free(namer);
+}
+
+UNIT_SUITE(probe_input, a_frame_of_a_stack_is_named_from_a_perf_map_that_comes_late,
+           usdt_arguments_are_located_on_both_architectures, a_perf_map_may_grow_and_be_rewritten)
