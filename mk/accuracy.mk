@@ -15,7 +15,7 @@ diff-accuracy: rig
 
 programs: $(BUILD)/programs/inject
 
-$(BUILD)/programs/inject: $(INJECT_OBJECTS)
+$(BUILD)/programs/inject: $(INJECT_OBJECTS) $(LIBRARY)
 	$(call announce,LINK) $(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libbpf)
 
 $(BUILD)/$(INJECT)/hold.o $(BUILD)/lint/$(INJECT)/hold.c.tidy: \
@@ -24,6 +24,8 @@ $(BUILD)/$(INJECT)/hold.o $(BUILD)/lint/$(INJECT)/hold.c.tidy: \
 $(BUILD)/generated/hold.skel.h: $(BUILD)/$(INJECT)/hold.bpf.o
 	$(call announce,SKEL) $(BPFTOOL) gen skeleton $< name hold_bpf > $@
 
-$(BUILD)/programs/troubled_loop $(BUILD)/programs/liblate_receive.so: PROGRAM_FLAGS += -Iuser
+$(BUILD)/programs/troubled_loop: $(LIBRARY)
+$(BUILD)/programs/troubled_loop: PROGRAM_FLAGS += -Iuser $(LIBRARY)
+$(BUILD)/programs/liblate_receive.so: PROGRAM_FLAGS += -Iuser
 
 -include $(wildcard $(BUILD)/$(INJECT)/*.d)

@@ -8,6 +8,8 @@ whylat-doctor - show what this host can trace, and what will make it jitter
 
 *whylat doctor* [*--cpu* _LIST_] [*-p* _PID_] [*--all*] [*--json* _FILE_]
 
+*whylat doctor --self-test* [*--cpu* _CPU_] [*--json* _FILE_]
+
 # DESCRIPTION
 
 Reads the settings that bear on the latency of a polling loop, and prints each
@@ -36,6 +38,11 @@ line, which take effect then.
 *-a*, *--all*
 	Also spell out what is fine and what can be traced.
 
+*--self-test*
+	Inject known delays into whylat's own loops, and score its verdicts. It
+	needs root and two CPUs, and keeps them busy for about 15 seconds. It
+	changes no setting. The table is for a bug report, and holds no host name.
+
 *--json* _FILE_
 	Write the report as JSON; *-* is standard output. In _FILE_, %h is the
 	host's name and %p the pid.
@@ -44,6 +51,9 @@ line, which take effect then.
 
 0 whatever was found, 1 if the host could not be examined or the report not
 written, 2 for a usage error.
+
+With *--self-test*, 3 if a row is wrong. Otherwise 1 if a row was too noisy or
+did not run.
 
 # EXAMPLES
 

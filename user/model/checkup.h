@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/facts.h"
+#include "model/self_test.h"
 
 enum finding_state {
     FINDING_UNAVAILABLE, /* the host has no such thing, or hides it */
@@ -51,6 +52,7 @@ struct checkup {
     VECTOR(struct checkup_line) tracing; /* fine or unavailable; the first is BPF itself */
     VECTOR(struct checkup_port) ports;
     VECTOR(struct checkup_line) jitter;
+    struct self_test_rows self_test; /* empty unless it was asked for */
 };
 
 void checkup_free(struct checkup *checkup);

@@ -14,71 +14,71 @@
 
 static volatile struct hold_order *order;
 
-static struct hold_bpf *load_programs(const struct settings *settings)
+static struct hold_bpf *load_programs(const struct injection *injection)
 {
     struct hold_bpf *skeleton = hold_bpf__open_and_load();
-    must(skeleton ? 0 : -1, "load the BPF programs");
+    inject_must(skeleton ? 0 : -1, "load the BPF programs");
     order = &skeleton->bss->order;
-    order->cpu = settings->victim_cpu;
+    order->cpu = injection->victim_cpu;
     return skeleton;
 }
 
-static void place_order(const struct settings *settings, uint64_t instant_ns)
+static void place_order(const struct injection *injection, uint64_t instant_ns)
 {
     order->end_ns = 0;
     order->not_before_ns = instant_ns;
-    order->length_ns = settings->length_ns;
+    order->length_ns = injection->length_ns;
 }
 
-static struct window await_window(const struct settings *settings)
+static struct window await_window(const struct injection *injection)
 {
     while (!order->end_ns)
-        clock_sleep_ns(settings->period_ns / 2);
+        clock_sleep_ns(injection->period_ns / 2);
     return (struct window){order->start_ns, order->end_ns};
 }
 
 /* A packet socket's filter runs where Soft-RoCE sends. `path` names the link. */
-static void prepare_slow_send(const struct settings *settings)
+static void prepare_slow_send(const struct injection *injection)
 {
-    int program = bpf_program__fd(load_programs(settings)->progs.hold_packet);
-    int tap = must(socket(AF_PACKET, SOCK_RAW, 0), "packet socket");
-    must(setsockopt(tap, SOL_SOCKET, SO_ATTACH_BPF, &program, sizeof(program)), "attach");
+    int program = bpf_program__fd(load_programs(injection)->progs.hold_packet);
+    int tap = inject_must(socket(AF_PACKET, SOCK_RAW, 0), "packet socket");
+    inject_must(setsockopt(tap, SOL_SOCKET, SO_ATTACH_BPF, &program, sizeof(program)), "attach");
     struct sockaddr_ll link = {.sll_family = AF_PACKET,
                                .sll_protocol = htons(ETH_P_ALL),
-                               .sll_ifindex = (int)if_nametoindex(settings->path)};
-    must(bind(tap, (struct sockaddr *)&link, sizeof(link)), settings->path);
+                               .sll_ifindex = (int)if_nametoindex(injection->path)};
+    inject_must(bind(tap, (struct sockaddr *)&link, sizeof(link)), injection->path);
 }
 
-static struct window slow_send(const struct settings *settings, uint64_t instant_ns)
+static struct window slow_send(const struct injection *injection, uint64_t instant_ns)
 {
-    place_order(settings, instant_ns);
-    sleep_until(instant_ns + settings->period_ns / 2);
-    return await_window(settings);
+    place_order(injection, instant_ns);
+    inject_sleep_until(instant_ns + injection->period_ns / 2);
+    return await_window(injection);
 }
 
-static void hook_tracepoint(const struct settings *settings)
+static void hook_tracepoint(const struct injection *injection)
 {
-    struct bpf_program *program = load_programs(settings)->progs.hold_tracepoint;
-    must(bpf_program__attach_raw_tracepoint(program, settings->tracepoint) ? 0 : -1,
-         settings->tracepoint);
+    struct bpf_program *program = load_programs(injection)->progs.hold_tracepoint;
+    inject_must(bpf_program__attach_raw_tracepoint(program, injection->tracepoint) ? 0 : -1,
+                injection->tracepoint);
 }
 
 /* Writing `text` to `path` gives every CPU some work, in which it passes `tracepoint`. */
-static struct window slow_write(const struct settings *settings, uint64_t instant_ns)
+static struct window slow_write(const struct injection *injection, uint64_t instant_ns)
 {
-    place_order(settings, sleep_until(instant_ns));
-    write_text(settings->path, settings->text);
-    return await_window(settings);
+    place_order(injection, inject_sleep_until(instant_ns));
+    inject_write(injection->path, injection->text);
+    return await_window(injection);
 }
 
 /* Moves the victim to the injector's CPU by way of `tracepoint`, and unscored back again. */
-static struct window slow_migration(const struct settings *settings, uint64_t instant_ns)
+static struct window slow_migration(const struct injection *injection, uint64_t instant_ns)
 {
-    place_order(settings, sleep_until(instant_ns));
-    pin((pid_t)settings->victim, settings->cpu);
-    struct window window = await_window(settings);
-    sleep_until(window.end_ns + settings->period_ns / 4);
-    pin((pid_t)settings->victim, settings->victim_cpu);
+    place_order(injection, inject_sleep_until(instant_ns));
+    inject_pin((pid_t)injection->victim, injection->cpu);
+    struct window window = await_window(injection);
+    inject_sleep_until(window.end_ns + injection->period_ns / 4);
+    inject_pin((pid_t)injection->victim, injection->victim_cpu);
     return window;
 }
 

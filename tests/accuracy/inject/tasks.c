@@ -1,6 +1,5 @@
-/* Injectors that keep the victim off its CPU. */
+/* The freezer, and a witness of throttling. */
 #include <sched.h>
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -9,41 +8,26 @@
 /* Longer than an interrupt takes, even under emulation. */
 #define WITNESS_GAP_NS (3 * NS_PER_MS)
 
-static struct window hog(const struct settings *settings, uint64_t instant_ns)
-{
-    uint64_t start_ns = sleep_until(instant_ns);
-    return (struct window){start_ns, spin_until(start_ns + settings->length_ns)};
-}
-
-static struct window stop(const struct settings *settings, uint64_t instant_ns)
-{
-    uint64_t start_ns = sleep_until(instant_ns);
-    must(kill((pid_t)settings->victim, SIGSTOP), "SIGSTOP");
-    sleep_until(start_ns + settings->length_ns);
-    must(kill((pid_t)settings->victim, SIGCONT), "SIGCONT");
-    return (struct window){start_ns, clock_now_ns()};
-}
-
 /* `path` is the cgroup.freeze file of the victim's cgroup. */
-static struct window freeze(const struct settings *settings, uint64_t instant_ns)
+static struct window freeze(const struct injection *injection, uint64_t instant_ns)
 {
-    uint64_t start_ns = sleep_until(instant_ns);
-    write_text(settings->path, "1");
-    sleep_until(start_ns + settings->length_ns);
-    write_text(settings->path, "0");
+    uint64_t start_ns = inject_sleep_until(instant_ns);
+    inject_write(injection->path, "1");
+    inject_sleep_until(start_ns + injection->length_ns);
+    inject_write(injection->path, "0");
     return (struct window){start_ns, clock_now_ns()};
 }
 
-static void become_idle_task(const struct settings *settings)
+static void become_idle_task(const struct injection *injection)
 {
-    (void)settings;
-    must(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}), "SCHED_IDLE");
+    (void)injection;
+    inject_must(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}), "SCHED_IDLE");
 }
 
 static long switch_count(void)
 {
     struct rusage usage;
-    must(getrusage(RUSAGE_THREAD, &usage), "getrusage");
+    inject_must(getrusage(RUSAGE_THREAD, &usage), "getrusage");
     return usage.ru_nivcsw;
 }
 
@@ -52,7 +36,7 @@ static long switch_count(void)
  * while the kernel withholds that CPU from the victim. It tells a switch from a stall by the
  * switch count.
  */
-static struct window witness(const struct settings *settings, uint64_t instant_ns)
+static struct window witness(const struct injection *injection, uint64_t instant_ns)
 {
     (void)instant_ns;
     for (;;) {
@@ -65,12 +49,10 @@ static struct window witness(const struct settings *settings, uint64_t instant_n
                 break;
             window.end_ns = now;
         }
-        if (window.end_ns - window.start_ns >= settings->length_ns)
+        if (window.end_ns - window.start_ns >= injection->length_ns)
             return window;
     }
 }
 
-const struct injector inject_hog = {"hog", NULL, hog};
-const struct injector inject_stop = {"stop", NULL, stop};
 const struct injector inject_freeze = {"freeze", NULL, freeze};
 const struct injector inject_witness = {"witness", become_idle_task, witness};

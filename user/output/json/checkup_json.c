@@ -45,6 +45,25 @@ static void append_port(json_object *list, const struct checkup_port *port)
             json_object_array_add(counters, json_object_new_string(*name));
 }
 
+static void add_self_test(json_object *list, const struct self_test_rows *rows)
+{
+    vector_for_each (row, rows) {
+        json_object *entry = json_append_object(list);
+
+        json_set_text(entry, "name", row->name);
+        json_set_text(entry, "expected", row->expected);
+        json_set_text(entry, "result", self_test_outcome_name(row->outcome));
+        json_set_number(entry, "right", row->right);
+        json_set_number(entry, "wrong", row->wrong);
+        json_set_number(entry, "swamped", row->swamped);
+        if (row->timed)
+            json_set_real(entry, "time_error", row->time_error);
+        else
+            json_set_text(entry, "time_error", NULL);
+        json_set_text(entry, "remark", row->remark[0] ? row->remark : NULL);
+    }
+}
+
 int checkup_json_write(FILE *out, const struct checkup *checkup)
 {
     static const char *const states[] = {[FINDING_UNAVAILABLE] = "unavailable",
@@ -64,6 +83,8 @@ int checkup_json_write(FILE *out, const struct checkup *checkup)
     list = json_add_array(document, "ports");
     vector_for_each (port, &checkup->ports)
         append_port(list, port);
+    if (checkup->self_test.count)
+        add_self_test(json_add_array(document, "self_test"), &checkup->self_test);
     json_object *facts = json_add_object(document, "facts");
     vector_for_each (fact, &checkup->facts.list)
         json_set_text(facts, fact->key, fact->value);
