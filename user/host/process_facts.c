@@ -4,16 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
+#include "host/cgroup.h"
 #include "host/fact_probe.h"
 #include "host/small_file.h"
 #include "model/host_keys.h"
 
 /* Counted from the state, which follows the name. */
 #define STAT_FIELDS_BEFORE_RT_PRIORITY 37
-#define ROOT_CGROUP_NAMESPACE 0xEFFFFFFBU
 
 /* What follows `label` and its white space; "" if it is absent. */
 static const char *after(const char *text, const char *label)
@@ -65,100 +64,18 @@ static void send_priority(struct fact_probe *probe, const char *directory)
         fact_probe_number(probe, HOST_RT_PRIORITY, strtoll(field, NULL, 10));
 }
 
-/* In percent of one CPU; 0 without a quota. */
-static int64_t quota_of(const struct fact_probe *probe, const char *group, bool version_2)
-{
-    int64_t quota = 0;
-    int64_t period = 0;
-
-    if (version_2) {
-        char text[64];
-        char *rest = NULL;
-
-        small_file_text(text, sizeof(text), "%s%s/cpu.max", probe->root, group);
-        quota = strtoll(text, &rest, 10);
-        period = strtoll(rest, NULL, 10);
-    } else {
-        small_file_number(&quota, "%s%s/cpu.cfs_quota_us", probe->root, group);
-        small_file_number(&period, "%s%s/cpu.cfs_period_us", probe->root, group);
-    }
-    return quota > 0 && period > 0 ? MAX(quota * 100 / period, 1) : 0;
-}
-
-static int64_t inode_of(const struct fact_probe *probe, const char *path)
-{
-    char whole[2 * PATH_MAX];
-    struct stat status;
-
-    snprintf(whole, sizeof(whole), "%s%s", probe->root, path);
-    return stat(whole, &status) ? 0 : (int64_t)status.st_ino;
-}
-
-/* A container sees its own cgroup as the root. The true root has other files than the rest. */
-static bool parents_are_hidden(const struct fact_probe *probe, bool version_2)
-{
-    int64_t namespace = inode_of(probe, "/proc/self/ns/cgroup");
-
-    if (namespace && namespace != ROOT_CGROUP_NAMESPACE)
-        return true;
-    return version_2 ? fact_probe_exists(probe, "/sys/fs/cgroup/cgroup.type")
-                     : !fact_probe_exists(probe, "/sys/fs/cgroup/cpu/release_agent");
-}
-
-/* A quota on any ancestor throttles too. */
-static void send_tightest_quota(struct fact_probe *probe, const char *path, bool version_2)
-{
-    const char *mount = version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    char group[PATH_MAX];
-    char file[PATH_MAX + 32] = "";
-    int64_t tightest = 0;
-    int64_t id = 0;
-
-    if (!fact_probe_exists(probe, mount))
-        return;
-    snprintf(group, sizeof(group), "%s%s", mount, strcmp(path, "/") == 0 ? "" : path);
-    for (; strlen(group) >= strlen(mount); *strrchr(group, '/') = '\0') {
-        int64_t percent = quota_of(probe, group, version_2);
-
-        if (percent && (!tightest || percent < tightest)) {
-            tightest = percent;
-            id = inode_of(probe, group);
-            snprintf(file, sizeof(file), "%s/%s", group,
-                     version_2 ? "cpu.max" : "cpu.cfs_quota_us");
-        }
-    }
-    fact_probe_number(probe, HOST_QUOTA_PERCENT, tightest);
-    fact_probe_text(probe, HOST_QUOTA_FILE, file);
-    if (id)
-        fact_probe_number(probe, HOST_QUOTA_CGROUP, id);
-    if (parents_are_hidden(probe, version_2))
-        fact_probe_number(probe, HOST_QUOTA_PARTIAL, 1);
-}
-
 static void send_quota(struct fact_probe *probe, const char *directory)
 {
-    char text[8192];
-    char *rest = text;
-    const char *unified = NULL;
+    struct cgroup_quota quota;
 
-    small_file_text(text, sizeof(text), "%s/cgroup", directory);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-        char *controllers = strsep(&line, ":");
-
-        if (!line)
-            continue;
-        if (!*controllers)
-            unified = line;
-        for (char *controller; (controller = strsep(&controllers, ","));) {
-            if (strcmp(controller, "cpu") == 0) {
-                send_tightest_quota(probe, line, false);
-                return;
-            }
-        }
-    }
-    if (unified)
-        send_tightest_quota(probe, unified, true);
+    if (!cgroup_read_quota(probe->root, directory, &quota))
+        return;
+    fact_probe_number(probe, HOST_QUOTA_PERCENT, quota.percent);
+    fact_probe_text(probe, HOST_QUOTA_FILE, quota.file);
+    if (quota.id)
+        fact_probe_number(probe, HOST_QUOTA_CGROUP, (int64_t)quota.id);
+    if (quota.parents_are_hidden)
+        fact_probe_number(probe, HOST_QUOTA_PARTIAL, 1);
 }
 
 void process_facts_send(struct fact_probe *probe, pid_t pid)
