@@ -16,8 +16,8 @@ static const char *likely_cause(enum ibv_wc_status status)
 {
     switch (status) {
     case IBV_WC_RETRY_EXC_ERR:
-        return "the peer acknowledges nothing; check that it still runs, that its port is up, and "
-               "that the two GIDs (-x) and MTUs (-m) suit the network";
+        return "the peer acknowledges nothing; check that the network loses no packets, that the "
+               "peer still runs, and that the two GIDs (-x) and MTUs (-m) suit the network";
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_INV_REQ_ERR:
     case IBV_WC_REM_OP_ERR:
@@ -25,8 +25,9 @@ static const char *likely_cause(enum ibv_wc_status status)
     case IBV_WC_LOC_LEN_ERR:
     case IBV_WC_LOC_QP_OP_ERR: /* Soft-RoCE's word for it */
         return "the peer's message is larger than this end's; give both the same -s";
-    case IBV_WC_WR_FLUSH_ERR:
-        return "the peer has disconnected, or sent what this end does not allow";
+    case IBV_WC_WR_FLUSH_ERR: /* also all that Soft-RoCE says when this host drops a packet */
+        return "the queue pair broke, and the device gives no reason; check that this host loses "
+               "no packets ('tc -s qdisc', its firewall), and what the other end printed";
     default:
         return "'dmesg' on both hosts may say more";
     }
