@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "base/failure.h"
+#include "base/text.h"
 #include "host/small_file.h"
 
 #define MOUNT "/sys/fs/cgroup"
@@ -25,7 +26,7 @@ static uint64_t inode_of(const char *root, const char *path)
     return stat(whole, &status) ? 0 : status.st_ino;
 }
 
-uint64_t cgroup_find(const char *path)
+uint64_t cgroup_find_id(const char *path)
 {
     static const char *const mounts[] = {"", MOUNT "/", MOUNT "/unified/"};
 
@@ -40,9 +41,9 @@ uint64_t cgroup_find(const char *path)
     return 0;
 }
 
-int cgroup_require(const char *path, uint64_t *id)
+int cgroup_id_of(const char *path, uint64_t *id)
 {
-    *id = cgroup_find(path);
+    *id = cgroup_find_id(path);
     if (*id)
         return 0;
     return log_failure(-ENOENT,
@@ -51,26 +52,48 @@ int cgroup_require(const char *path, uint64_t *id)
                        path);
 }
 
-/* Takes the text of /proc/PID/cgroup apart. NULL if no line covers the CPU controller. */
-static const char *cpu_cgroup_in(char *text, bool *is_version_2)
+/* A task's cgroup for a version 1 controller, or with "" its version 2 cgroup. The root is "". */
+static bool read_membership(const char *task_folder, const char *wanted, char path[PATH_MAX])
 {
-    const char *unified = NULL;
+    char text[2 * PATH_MAX];
+    char *rest = text;
 
-    *is_version_2 = false;
-    for (char *line; (line = strsep(&text, "\n"));) {
+    small_file_text(text, sizeof(text), "%s/cgroup", task_folder);
+    for (char *line; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
         char *controllers = strsep(&line, ":");
 
-        if (!line)
-            continue;
-        if (!*controllers)
-            unified = line;
-        for (char *controller; (controller = strsep(&controllers, ","));)
-            if (strcmp(controller, "cpu") == 0)
-                return line;
+        for (char *controller; line && (controller = strsep(&controllers, ","));) {
+            if (text_equal(controller, wanted)) {
+                text_copy(path, PATH_MAX, text_equal(line, "/") ? "" : line);
+                return true;
+            }
+        }
     }
-    *is_version_2 = true;
-    return unified;
+    return false;
+}
+
+/* Returns false at the root. */
+static bool step_to_parent(char *path)
+{
+    char *slash = strrchr(path, '/');
+
+    if (slash)
+        *slash = '\0';
+    return slash;
+}
+
+bool cgroup_holds(uint64_t id, pid_t pid)
+{
+    char task_folder[32];
+    char path[PATH_MAX];
+
+    snprintf(task_folder, sizeof(task_folder), "/proc/%d", pid);
+    for (bool found = id && read_membership(task_folder, "", path); found;
+         found = step_to_parent(path))
+        if (cgroup_find_id(path) == id)
+            return true;
+    return false;
 }
 
 static int64_t percent_of(const char *root, const char *group, bool is_version_2)
@@ -105,19 +128,17 @@ static bool parents_are_hidden(const char *root, bool is_version_2)
 
 bool cgroup_read_quota(const char *root, const char *task_folder, struct cgroup_quota *quota)
 {
-    char text[8192];
-    char group[PATH_MAX];
-    bool is_version_2 = false;
-
-    small_file_text(text, sizeof(text), "%s/cgroup", task_folder);
-    const char *path = cpu_cgroup_in(text, &is_version_2);
+    char path[PATH_MAX];
+    bool is_version_2 = !read_membership(task_folder, "cpu", path);
     const char *mount = is_version_2 ? MOUNT : CPU_MOUNT;
 
-    if (!path || !inode_of(root, mount))
+    if ((is_version_2 && !read_membership(task_folder, "", path)) || !inode_of(root, mount))
         return false;
     *quota = (struct cgroup_quota){.parents_are_hidden = parents_are_hidden(root, is_version_2)};
-    snprintf(group, sizeof(group), "%s%s", mount, strcmp(path, "/") == 0 ? "" : path);
-    for (; strlen(group) >= strlen(mount); *strrchr(group, '/') = '\0') {
+    do {
+        char group[sizeof(CPU_MOUNT) + PATH_MAX];
+
+        snprintf(group, sizeof(group), "%s%s", mount, path);
         int64_t percent = percent_of(root, group, is_version_2);
 
         if (!percent || (quota->percent && percent >= quota->percent))
@@ -126,6 +147,6 @@ bool cgroup_read_quota(const char *root, const char *task_folder, struct cgroup_
         quota->id = inode_of(root, group);
         snprintf(quota->file, sizeof(quota->file), "%s/%s", group,
                  is_version_2 ? "cpu.max" : "cpu.cfs_quota_us");
-    }
+    } while (step_to_parent(path));
     return true;
 }

@@ -1,20 +1,24 @@
-/* The cgroup file system: a cgroup's id, and the CPU quota that holds for a task. */
+/* The cgroup file system: ids, membership and CPU quotas. An id is the inode of a cgroup's folder.
+ */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* The id of a version 2 cgroup, by path or relative to the mount. 0 if there is no such cgroup. */
-uint64_t cgroup_find(const char *path);
+uint64_t cgroup_find_id(const char *path);
 /* The same, and logs why there is none. */
-int cgroup_require(const char *path, uint64_t *id);
+int cgroup_id_of(const char *path, uint64_t *id);
+/* Whether the process is in that cgroup, or below it. */
+bool cgroup_holds(uint64_t id, pid_t pid);
 
 /* The tightest quota of a task's cgroup and its parents. */
 struct cgroup_quota {
     int64_t percent; /* of one CPU; 0: none */
     uint64_t id;     /* of the cgroup that has it */
-    char file[PATH_MAX + 32];
+    char file[PATH_MAX + 64];
     bool parents_are_hidden; /* by a cgroup namespace or a container's mount */
 };
 
