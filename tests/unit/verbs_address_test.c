@@ -56,6 +56,7 @@ START_TEST(each_field_out_of_range_is_named)
     ck_assert_str_eq(VERDICT_WITH(lid = 0xc000), "LID");
     ck_assert_str_eq(VERDICT_WITH(mtu_bytes = 1500), "MTU");
     ck_assert_str_eq(VERDICT_WITH(fabric = RDMA_FABRIC_COUNT), "link type");
+    ck_assert_str_eq(VERDICT_WITH(qpn = 1; changed.fabric = RDMA_FABRIC_IWARP), "valid");
     ck_assert_str_eq(VERDICT_WITH(gid_type = 3), "GID type");
     ck_assert_str_eq(VERDICT_WITH(cm_port = 65536), "rdma_cm port");
     ck_assert_str_eq(VERDICT_WITH(parameters[VERBS_CONNECTION] = CONNECTION_COUNT), "-c");

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define FIRST_MULTICAST_LID 0xc000
-#define FIRST_ORDINARY_QPN 2 /* 0 and 1 manage the fabric, except on EFA */
+#define FIRST_ORDINARY_QPN 2 /* 0 and 1 manage an InfiniBand or RoCE fabric */
 #define FIELD(member, name, max)                                                                   \
     {                                                                                              \
         name, offsetof(struct verbs_address, member), max                                          \
@@ -102,8 +102,10 @@ static bool is_unicast(const struct in6_addr *gid)
 
 const char *verbs_address_unroutable(const struct verbs_address *address, bool uses_gid)
 {
-    if ((address->qpn < FIRST_ORDINARY_QPN && address->fabric != RDMA_FABRIC_EFA) ||
-        address->qpn >= VERBS_24_BITS)
+    bool reserves_qpns =
+        address->fabric == RDMA_FABRIC_INFINIBAND || address->fabric == RDMA_FABRIC_ROCE;
+
+    if ((reserves_qpns && address->qpn < FIRST_ORDINARY_QPN) || address->qpn >= VERBS_24_BITS)
         return "queue pair number";
     if (address->lid >= FIRST_MULTICAST_LID || (!uses_gid && !address->lid))
         return "LID";
