@@ -30,7 +30,7 @@ int main(int argc, char **argv)
         errx(2, "usage: span_dump SOURCES PID...");
     const struct tracer_options options = {.sources = (unsigned)strtoul(argv[1], NULL, 0)};
     const struct feed feed = {{print_span, NULL}, names_new(NAMES_DEFAULT_LIMIT)};
-    struct tracer_failure failure;
+    struct failure failure = {0};
     struct tracer *tracer = NULL;
     uint32_t tids[MAX_THREADS];
     size_t count = 0;

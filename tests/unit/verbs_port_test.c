@@ -47,12 +47,13 @@ static const char *choice(const char *device, int gid_index, struct verbs_hints 
              (const char *[]){"fe80::2", "::ffff:10.2.0.1", NULL});
     add_port(&ports, "mlx5_3", RDMA_FABRIC_ROCE, true,
              (const char *[]){"fe80::3", "::ffff:10.3.0.1", "2001:db8::1", NULL});
+    engine.failure = (struct failure){0};
     settings.device = device;
     settings.gid_index = gid_index;
     if (!verbs_port_choose(&engine, &ports, &settings, &hints, &port))
-        engine_fail(&engine, 0, "%s %d", port.device, port.gid.index);
+        failure_set(&engine.failure, 0, "%s %d", port.device, port.gid.index);
     rdma_ports_free(&ports);
-    return engine.failure;
+    return engine.failure.text;
 }
 
 static const char *choice_for_peer(const char *device, const char *gid, enum rdma_gid_type type)

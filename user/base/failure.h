@@ -17,6 +17,8 @@ struct failure {
 
 /* Returns the error that stands. */
 int failure_set(struct failure *failure, int error, const char *format, ...) PRINTF_LIKE(3);
+/* For a caller that knows the cause better than the function that failed. */
+#define failure_replace(failure, ...) ((failure)->error = 0, failure_set(failure, __VA_ARGS__))
 /* "cannot DOING: reason", for a result that needs no advice. 0 passes through. */
 int failure_check(struct failure *failure, int error, const char *doing);
 /* Logs the failure, if there is one, and returns its error. */

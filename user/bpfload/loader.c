@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/log.h"
 #include "base/macros.h"
@@ -19,13 +18,7 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 
 void loader_prepare(void)
 {
-    struct rlimit files;
-
     libbpf_set_print(print_libbpf);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
 }
 
 const char *loader_tracepoint_of(const struct bpf_program *program)

@@ -11,7 +11,7 @@ struct missing_list {
     char text[1024];
 };
 
-/* Sends libbpf's messages to the debug log and lifts the limit on open files. Call it first. */
+/* Sends libbpf's messages to the debug log. Call it first. */
 void loader_prepare(void);
 
 /* NULL for a program that is not on a tracepoint. */

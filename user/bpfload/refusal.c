@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/limits.h"
-#include "base/text.h"
 #include "bpfload/kernel_btf.h"
 #include "host/small_file.h"
 
@@ -44,44 +42,60 @@ static bool locked_memory_limits_maps(struct rlimit *limit)
            kernel_has_field("bpf_map_memory", "user");
 }
 
-char *refusal_explain(int error, char *out, size_t size)
+int refusal_explain(struct failure *failure, int error)
 {
     struct rlimit locked;
+    /* libbpf takes a probe that failed for want of a descriptor for a feature that is missing. */
+    int shortage = error == -EMFILE || error == -ENFILE ? error : limits_check_spare_files();
 
-    /* These can make any probe of the kernel fail, so they come first. */
-    if (error == -EMFILE || error == -ENFILE)
-        snprintf(out, size, "the BPF programs did not load (%s)", strerror(-error));
-    else if (!is_privileged())
-        text_copy(out, size,
-                  "tracing needs root, or CAP_BPF and CAP_PERFMON: run it with sudo, or "
-                  "'setcap cap_bpf,cap_perfmon+ep' on the binary");
-    else if (error == -ENOMEM)
-        text_copy(out, size, "no memory for the BPF maps: ask for smaller rings, or fewer CPUs");
-    else if (lockdown_hides_memory())
-        text_copy(out, size,
-                  "the kernel is in lockdown (confidentiality), so BPF may not read its memory: "
-                  "boot with lockdown=integrity, which whylat works with");
-    else if (access(KERNEL_BTF, R_OK))
-        text_copy(out, size,
-                  "the kernel offers no BTF at " KERNEL_BTF ": tracing needs a kernel built "
-                  "with CONFIG_DEBUG_INFO_BTF, and /sys mounted");
-    else if (error == -EPERM && locked_memory_limits_maps(&locked))
-        snprintf(out, size,
-                 "this kernel counts BPF maps as locked memory, which is limited to %llu KiB: run "
-                 "it with sudo, add CAP_SYS_RESOURCE, or raise 'ulimit -l' (LimitMEMLOCK in a "
-                 "service)",
-                 (unsigned long long)locked.rlim_cur / 1024);
-    else if (error == -EPERM)
-        text_copy(out, size,
-                  "the kernel refused BPF despite the capabilities: a user namespace or a seccomp "
-                  "filter is in the way; in a container, add CAP_BPF and CAP_PERFMON in the "
-                  "host's user namespace");
-    else if (kernel_btf_get() && !kernel_has_helper("per_cpu_ptr"))
-        text_copy(out, size, "this kernel's BPF is too old: whylat needs that of Linux 5.10");
-    else
-        snprintf(out, size,
-                 "the BPF programs did not load (%s): WHYLAT_DEBUG=1 shows the kernel's reason",
-                 strerror(-error));
-    limits_explain(error, out, size);
-    return out;
+    if (shortage)
+        return failure_check(failure, shortage, "load the BPF programs");
+    if (!is_privileged())
+        return failure_set(failure, error,
+                           "tracing needs root, or CAP_BPF and CAP_PERFMON: run it with sudo, or "
+                           "'setcap cap_bpf,cap_perfmon+ep' on the binary");
+    if (error == -ENOMEM)
+        return failure_set(failure, error,
+                           "no memory for the BPF maps: ask for smaller rings, or fewer CPUs");
+    if (lockdown_hides_memory())
+        return failure_set(
+            failure, error,
+            "the kernel is in lockdown (confidentiality), so BPF may not read its memory: "
+            "boot with lockdown=integrity, which whylat works with");
+    if (access(KERNEL_BTF, R_OK))
+        return failure_set(failure, error,
+                           "the kernel offers no BTF at " KERNEL_BTF
+                           ": tracing needs a kernel built "
+                           "with CONFIG_DEBUG_INFO_BTF, and /sys mounted");
+    if (error == -EPERM && locked_memory_limits_maps(&locked))
+        return failure_set(
+            failure, error,
+            "this kernel counts BPF maps as locked memory, which is limited to %llu KiB: run "
+            "it with sudo, add CAP_SYS_RESOURCE, or raise 'ulimit -l' (LimitMEMLOCK in a "
+            "service)",
+            (unsigned long long)locked.rlim_cur / 1024);
+    if (error == -EPERM)
+        return failure_set(
+            failure, error,
+            "the kernel refused BPF despite the capabilities: a user namespace or a seccomp "
+            "filter is in the way; in a container, add CAP_BPF and CAP_PERFMON in the "
+            "host's user namespace");
+    if (kernel_btf_get() && !kernel_has_helper("per_cpu_ptr"))
+        return failure_set(failure, error,
+                           "this kernel's BPF is too old: whylat needs that of Linux 5.10");
+    failure_set(failure, error,
+                "the BPF programs did not load (%s): WHYLAT_DEBUG=1 shows the kernel's reason",
+                strerror(-error));
+    /* Where memory is limited, libbpf reports a failed allocation as one of several errors. */
+    limits_explain(-ENOMEM, failure->text, sizeof(failure->text));
+    return failure->error;
+}
+
+int refusal_log(int error)
+{
+    struct failure failure = {0};
+
+    refusal_explain(&failure, error);
+    failure_log(&failure);
+    return error;
 }

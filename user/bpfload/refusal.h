@@ -1,7 +1,9 @@
 /* Why the kernel refused a BPF object, and what to do about it. */
 #pragma once
 
-#include <stddef.h>
+#include "base/failure.h"
 
-/* The cause and the fix of a failed open, load or attach. Returns `out`. */
-char *refusal_explain(int error, char *out, size_t size);
+/* Sets the cause and the fix of a failed open, load or attach. Returns the failure's error. */
+int refusal_explain(struct failure *failure, int error);
+/* The same, and logs it. */
+int refusal_log(int error);

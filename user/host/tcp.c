@@ -33,8 +33,13 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof(value));
 }
 
+static bool is_shortage(int error)
+{
+    return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+}
+
 static int resolve(const char *host, uint16_t port, int flags, struct addrinfo **list,
-                   struct tcp_failure *failure)
+                   struct failure *failure)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = flags | AI_NUMERICSERV};
     size_t length = strlen(host);
@@ -49,10 +54,12 @@ static int resolve(const char *host, uint16_t port, int flags, struct addrinfo *
     int status = getaddrinfo(bare, service, &hints, list);
     if (!status)
         return 0;
-    snprintf(failure->text, sizeof(failure->text),
-             "cannot resolve '%s': %s; check the name, or give an address (the port goes in -p)",
-             host, gai_strerror(status));
-    return -EHOSTUNREACH;
+    if (status == EAI_SYSTEM || status == EAI_MEMORY)
+        return failure_check(failure, status == EAI_SYSTEM ? -errno : -ENOMEM, "resolve a name");
+    return failure_set(
+        failure, -EHOSTUNREACH,
+        "cannot resolve '%s': %s; check the name, or give an address (the port goes in -p)", host,
+        gai_strerror(status));
 }
 
 static int connect_to(const struct addrinfo *address, uint64_t deadline_ns)
@@ -80,7 +87,7 @@ static int connect_to(const struct addrinfo *address, uint64_t deadline_ns)
 }
 
 int tcp_connect(const char *host, uint16_t port, uint64_t deadline_ns, const char *server,
-                struct tcp_failure *failure)
+                struct failure *failure)
 {
     struct addrinfo *list = NULL;
     int result = resolve(host, port, 0, &list, failure);
@@ -101,17 +108,18 @@ int tcp_connect(const char *host, uint16_t port, uint64_t deadline_ns, const cha
     freeaddrinfo(list);
     if (result >= 0)
         return result;
-    if (refused && result != -EINTR) {
-        snprintf(failure->text, sizeof(failure->text),
-                 "%s refused the connection to port %u; start '%s' there, with the same -p", host,
-                 port, server);
-        return -ECONNREFUSED;
-    }
-    snprintf(failure->text, sizeof(failure->text),
-             "cannot connect to %s port %u: %s; check the address, and that no firewall blocks "
-             "that TCP port",
-             host, port, strerror(-result));
-    return result;
+    if (refused && result != -EINTR)
+        return failure_set(
+            failure, -ECONNREFUSED,
+            "%s refused the connection to port %u; start '%s' there, with the same -p", host, port,
+            server);
+    if (is_shortage(result))
+        return failure_check(failure, result, "open a socket");
+    return failure_set(
+        failure, result,
+        "cannot connect to %s port %u: %s; check the address, and that no firewall blocks "
+        "that TCP port",
+        host, port, strerror(-result));
 }
 
 static int listen_on(const struct addrinfo *address)
@@ -144,7 +152,7 @@ static const char *listen_fix(int error)
     }
 }
 
-static int listen_on_host(const char *host, uint16_t port, struct tcp_failure *failure)
+static int listen_on_host(const char *host, uint16_t port, struct failure *failure)
 {
     struct addrinfo *list = NULL;
     int result = resolve(host, port, AI_PASSIVE, &list, failure);
@@ -157,20 +165,23 @@ static int listen_on_host(const char *host, uint16_t port, struct tcp_failure *f
             break;
     }
     freeaddrinfo(list);
+    if (is_shortage(result))
+        return failure_check(failure, result, "open a socket");
     if (result < 0)
-        snprintf(failure->text, sizeof(failure->text), "cannot listen on port %u of %s: %s; %s",
-                 port, strcmp(host, "::") == 0 ? "this host" : host, strerror(-result),
-                 listen_fix(result));
+        return failure_set(failure, result, "cannot listen on port %u of %s: %s; %s", port,
+                           strcmp(host, "::") == 0 ? "this host" : host, strerror(-result),
+                           listen_fix(result));
     return result;
 }
 
-int tcp_listen(const char *address, uint16_t port, struct tcp_failure *failure)
+int tcp_listen(const char *address, uint16_t port, struct failure *failure)
 {
     int result = listen_on_host(address ? address : "::", port, failure);
 
-    if (!address && result == -EAFNOSUPPORT)
-        return listen_on_host("0.0.0.0", port, failure);
-    return result;
+    if (address || result != -EAFNOSUPPORT)
+        return result;
+    *failure = (struct failure){0};
+    return listen_on_host("0.0.0.0", port, failure);
 }
 
 int tcp_accept(int listener, uint64_t deadline_ns)

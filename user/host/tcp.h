@@ -10,12 +10,9 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
-#define TCP_NO_DEADLINE UINT64_MAX
+#include "base/failure.h"
 
-/* The cause and the fix. */
-struct tcp_failure {
-    char text[512];
-};
+#define TCP_NO_DEADLINE UINT64_MAX
 
 /* "192.0.2.1"; an IPv4 address mapped into IPv6 reads as IPv4. */
 struct tcp_name {
@@ -24,9 +21,9 @@ struct tcp_name {
 
 /* These return a descriptor. Tries each address of `host`; `server` names what should listen. */
 int tcp_connect(const char *host, uint16_t port, uint64_t deadline_ns, const char *server,
-                struct tcp_failure *failure);
+                struct failure *failure);
 /* A NULL `address` is all of them, IPv4 and IPv6; port 0 is any free one. */
-int tcp_listen(const char *address, uint16_t port, struct tcp_failure *failure);
+int tcp_listen(const char *address, uint16_t port, struct failure *failure);
 int tcp_accept(int listener, uint64_t deadline_ns);
 
 /* Waits for POLLIN or POLLOUT. Returns 0, -ETIMEDOUT or -EINTR. */

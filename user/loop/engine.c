@@ -5,16 +5,6 @@
 
 #include "base/text.h"
 
-int engine_fail(struct engine *engine, int error, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(engine->failure, sizeof(engine->failure), format, arguments);
-    va_end(arguments);
-    return error;
-}
-
 void engine_add_fact(struct engine *engine, const char *key, const char *format, ...)
 {
     va_list arguments;

@@ -10,8 +10,8 @@
  *   end       the initiator, then the responder; no message is in flight
  *   close     always, even after a failed open
  *
- * The loop may pause between any two iterations. Engines log nothing: engine_fail() keeps the
- * cause and the fix, so that they also reach a client on another host.
+ * The loop may pause between any two iterations. Engines log nothing: they set `failure`, so that
+ * the cause and the fix also reach a client on another host.
  */
 #pragma once
 
@@ -19,12 +19,12 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
+#include "base/failure.h"
 #include "base/macros.h"
 #include "loop/settings.h"
 #include "model/event.h"
 
 #define ENGINE_ADDRESS_BYTES 256
-#define ENGINE_FAILURE_BYTES 2048
 #define ENGINE_MAX_FACTS 24
 #define ENGINE_SHARED_BYTES 4096
 /* The longest that a poll may block, in an engine with SERIES_SLEEPS. */
@@ -71,7 +71,7 @@ struct engine {
     void *state;
     struct engine_address address; /* set by open */
     struct engine_info info;       /* complete after connect */
-    char failure[ENGINE_FAILURE_BYTES];
+    struct failure failure;
     char note[256]; /* set by end, for the report */
 };
 
@@ -93,13 +93,11 @@ struct engine_ops {
 
     /* `complete` is false after a failure, or an interruption short of the exact count. */
     int (*end)(struct engine *engine, bool complete);
-    /* After a silence of settings->timeout_ns: may name a cause with engine_fail(). */
+    /* After a silence of settings->timeout_ns: may set the failure. */
     void (*explain_silence)(struct engine *engine);
     void (*close)(struct engine *engine);
 };
 
-/* Keeps the message, and returns `error`. */
-int engine_fail(struct engine *engine, int error, const char *format, ...) PRINTF_LIKE(3);
 /* A setting for the report and the recording, such as "mtu". */
 void engine_add_fact(struct engine *engine, const char *key, const char *format, ...)
     PRINTF_LIKE(3);

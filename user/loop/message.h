@@ -68,7 +68,7 @@ struct reply {
      */
     uint64_t value;
     bool nothing_to_time;
-    char text[ENGINE_FAILURE_BYTES];
+    char text[FAILURE_BYTES];
     struct engine_address address;
 };
 

@@ -83,8 +83,9 @@ static int open_engine(struct process *process, const struct open_request *reque
     int error = process->move_error;
 
     if (error)
-        return engine_fail(process->engine, error, "cannot move to CPU %d: %s; choose another",
-                           process->options->cpu, strerror(-error));
+        return failure_set(&process->engine->failure, error,
+                           "cannot move to CPU %d: %s; choose another", process->options->cpu,
+                           strerror(-error));
     if (options.role == ROLE_RESPONDER)
         options.initiator = &request->address;
     process->opened = true;
@@ -93,13 +94,14 @@ static int open_engine(struct process *process, const struct open_request *reque
 
 static void send_reply(const struct process *process, struct reply *reply, int error)
 {
-    if (error) {
-        const char *failure = process->engine->failure;
+    struct failure *failure = &process->engine->failure;
 
+    if (error) {
+        failure_set(failure, error, "%s", strerror(-error));
         reply->error = (uint64_t)-error;
-        text_copy(reply->text, sizeof(reply->text), failure[0] ? failure : strerror(-error));
-        process->engine->failure[0] = '\0';
+        text_copy(reply->text, sizeof(reply->text), failure->text);
     }
+    failure->error = 0;
     send(process->fd, reply, sizeof(*reply), MSG_NOSIGNAL);
 }
 
@@ -128,13 +130,13 @@ static int run_loop(const struct process *process, const struct loop_plan *plan)
     int error = loop_run(&options, plan);
 
     if (error == -ETIME) {
-        engine_fail(process->engine, error,
+        if (process->ops->explain_silence)
+            process->ops->explain_silence(process->engine);
+        failure_set(&process->engine->failure, error,
                     "no %s for %s: the peer is frozen or the link is down; check both, or allow "
                     "more time with --timeout",
                     options.role == ROLE_INITIATOR ? "reply" : "request",
                     format_duration(plan->timeout_ns).text);
-        if (process->ops->explain_silence)
-            process->ops->explain_silence(process->engine);
     }
     return error;
 }

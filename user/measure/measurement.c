@@ -105,7 +105,8 @@ static int open_tracer(struct measurement *measurement)
 {
     const struct measurement_options *options = &measurement->options;
     struct tracer_options settings = options->tracer;
-    struct tracer_failure why_not = {"--no-trace was given"};
+    bool is_required = options->tracing == TRACING_REQUIRED;
+    struct failure *failure = is_required ? options->failure : &measurement->why_untraced;
 
     settings.cpus = measurement->targets.traced_cpus;
     settings.cpus_are_idle = has_own_loops(measurement);
@@ -115,18 +116,13 @@ static int open_tracer(struct measurement *measurement)
     if (settings.stacks)
         settings.stack_namer = (struct stack_namer){frame_namer_name, measurement->namer};
     int error = options->tracing == TRACING_OFF || !cpu_mask_count(&settings.cpus)
-                    ? -ECANCELED
-                    : tracer_open(&settings, &measurement->tracer, &why_not);
+                    ? failure_set(failure, -ECANCELED, "--no-trace was given")
+                    : tracer_open(&settings, &measurement->tracer, failure);
 
     measurement->targets.tracer = measurement->tracer;
     measurement->shedding =
         (struct shedding){.tracer = measurement->tracer, .usual_floor_ns = settings.min_span_ns};
-    if (!error)
-        return 0;
-    if (options->tracing == TRACING_REQUIRED)
-        return failure_set(options->failure, error, "%s", why_not.text);
-    failure_set(&measurement->why_untraced, error, "%s", why_not.text);
-    return 0;
+    return is_required ? error : 0;
 }
 
 /* Reads a process's mappings now, so that its frames keep their names once it is gone. */

@@ -130,7 +130,7 @@ static struct checkup_line judge_ability(const struct ability *ability, bool has
 static struct checkup_line judge_bpf(struct names *names)
 {
     const struct tracer_options options = {.sources = SOURCE_ALL, .load_only = true};
-    struct tracer_failure failure;
+    struct failure failure = {0};
     struct tracer *tracer = NULL;
 
     if (tracer_open(&options, &tracer, &failure))

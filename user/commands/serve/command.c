@@ -1,7 +1,6 @@
 #include "commands/serve/serve.h"
 
 #include <signal.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "commands/serve/client_command.h"
@@ -112,20 +111,18 @@ static int listen_and_serve(struct serve_flags *flags)
 {
     struct run_options *run = &flags->loop.run;
     bool token_is_new = !run->settings.token;
-    struct tcp_failure failure;
+    struct failure failure = {0};
 
     if (check_cpu(&run->settings) || client_command_make_token(&flags->loop))
         return EXIT_FAILED;
     struct serve_options server = {
         .settings = run->settings, .trace = run->trace, .tracer = run->tracer, .once = flags->once};
-    int error = tls_key_of_token(run->settings.token, &server.key);
+    int error = failure_check(&failure, tls_key_of_token(run->settings.token, &server.key),
+                              "make a key from the token");
+    int listener = error ?: tcp_listen(run->settings.host, run->settings.port, &failure);
 
-    if (error)
-        return log_failure(EXIT_FAILED, "cannot make a key from the token: %s", strerror(-error));
-    int listener = tcp_listen(run->settings.host, run->settings.port, &failure);
-
-    if (listener < 0)
-        return log_failure(EXIT_FAILED, "%s", failure.text);
+    if (failure_log(&failure))
+        return EXIT_FAILED;
     stop_signal_install();
     signal(SIGPIPE, SIG_IGN); /* whoever read the client's command may be gone */
     client_command_print(&flags->loop, token_is_new, listener);

@@ -141,7 +141,7 @@ int metrics_server_start(const char *address, uint16_t port, struct metrics *met
                          struct metrics_server **started)
 {
     struct sockaddr_storage bound = {0};
-    struct tcp_failure failure;
+    struct failure failure = {0};
     int listener = tcp_listen(address, port, &failure);
 
     if (listener < 0)

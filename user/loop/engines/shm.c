@@ -31,7 +31,8 @@ static int name_object(struct engine *engine, const struct engine_address *addre
     uint64_t id[2];
 
     if (address->length != sizeof(id))
-        return engine_fail(engine, -EPROTO, "the peer sent a malformed shared memory address");
+        return failure_set(&engine->failure, -EPROTO,
+                           "the peer sent a malformed shared memory address");
     memcpy(id, address->bytes, sizeof(id));
     snprintf(shm->name, sizeof(shm->name), "/whylat-%016" PRIx64 "%016" PRIx64, id[0], id[1]);
     return 0;
@@ -64,7 +65,8 @@ static int create_object(struct engine *engine)
     if (!error)
         error = map_object(engine->state, O_CREAT | O_EXCL);
     if (error)
-        return engine_fail(engine, error, "cannot make a file in /dev/shm: %s; mount a tmpfs there",
+        return failure_set(&engine->failure, error,
+                           "cannot make a file in /dev/shm: %s; mount a tmpfs there",
                            strerror(-error));
     return 0;
 }
@@ -74,7 +76,7 @@ static int shm_engine_open(struct engine *engine, const struct engine_options *o
     struct shm *shm = calloc(1, sizeof(*shm));
 
     if (!shm)
-        return engine_fail(engine, -ENOMEM, "out of memory");
+        return failure_set(&engine->failure, -ENOMEM, "out of memory");
     engine->state = shm;
     engine->info.shape = SHAPE_PING_PONG;
     text_copy(engine->info.summary, sizeof(engine->info.summary),
@@ -94,7 +96,7 @@ static int shm_connect(struct engine *engine, const struct engine_address *peer)
         return error;
     error = map_object(shm, 0);
     if (error)
-        return engine_fail(engine, error,
+        return failure_set(&engine->failure, error,
                            "cannot open the server's shared memory: %s; --transport shm needs both "
                            "ends on one host, with one /dev/shm, as one user",
                            strerror(-error));

@@ -111,16 +111,16 @@ static int connect_with(struct peer_link *link, const char *token)
 {
     const struct run_settings *settings = link->settings;
     struct channel *channel = &link->channel;
-    struct tcp_failure why;
     struct tls_key key;
 
     if (token && explain(link, tls_key_of_token(token, &key)))
         return link->failure->error;
     uint64_t deadline_ns = clock_now_ns() + settings->timeout_ns;
 
-    channel->fd = tcp_connect(settings->host, settings->port, deadline_ns, "whylat serve", &why);
+    channel->fd =
+        tcp_connect(settings->host, settings->port, deadline_ns, "whylat serve", link->failure);
     if (channel->fd < 0)
-        return failure_set(link->failure, channel->fd, "%s", why.text);
+        return channel->fd;
     /* A guest cannot tell who answers, so it takes no events. */
     channel->events_limit = token ? EVENT_BLOCK_MAX_BYTES : 0;
     link->on_this_host = tcp_peer_is_local(channel->fd);

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "bpfload/kernel_btf.h"
@@ -135,7 +136,6 @@ static int prepare(struct counter_session *counter)
 {
     struct topology topology;
     uint64_t cgroup_id = 0;
-    char explanation[512];
 
     loader_prepare();
     int error = topology_read(NULL, &topology);
@@ -152,8 +152,11 @@ static int prepare(struct counter_session *counter)
     if (error == -ENOMEM || error == -E2BIG)
         return log_failure(error, "no memory for the kernel's tables: give a smaller --table-size");
     if (error)
-        return log_failure(error, "%s", refusal_explain(error, explanation, sizeof(explanation)));
-    return counter_attach_events(counter);
+        return refusal_log(error);
+    error = counter_attach_events(counter);
+    if (!error && (error = limits_check_spare_files()))
+        return refusal_log(error);
+    return error;
 }
 
 int counter_open(const struct counter_options *options, struct counter_session **opened)

@@ -138,7 +138,7 @@ int uprobes_open(struct uprobes **probes)
     int error = made ? load(made) : -ENOMEM;
 
     if (error)
-        log_error("%s", refusal_explain(error, (char[512]){0}, 512));
+        refusal_log(error);
     else if (small_file_number(&made->event_type, "/sys/bus/event_source/devices/uprobe/type"))
         error = log_failure(-ENOENT, "probes need a kernel with CONFIG_UPROBE_EVENTS, and /sys");
     if (error) {

@@ -90,7 +90,6 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
 int sampler_open(const struct sampler_options *options, struct sampler **sampler)
 {
     struct sampler *made = calloc(1, sizeof(*made));
-    char reason[512];
 
     if (!made)
         return log_failure(-ENOMEM, "out of memory");
@@ -102,7 +101,7 @@ int sampler_open(const struct sampler_options *options, struct sampler **sampler
     if (!error) {
         error = load(made, options);
         if (error)
-            log_error("cannot sample: %s", refusal_explain(error, reason, sizeof(reason)));
+            refusal_log(error);
     }
     if (error)
         sampler_close(made);

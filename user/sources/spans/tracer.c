@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "bpfload/kernel_btf.h"
@@ -133,7 +134,7 @@ uint64_t tracer_attached_ns(const struct tracer *tracer)
 }
 
 int tracer_open(const struct tracer_options *options, struct tracer **opened,
-                struct tracer_failure *failure)
+                struct failure *failure)
 {
     struct tracer *tracer = calloc(1, sizeof(*tracer));
     int error = -ENOMEM;
@@ -142,16 +143,15 @@ int tracer_open(const struct tracer_options *options, struct tracer **opened,
     if (tracer) {
         tracer->options = *options;
         tracer->options.sources |= SOURCE_SCHED;
-        error = start(tracer);
+        error = start(tracer) ?: limits_check_spare_files();
     }
-    if (error) {
-        refusal_explain(error, failure->text, sizeof(failure->text));
-    } else if (!clocks_agree(tracer)) {
-        error = -ETIME;
-        text_copy(failure->text, sizeof(failure->text),
-                  "the kernel's CLOCK_MONOTONIC differs from this process's: run whylat without "
-                  "a faked clock, and with /proc mounted");
-    }
+    if (error)
+        refusal_explain(failure, error);
+    else if (!clocks_agree(tracer))
+        error = failure_set(
+            failure, -ETIME,
+            "the kernel's CLOCK_MONOTONIC differs from this process's: run whylat without "
+            "a faked clock, and with /proc mounted");
     if (error) {
         tracer_close(tracer);
         tracer = NULL;

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/cpu_mask.h"
+#include "base/failure.h"
 #include "model/facts.h"
 #include "sources/spans/kernel_sources.h"
 
@@ -30,17 +31,12 @@ struct tracer_options {
 
 struct tracer;
 
-/* Why a tracer could not open, with the fix. */
-struct tracer_failure {
-    char text[512];
-};
-
 /*
  * Loads and attaches; nothing is recorded until a target is added. Logs nothing: the caller
  * decides whether the failure is fatal.
  */
 int tracer_open(const struct tracer_options *options, struct tracer **opened,
-                struct tracer_failure *failure);
+                struct failure *failure);
 void tracer_close(struct tracer *tracer);
 /* The kernel follows an attachment with interrupts on every CPU for some tens of milliseconds. */
 uint64_t tracer_attached_ns(const struct tracer *tracer);

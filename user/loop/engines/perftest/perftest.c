@@ -51,11 +51,11 @@ static int fail_stopped(struct perftest_end *self, int error)
     if (down)
         return down;
     if (self->end.traffic.arrived < 2)
-        return engine_fail(engine, error,
+        return failure_set(&engine->failure, error,
                            "no message comes from the peer; check that it is %s, with the same -s "
                            "or -a and the same -c",
                            program(self));
-    return engine_fail(engine, error,
+    return failure_set(&engine->failure, error,
                        "%s stopped after %s messages of %s; give both ends the same -n or -D, and "
                        "the same -s or -a",
                        program(self), format_count(self->end.traffic.arrived).text,
@@ -93,7 +93,7 @@ static int perftest_open(struct engine *engine, const struct engine_options *opt
     if (error)
         return error;
     if (endpoint->port.fabric == RDMA_FABRIC_IWARP && !verbs_end_uses_cm(&self->end))
-        return engine_fail(engine, -EINVAL, "%s is an iWARP device; give both ends -R",
+        return failure_set(&engine->failure, -EINVAL, "%s is an iWARP device; give both ends -R",
                            endpoint->port.device);
     return perftest_link_open(&self->link, &self->end);
 }
@@ -133,7 +133,7 @@ static int see_client_through(struct perftest_end *self)
             return -ENETDOWN;
     }
     if (!self->has_finished && say_goodbye(self))
-        return engine_fail(endpoint->engine, -ECONNRESET,
+        return failure_set(&endpoint->engine->failure, -ECONNRESET,
                            "the client left before it had finished, and its own output may say "
                            "why; check that it is %s, with the same -s or -a",
                            program(self));
@@ -233,9 +233,9 @@ static int finish(struct perftest_end *self, bool complete)
         error = say_goodbye(self);
     if (has_news && (!surplus || run->duration_ns))
         return error;
-    return engine_fail(engine, -EPROTO,
-                       "%s %s; give both ends the same -n or -D, and the same -s or -a",
-                       program(self), surplus ? "wanted more iterations" : "did not finish");
+    return failure_replace(&engine->failure, -EPROTO,
+                           "%s %s; give both ends the same -n or -D, and the same -s or -a",
+                           program(self), surplus ? "wanted more iterations" : "did not finish");
 }
 
 static int perftest_end(struct engine *engine, bool complete)

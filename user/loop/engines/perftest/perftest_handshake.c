@@ -17,20 +17,23 @@ static int fail_exchange(const struct perftest_link *link, int error, const char
     const char *program = perftest_program(link->run->operation);
 
     if (error == -ETIMEDOUT)
-        return engine_fail(link->engine, error,
-                           "the peer did not send its %s within %s; check that it is %s, with the "
-                           "same -n or -D, -s or -a, and -R",
-                           what, format_duration(link->run->timeout_ns).text, program);
+        return failure_replace(
+            &link->engine->failure, error,
+            "the peer did not send its %s within %s; check that it is %s, with the "
+            "same -n or -D, -s or -a, and -R",
+            what, format_duration(link->run->timeout_ns).text, program);
     if (error == -EPROTO)
-        return engine_fail(link->engine, error,
-                           "the peer sent something else in place of its %s; check that it is %s, "
-                           "with one queue pair and without --dont_xchg_versions",
-                           what, program);
-    return engine_fail(link->engine, error,
-                       "the peer hung up before it sent its %s, and its own output may say why; "
-                       "check that it is %s, with the same -s, -c and -R, and a GID (-x) of the "
-                       "same kind",
-                       what, program);
+        return failure_replace(
+            &link->engine->failure, error,
+            "the peer sent something else in place of its %s; check that it is %s, "
+            "with one queue pair and without --dont_xchg_versions",
+            what, program);
+    return failure_replace(
+        &link->engine->failure, error,
+        "the peer hung up before it sent its %s, and its own output may say why; "
+        "check that it is %s, with the same -s, -c and -R, and a GID (-x) of the "
+        "same kind",
+        what, program);
 }
 
 static int exchange(struct perftest_link *link, const void *ours, void *theirs, size_t length,
@@ -53,10 +56,11 @@ static int exchange_versions(struct perftest_link *link)
     enum perftest_version verdict = perftest_version_judge(version);
 
     if (error == -ECONNRESET && !version[0] && !link->run->listens)
-        return engine_fail(link->engine, error,
-                           "the server on port %u hung up without a word, as no perftest does; if "
-                           "it is 'whylat serve', leave out --perftest",
-                           link->run->port);
+        return failure_replace(
+            &link->engine->failure, error,
+            "the server on port %u hung up without a word, as no perftest does; if "
+            "it is 'whylat serve', leave out --perftest",
+            link->run->port);
     /* Another program may say less than a version's worth. */
     if (error && (!version[0] || verdict < PERFTEST_IS_WHYLAT))
         return error;
@@ -66,22 +70,24 @@ static int exchange_versions(struct perftest_link *link)
         engine_add_fact(link->engine, "perftest_version", "%s", PRINTABLE(text));
         return 0;
     case PERFTEST_IS_WHYLAT:
-        return engine_fail(link->engine, -EPROTO,
-                           "the peer is whylat, not perftest; leave out --perftest, and both ends "
-                           "are explained");
+        return failure_replace(
+            &link->engine->failure, -EPROTO,
+            "the peer is whylat, not perftest; leave out --perftest, and both ends "
+            "are explained");
     case PERFTEST_IS_FOREIGN:
-        return engine_fail(link->engine, -EPROTO,
-                           "the peer on port %u is not perftest: it said '%s'; check the address "
-                           "and -p",
-                           link->run->port, PRINTABLE(text));
+        return failure_replace(
+            &link->engine->failure, -EPROTO,
+            "the peer on port %u is not perftest: it said '%s'; check the address "
+            "and -p",
+            link->run->port, PRINTABLE(text));
     default:
-        return engine_fail(link->engine, -EPROTONOSUPPORT,
-                           "the peer is perftest version %s, which %s; use 5.70 to 6.27, or 6.29 "
-                           "or later ('%s --version' tells)",
-                           PRINTABLE(text),
-                           verdict == PERFTEST_TOO_OLD ? "has an older handshake"
-                                                       : "works with no other version",
-                           perftest_program(link->run->operation));
+        return failure_replace(
+            &link->engine->failure, -EPROTONOSUPPORT,
+            "the peer is perftest version %s, which %s; use 5.70 to 6.27, or 6.29 "
+            "or later ('%s --version' tells)",
+            PRINTABLE(text),
+            verdict == PERFTEST_TOO_OLD ? "has an older handshake" : "works with no other version",
+            perftest_program(link->run->operation));
     }
 }
 
@@ -138,11 +144,11 @@ int perftest_receive_keys(struct perftest_link *link, struct verbs_end *end)
     if (error)
         return fail_exchange(link, error, "keys");
     if (form != own_form(link, end))
-        return engine_fail(link->engine, -EPROTO,
+        return failure_set(&link->engine->failure, -EPROTO,
                            "only one end uses a GID; give -x to both or to neither, and check "
                            "that both ports are of one kind; on EFA, give perftest -x 0");
     if (keys.outstanding_reads > 1 && !verbs_is_one_sided(link->run->operation))
-        return engine_fail(link->engine, -EPROTO,
+        return failure_set(&link->engine->failure, -EPROTO,
                            "the peer is ib_read_lat or ib_atomic_lat, not %s; give this end the "
                            "same operation with --op",
                            perftest_program(link->run->operation));
@@ -174,10 +180,9 @@ static int connect_through_cm(struct perftest_link *link, struct verbs_end *end)
         return verbs_cm_accept(&end->cm, 0, deadline_ns, run->timeout_ns);
     do {
         clock_sleep_ns(RECONNECT_PAUSE_NS);
+        link->engine->failure = (struct failure){0};
         error = verbs_cm_connect(&end->cm, &link->server_ip, run->port, 0, deadline_ns);
     } while (error == -ECONNREFUSED && clock_now_ns() + 2 * RECONNECT_PAUSE_NS < deadline_ns);
-    if (!error)
-        link->engine->failure[0] = '\0';
     return error;
 }
 

@@ -43,7 +43,7 @@ static int resolve_server(struct perftest_link *link)
     int status = resolve(host, &address);
 
     if (status)
-        return engine_fail(link->engine, -EHOSTUNREACH,
+        return failure_set(&link->engine->failure, -EHOSTUNREACH,
                            "cannot resolve '%s': %s; give the server's address on the RDMA network",
                            host, gai_strerror(status));
     rdma_ip_of((struct sockaddr *)&address, &link->server_ip);
@@ -90,7 +90,6 @@ static int open_cm(struct perftest_link *link, const struct verbs_settings *data
 int perftest_link_open(struct perftest_link *link, const struct verbs_end *data)
 {
     const struct run_settings *run = data->run;
-    struct tcp_failure failure;
 
     *link = (struct perftest_link){.run = run,
                                    .engine = data->endpoint.engine,
@@ -101,8 +100,8 @@ int perftest_link_open(struct perftest_link *link, const struct verbs_end *data)
         return open_cm(link, &data->endpoint.settings);
     if (!run->listens)
         return 0;
-    link->listener = tcp_listen(run->host, run->port, &failure);
-    return link->listener < 0 ? engine_fail(link->engine, link->listener, "%s", failure.text) : 0;
+    link->listener = tcp_listen(run->host, run->port, &link->engine->failure);
+    return MIN(link->listener, 0);
 }
 
 /* The client of a read or an atomic is silent for as long as it runs; its host still answers. */
@@ -123,7 +122,6 @@ int perftest_link_connect(struct perftest_link *link)
 {
     const struct run_settings *run = link->run;
     uint64_t deadline_ns = run->listens ? TCP_NO_DEADLINE : clock_now_ns() + run->timeout_ns;
-    struct tcp_failure failure;
 
     if (link->uses_cm)
         return run->listens ? verbs_cm_accept(&link->control.cm, 0, deadline_ns, run->timeout_ns)
@@ -131,12 +129,12 @@ int perftest_link_connect(struct perftest_link *link)
                                                deadline_ns);
     if (!run->listens) {
         link->fd = tcp_connect(run->host, run->port, deadline_ns, perftest_program(run->operation),
-                               &failure);
-        return link->fd < 0 ? engine_fail(link->engine, link->fd, "%s", failure.text) : 0;
+                               &link->engine->failure);
+        return MIN(link->fd, 0);
     }
     link->fd = tcp_accept(link->listener, deadline_ns);
     if (link->fd < 0)
-        return engine_fail(link->engine, link->fd, "cannot accept a client: %s",
+        return failure_set(&link->engine->failure, link->fd, "cannot accept a client: %s",
                            strerror(-link->fd));
     close(link->listener);
     link->listener = -1;

@@ -26,7 +26,7 @@ static int follow_initiator(struct verbs_end *end)
         if (*own == VERBS_UNSET)
             *own = asked;
         else if (info->must_agree && *own != (asked == VERBS_UNSET ? info->fallback : asked))
-            return engine_fail(endpoint->engine, -EINVAL,
+            return failure_set(&endpoint->engine->failure, -EINVAL,
                                "the server and the client differ in %s; give both the same, or "
                                "give it to the client alone",
                                info->flag);
@@ -142,7 +142,7 @@ static void verbs_explain_silence(struct engine *engine)
 
     if (!verbs_endpoint_check_port(&end->endpoint) &&
         (connection == CONNECTION_UC || connection == CONNECTION_UD))
-        engine_fail(engine, -ETIME,
+        failure_set(&engine->failure, -ETIME,
                     "no message came: the peer is frozen, or a packet was lost, which %s never "
                     "sends again; leave out -c",
                     connection_names[connection]);

@@ -15,7 +15,7 @@
 
 static int fail(struct verbs_cm *cm, int error, const char *what)
 {
-    return engine_fail(cm->endpoint->engine, error,
+    return failure_set(&cm->endpoint->engine->failure, error,
                        "rdma_cm cannot %s: %s; it needs the module rdma_ucm, and an IP address on "
                        "the RDMA port's network interface at both ends",
                        what, strerror(-error));
@@ -39,7 +39,7 @@ static int create_id(struct verbs_cm *cm, struct rdma_cm_id **id)
     const char *missing = rdma_library_missing(RDMA_CM_LIBRARY);
 
     if (missing)
-        return engine_fail(cm->endpoint->engine, -ELIBACC, "%s", missing);
+        return failure_set(&cm->endpoint->engine->failure, -ELIBACC, "%s", missing);
     if (!cm->channel)
         cm->channel = rdma_create_event_channel();
     if (!cm->channel || rdma_create_id(cm->channel, id, NULL,
@@ -145,7 +145,7 @@ int verbs_cm_listen(struct verbs_cm *cm, const struct in6_addr *ip, uint16_t por
         return start_listening(cm);
     /* The kernel calls a taken port "not available" when either holder has bound all addresses. */
     error = errno == EADDRNOTAVAIL && !ip->s6_addr32[3] ? -EADDRINUSE : -errno;
-    return engine_fail(cm->endpoint->engine, error,
+    return failure_set(&cm->endpoint->engine->failure, error,
                        "rdma_cm cannot listen on port %u of %s: %s; choose another port with -p "
                        "('rdma resource show cm_id' lists those in use), or another address",
                        port, rdma_gid_address_text(ip).text, strerror(-error));
@@ -198,7 +198,7 @@ static int open_on_route(struct verbs_cm *cm)
     routed.port = cm->id->port_num;
     if ((asked->device && !text_equal(asked->device, routed.device)) ||
         (asked->port != VERBS_UNSET && asked->port != routed.port))
-        return engine_fail(endpoint->engine, -EXDEV,
+        return failure_set(&endpoint->engine->failure, -EXDEV,
                            "the route to the peer takes %s:%d, not the port of -d and -i; with -R, "
                            "name the server by its address on the port that you want",
                            routed.device, routed.port);
@@ -331,7 +331,7 @@ int verbs_cm_connect(struct verbs_cm *cm, const struct in6_addr *ip, uint16_t po
                 : expect_event(cm, RDMA_CM_EVENT_ESTABLISHED, deadline_ns, &event);
     if (error) {
         drop_connection(cm);
-        return engine_fail(cm->endpoint->engine, error,
+        return failure_set(&cm->endpoint->engine->failure, error,
                            "rdma_cm cannot connect to port %u of %s: %s; start the server there "
                            "with -R and the same -p and -c",
                            port, rdma_gid_address_text(ip).text, strerror(-error));

@@ -9,7 +9,7 @@
 
 int verbs_refuse_address(struct engine *engine, const char *field)
 {
-    return engine_fail(engine, -EPROTO,
+    return failure_set(&engine->failure, -EPROTO,
                        "the peer sent an RDMA address with an invalid %s; check that both ends run "
                        "a release of the same program",
                        field);
@@ -121,7 +121,7 @@ int verbs_connect(struct verbs_endpoint *endpoint, const struct verbs_address *p
         return error;
     error = make_ready(endpoint, peer);
     if (error == -ETIMEDOUT || error == -ENETUNREACH || error == -EHOSTUNREACH)
-        return engine_fail(endpoint->engine, error,
+        return failure_set(&endpoint->engine->failure, error,
                            "GID %s of %s:%d has no route to the peer's, %s: %s; choose two that "
                            "can ping each other with -d and -x",
                            rdma_gid_describe(&endpoint->port.gid).text, endpoint->port.device,

@@ -29,19 +29,19 @@ int verbs_end_suit_port(struct verbs_end *end)
     if (port->fabric == RDMA_FABRIC_EFA && *connection == VERBS_UNSET)
         *connection = CONNECTION_SRD;
     if (port->fabric == RDMA_FABRIC_EFA && !verbs_is_datagram(endpoint))
-        return engine_fail(endpoint->engine, -EOPNOTSUPP,
+        return failure_set(&endpoint->engine->failure, -EOPNOTSUPP,
                            "%s is an EFA device, which has only SRD and UD; leave out -c",
                            port->device);
     if (port->fabric != RDMA_FABRIC_EFA && *connection == CONNECTION_SRD)
-        return engine_fail(endpoint->engine, -EOPNOTSUPP,
+        return failure_set(&endpoint->engine->failure, -EOPNOTSUPP,
                            "only EFA has SRD, and %s is %s; leave out -c", port->device,
                            rdma_fabric_name(port->fabric));
     if (port->fabric == RDMA_FABRIC_IWARP && verbs_connection(endpoint) != CONNECTION_RC)
-        return engine_fail(endpoint->engine, -EOPNOTSUPP,
+        return failure_set(&endpoint->engine->failure, -EOPNOTSUPP,
                            "%s is an iWARP device, which has only RC; leave out -c", port->device);
     const char *conflict = verbs_settings_conflict(&endpoint->settings, endpoint->operation);
 
-    return conflict ? engine_fail(endpoint->engine, -EINVAL, "%s", conflict) : 0;
+    return conflict ? failure_set(&endpoint->engine->failure, -EINVAL, "%s", conflict) : 0;
 }
 
 static void summarize(const struct verbs_end *end, char *out, size_t size)
@@ -121,13 +121,13 @@ int verbs_end_describe(struct verbs_end *end)
 
     if (verbs_connection(endpoint) == CONNECTION_SRD) {
         if (end->run->first_bytes > endpoint->message_limit)
-            return engine_fail(endpoint->engine, -EMSGSIZE,
+            return failure_set(&endpoint->engine->failure, -EMSGSIZE,
                                "%s carries messages of up to %" PRIu64 " bytes; give a smaller -s",
                                endpoint->port.device, endpoint->message_limit);
         info->message_limit = endpoint->message_limit;
     } else if (verbs_is_datagram(endpoint)) {
         if (end->run->first_bytes > mtu_bytes)
-            return engine_fail(endpoint->engine, -EMSGSIZE,
+            return failure_set(&endpoint->engine->failure, -EMSGSIZE,
                                "a UD message must fit the path's MTU of %" PRIu64
                                " bytes; give a smaller -s, or leave out -c",
                                mtu_bytes);

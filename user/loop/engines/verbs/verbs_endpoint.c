@@ -36,13 +36,13 @@ int verbs_endpoint_fail(struct verbs_endpoint *endpoint, int error, const char *
 
     if ((error == -ENOMEM || error == -EPERM) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
         limit.rlim_cur / 1024 < needed_kib)
-        return engine_fail(endpoint->engine, error,
+        return failure_set(&endpoint->engine->failure, error,
                            "cannot %s: only %" PRIu64 " KiB of memory may be locked, and messages "
                            "of %s need %" PRIu64 " KiB; raise the limit with 'ulimit -l %" PRIu64
                            "' (memlock in /etc/security/limits.conf), or run as root",
                            what, (uint64_t)limit.rlim_cur / 1024,
                            format_bytes(endpoint->message_limit).text, needed_kib, needed_kib);
-    return engine_fail(endpoint->engine, error,
+    return failure_set(&endpoint->engine->failure, error,
                        "cannot %s on %s: %s; 'ibv_devinfo -v' shows what the device supports, and "
                        "'dmesg' may say more",
                        what, endpoint->port.device, strerror(-error));
@@ -53,7 +53,7 @@ static int open_device(struct verbs_endpoint *endpoint)
     const char *missing = rdma_library_missing(RDMA_VERBS_LIBRARY);
 
     if (missing) {
-        engine_fail(endpoint->engine, -ELIBACC, "%s", missing);
+        failure_set(&endpoint->engine->failure, -ELIBACC, "%s", missing);
         return -ELIBACC;
     }
     struct ibv_device **devices = ibv_get_device_list(NULL);
@@ -70,7 +70,7 @@ static int open_device(struct verbs_endpoint *endpoint)
     endpoint->owns_context = !error;
     if (!error)
         return 0;
-    return engine_fail(endpoint->engine, error,
+    return failure_set(&endpoint->engine->failure, error,
                        "libibverbs cannot open %s: %s; install its provider (ibverbs-providers), "
                        "load ib_uverbs, and check that this user may write /dev/infiniband/uverbs*",
                        endpoint->port.device, strerror(-error));
@@ -103,12 +103,13 @@ static int query_port(struct verbs_endpoint *endpoint)
     if (verbs_connection(endpoint) == CONNECTION_SRD)
         endpoint->message_limit = MIN(endpoint->message_limit, attributes.max_msg_sz);
     if (endpoint->message_limit > attributes.max_msg_sz)
-        return engine_fail(endpoint->engine, -EMSGSIZE,
+        return failure_set(&endpoint->engine->failure, -EMSGSIZE,
                            "%s carries messages of up to %s; give a smaller -s", port->device,
                            format_bytes(attributes.max_msg_sz).text);
     if (settings->pkey_index >= attributes.pkey_tbl_len)
-        return engine_fail(endpoint->engine, -EINVAL, "%s:%d takes a --pkey_index below %d",
-                           port->device, port->number, attributes.pkey_tbl_len);
+        return failure_set(&endpoint->engine->failure, -EINVAL,
+                           "%s:%d takes a --pkey_index below %d", port->device, port->number,
+                           attributes.pkey_tbl_len);
     return 0;
 }
 
@@ -121,11 +122,12 @@ static int check_device(struct verbs_endpoint *endpoint)
     if (error)
         return verbs_endpoint_fail(endpoint, error, "query the device");
     if (endpoint->operation == OPERATION_ATOMIC && attributes.atomic_cap == IBV_ATOMIC_NONE)
-        return engine_fail(endpoint->engine, -EOPNOTSUPP,
+        return failure_set(&endpoint->engine->failure, -EOPNOTSUPP,
                            "%s has no atomic operations; --op read is the nearest", name);
     if (endpoint->settings.completion_vector >= endpoint->context->num_comp_vectors)
-        return engine_fail(endpoint->engine, -EINVAL, "%s takes a completion vector (-X) below %d",
-                           name, endpoint->context->num_comp_vectors);
+        return failure_set(&endpoint->engine->failure, -EINVAL,
+                           "%s takes a completion vector (-X) below %d", name,
+                           endpoint->context->num_comp_vectors);
     return 0;
 }
 
@@ -137,7 +139,7 @@ static int register_buffer(struct verbs_endpoint *endpoint, struct verbs_buffer 
     void *bytes = mmap(NULL, buffer->size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (bytes == MAP_FAILED)
-        return engine_fail(endpoint->engine, -ENOMEM,
+        return failure_set(&endpoint->engine->failure, -ENOMEM,
                            "no memory for a buffer of %s; give a smaller -s",
                            format_bytes(buffer->size).text);
     buffer->bytes = bytes;
@@ -264,12 +266,13 @@ static int create_qp(struct verbs_endpoint *endpoint)
         int error = try_qp(endpoint, 0);
 
         if (error == -ELIBACC)
-            return engine_fail(endpoint->engine, error,
+            return failure_set(&endpoint->engine->failure, error,
                                "-c SRD needs " VERBS_EFA_LIBRARY
                                "; install rdma-core's EFA provider, or use -c UD");
         if (error == -EOPNOTSUPP && settings->parameters[VERBS_CONNECTION] != VERBS_UNSET)
-            return engine_fail(endpoint->engine, error, "%s has no %s queue pairs; leave out -c",
-                               endpoint->port.device, connection_names[verbs_connection(endpoint)]);
+            return failure_set(&endpoint->engine->failure, error,
+                               "%s has no %s queue pairs; leave out -c", endpoint->port.device,
+                               connection_names[verbs_connection(endpoint)]);
         if (error)
             return verbs_endpoint_fail(endpoint, error, "create a queue pair");
         for (uint32_t granted = 0, refused = wanted; refused - granted > 1;) {
@@ -279,7 +282,7 @@ static int create_qp(struct verbs_endpoint *endpoint)
         }
     }
     if (endpoint->inline_bytes < wanted && settings->parameters[VERBS_INLINE_BYTES] != VERBS_UNSET)
-        return engine_fail(endpoint->engine, -EINVAL,
+        return failure_set(&endpoint->engine->failure, -EINVAL,
                            "%s takes at most %u bytes inline, not %u; give -I %u, or leave out -I",
                            endpoint->port.device, endpoint->inline_bytes, wanted,
                            endpoint->inline_bytes);
@@ -343,7 +346,7 @@ int verbs_endpoint_check_port(struct verbs_endpoint *endpoint)
     if (!ibv_query_port(endpoint->context, port->number, &attributes) &&
         attributes.state == IBV_PORT_ACTIVE)
         return 0;
-    return engine_fail(endpoint->engine, -ENETDOWN,
+    return failure_set(&endpoint->engine->failure, -ENETDOWN,
                        "port %s:%d went down; check its cable, its switch port and 'dmesg'",
                        port->device, port->number);
 }

@@ -129,11 +129,11 @@ static int explain_no_gid(const struct search *search, const struct rdma_port_in
             list_add(&usable, "%s", rdma_gid_describe(gid).text);
     }
     if (!all.text[0])
-        return engine_fail(search->engine, -EADDRNOTAVAIL,
+        return failure_set(&search->engine->failure, -EADDRNOTAVAIL,
                            "%s:%d has no GID; give its network interface an IP address",
                            port->device, port->number);
     if (peer && !usable.text[0])
-        return engine_fail(search->engine, -EADDRNOTAVAIL,
+        return failure_set(&search->engine->failure, -EADDRNOTAVAIL,
                            "no GID of %s:%d has the IP and RoCE version of the peer's, %s; it has "
                            "%s; give the peer a matching one with -x",
                            port->device, port->number, rdma_gid_address_text(&peer->gid).text,
@@ -144,7 +144,7 @@ static int explain_no_gid(const struct search *search, const struct rdma_port_in
                  rdma_gid_describe(asked).text, rdma_gid_address_text(&peer->gid).text);
     else
         snprintf(problem, sizeof(problem), "%d is empty or out of range", index);
-    return engine_fail(search->engine, -EADDRNOTAVAIL,
+    return failure_set(&search->engine->failure, -EADDRNOTAVAIL,
                        "on %s:%d, GID %s; leave out -x, or give a usable one: %s", port->device,
                        port->number, problem, usable.text);
 }
@@ -156,7 +156,7 @@ static int explain_no_port(const struct search *search)
     struct listing all = list_ports(search->ports);
 
     if (!search->ports->list.count)
-        return engine_fail(search->engine, -ENODEV,
+        return failure_set(&search->engine->failure, -ENODEV,
                            "this host has no RDMA device; load its driver, or add a software one "
                            "with 'rdma link add rxe0 type rxe netdev eth0'; --transport shm "
                            "needs none");
@@ -169,17 +169,18 @@ static int explain_no_port(const struct search *search)
         active = port->active ? port : active;
     }
     if (!asked)
-        return engine_fail(search->engine, -ENODEV,
+        return failure_set(&search->engine->failure, -ENODEV,
                            "no RDMA port matches -d and -i; this host has %s", all.text);
     if (active && search->hints->peer)
-        return engine_fail(search->engine, -ENETUNREACH,
+        return failure_set(&search->engine->failure, -ENETUNREACH,
                            "the peer's port is %s and %s:%d is %s; choose ports of one kind with "
                            "-d and -i; this host has %s",
                            rdma_fabric_name(search->hints->peer->fabric), active->device,
                            active->number, rdma_fabric_name(active->fabric), all.text);
-    return engine_fail(
-        search->engine, -ENETDOWN, "port %s:%d is %s; %s, or choose another with -d and -i: %s",
-        asked->device, asked->number, asked->state,
+    return failure_set(
+        &search->engine->failure, -ENETDOWN,
+        "port %s:%d is %s; %s, or choose another with -d and -i: %s", asked->device, asked->number,
+        asked->state,
         asked->fabric == RDMA_FABRIC_INFINIBAND
             ? "check its cable and that a subnet manager runs"
             : "check its cable and bring its network interface up ('rdma link' names it)",

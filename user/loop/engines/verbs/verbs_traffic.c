@@ -60,8 +60,8 @@ static __attribute__((cold)) int fail_completion(struct verbs_traffic *traffic, 
     if (error)
         return error;
     status = first_failure(endpoint, status);
-    return engine_fail(
-        endpoint->engine, -EIO, "a %s on %s:%d failed with '%s': %s",
+    return failure_set(
+        &endpoint->engine->failure, -EIO, "a %s on %s:%d failed with '%s': %s",
         endpoint->operation == OPERATION_ATOMIC ? "request" : operation_names[endpoint->operation],
         endpoint->port.device, endpoint->port.number, ibv_wc_status_str(status),
         likely_cause(status));
@@ -123,7 +123,7 @@ int verbs_traffic_begin(struct verbs_traffic *traffic, const struct verbs_addres
     const struct verbs_buffer *local = one_sided ? &endpoint->target : &endpoint->source;
 
     if (!message_bytes || message_bytes > endpoint->message_limit)
-        return engine_fail(endpoint->engine, -EMSGSIZE,
+        return failure_set(&endpoint->engine->failure, -EMSGSIZE,
                            "a message of %s was asked for, but this run's have 1 B to %s",
                            format_bytes(message_bytes).text,
                            format_bytes(endpoint->message_limit).text);
@@ -216,7 +216,7 @@ static inline int take_receive(struct verbs_traffic *traffic)
             continue;
         if (likely(completion.byte_len == traffic->arrival_bytes))
             return 1;
-        return engine_fail(endpoint->engine, -EMSGSIZE,
+        return failure_set(&endpoint->engine->failure, -EMSGSIZE,
                            "the peer sends %u bytes and this end %u; give both the same -s",
                            completion.byte_len - (traffic->arrival_bytes - traffic->piece.length),
                            traffic->piece.length);
