@@ -18,6 +18,8 @@ static __always_inline __u32 pid_number_in(struct pid *pid, __u32 namespace_inod
 
         if (BPF_CORE_READ(upid, ns, ns.inum) == namespace_inode)
             return BPF_CORE_READ(upid, nr);
+        /* clang 19 would join the two limits into one, which Linux 6.1 cannot prove to be small. */
+        barrier_var(level);
     }
     return 0;
 }
