@@ -57,6 +57,12 @@ static __attribute__((noinline)) void touch_stack(void)
     touch_for_writing(stack, sizeof(stack));
 }
 
+/* Where the limit allows it. Otherwise a fault after reclaim is traced like any other. */
+static void lock_memory(void)
+{
+    mlockall(MCL_CURRENT | MCL_ONFAULT);
+}
+
 /* Takes every page fault now, from the loop's own CPU, so that the pages lie on its node. */
 static int move_in(const struct process *process)
 {
@@ -72,8 +78,7 @@ static int move_in(const struct process *process)
     touch_for_writing((char *)process->memory, bytes);
     touch_stack();
     dl_iterate_phdr(touch_program, NULL);
-    /* Where the limit allows it. Otherwise a fault after reclaim is traced like any other. */
-    mlockall(MCL_CURRENT | MCL_ONFAULT);
+    lock_memory();
     return 0;
 }
 
@@ -155,6 +160,7 @@ static int handle(struct process *process, const struct message *request, struct
         return result;
     case MESSAGE_CONNECT:
         result = ops->connect ? ops->connect(engine, &request->peer) : 0;
+        lock_memory(); /* again, for the libraries that the engine has loaded */
         reply->value = engine->info.flags;
         return result;
     case MESSAGE_BEGIN:
