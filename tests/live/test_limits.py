@@ -59,7 +59,7 @@ def test_too_few_processes(host, command):
 
 @pytest.mark.parametrize("command", ["run", "trace", "watch"])
 def test_too_little_memory(host, command):
-    assert "'ulimit -d'" in output_under(host, f"--data={2 << 20}", command)
+    assert "'ulimit -d'" in output_under(host, f"--data={6 << 20}", command)
 
 
 def test_a_flight_command_gets_the_callers_limits(host):

@@ -103,7 +103,7 @@ int output_set_write(struct output_set *set,
 
             draft_in_progress = &file->draft;
             if (!error && (error = write(context, format, file->stream)) && !ferror(file->stream))
-                log_error("cannot write %s: %s", file->path, strerror(-error));
+                failure_log_now(error, "cannot write %s: %s", file->path, strerror(-error));
             file->is_whole = !error;
             error = output_file_close(file) ?: error;
             draft_in_progress = NULL;
