@@ -21,6 +21,10 @@ static const struct kind_info kinds[] = {
     [KIND_TRANSPORT] = {"transport", " for ", .nesting = NESTING_THREAD},
     [KIND_STALL] = {"stall", " for ", .nesting = NESTING_THREAD},
     [KIND_FABRIC] = {"fabric", " for ", .nesting = NESTING_THREAD},
+    [KIND_CODE] = {"code", " for ", .nesting = NESTING_THREAD},
+    [KIND_SIGNAL] = {"signal", " from ", .nesting = NESTING_THREAD},
+    [KIND_DISK] = {"disk", ", behind ", NESTING_OFF_CPU, .is_voluntary = true},
+    [KIND_NETWORK] = {"network", " for ", NESTING_OFF_CPU, .is_voluntary = true},
 };
 
 _Static_assert(ARRAY_SIZE(kinds) == KIND_COUNT, "give the new kind a row");

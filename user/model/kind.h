@@ -18,6 +18,10 @@ enum kind {
     KIND_TRANSPORT,
     KIND_STALL,
     KIND_FABRIC,
+    KIND_CODE,
+    KIND_SIGNAL,
+    KIND_DISK,
+    KIND_NETWORK,
     KIND_COUNT
 };
 
