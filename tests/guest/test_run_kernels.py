@@ -43,6 +43,18 @@ def test_with_a_cpu_to_spare_the_drains_never_touch_the_loops(guest):
     assert sum(cause["count"] for cause in causes(result, kind="ipi", source="whylat")) <= 2
 
 
+@pytest.mark.on("6.12")
+def test_the_headline_follows_a_loop_whose_cpu_goes_offline(guest):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    guest.defer(f"echo 1 >{online}")
+    running = start_run(guest, "--transport", "spin", "--cpu", 1)
+    running.wait_for_iterations()
+    guest.sh(f"echo 0 >{online}")
+    running.wait_for_iterations()
+    document = running.interrupt()
+    assert "cpu 1, then 0" in running.process.stderr and "CPU 1" in notes_of(document)
+
+
 def test_the_printed_command_names_the_servers_culprit_and_counters(pair):
     client, server = pair
     client_command = start_server(server, "--cpu", 1).client_command

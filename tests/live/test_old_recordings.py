@@ -13,6 +13,7 @@ from perfetto_reader import read_slices
 from recording_format import read_events
 from rig.paths import ROOT
 from rig.verdicts import check_invariants
+from tracing import SPIKES, check_sleeps_are_blamed, counts_of
 
 FORMAT_1 = ROOT / "tests" / "recordings" / "format-1"
 
@@ -72,3 +73,13 @@ def test_profile(host):
     assert [document["rows"][0][key] for key in ("ip", "symbol", "offset", "object", "count")] == [
         "0x7f23e38732ad", "read", 13, "libc.so.6", 46]
     assert "__libc_start_call_main;[dd];[dd];read 50\n" in host.read("stacks")
+
+
+def test_a_program_built_with_the_first_marks_header_is_traced(host):
+    host.run("tar", "xzf", FORMAT_1.parent / "marks-layout-1.tar.gz")
+    host.run("cc", "-D_GNU_SOURCE", "-O2", "-pthread", "-I.", "-o", "old",
+             ROOT / "tests" / "programs" / "marked_loop.c")
+    assert b"_v2" not in (host.directory / "old").read_bytes()
+    document = host.whylat_json("trace", "--top", 1500, "--", "./old", "block", 1500, *SPIKES)
+    assert counts_of(document) == {"request": 1500}
+    check_sleeps_are_blamed(document["results"][0])

@@ -78,6 +78,12 @@ def test_other_clients_get_latency_alone_and_are_told(host, flags, server_flags,
     assert not causes(only_result(document), side="remote")
 
 
+def test_a_budget_fails_when_a_wrong_token_leaves_the_peer_untraced(host):
+    flags = *serve(host).loopback, "-D", "100ms", "--fail-above", "max=1h"
+    host.whylat("run", *flags, "--token", TOKEN)
+    assert "the peer's events" in host.whylat("run", *flags, "--token", "other", status=3).stderr
+
+
 def test_a_server_that_cannot_trace_counts_as_a_loss(host):
     share_with_everyone(host, host.binary)
     server = host.spawn(*AS_NOBODY, "./whylat", "serve", "--listen", "127.0.0.1", "-p", 0,
