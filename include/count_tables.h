@@ -1,4 +1,5 @@
-/* The tables that bpf/count fills and user/capture reads. The includer declares __u32 and kin. */
+/* The tables that bpf/count fills and user/sources/counters reads. The includer declares __u32 and
+ * kin. */
 #pragma once
 
 #define COUNT_NAME_SIZE 48
@@ -74,7 +75,8 @@ struct count_value {
 /* Who a serial number stands for. It outlives the thread, until user space has read it. */
 struct count_identity {
     __u64 process; /* the same for all threads of a process, and never reused */
-    __u32 pid;     /* both in the caller's pid namespace; 0 outside it */
+    __u64 cgroup_id;
+    __u32 pid; /* both in the caller's pid namespace; 0 outside it */
     __u32 tid;
     __u32 exec_count; /* rises with each exec */
     __u16 is_leader;

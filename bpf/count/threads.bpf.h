@@ -72,6 +72,11 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
                                                : task_pid_in(task, pid_namespace);
 }
 
+static __always_inline __u64 cgroup_id_of(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+}
+
 static __noinline void identify(struct task_struct *task, struct count_identity *identity)
 {
     struct task_struct *leader = TASK_FIELD(task, group_leader);
@@ -81,6 +86,7 @@ static __noinline void identify(struct task_struct *task, struct count_identity 
 
     /* An exec from a thread hands the leader's start time on. All idle tasks are process 0. */
     identity->process = tgid ? TASK_FIELD(leader, start_time) ^ (__u64)tgid << 42 : 0;
+    identity->cgroup_id = cgroup_id_of(task);
     identity->pid = visible_pid(task);
     identity->tid = pid_namespace == ROOT_PID_NAMESPACE ? pid : task_tid_in(task, pid_namespace);
     identity->exec_count = TASK_FIELD(counted, self_exec_id);
@@ -135,8 +141,10 @@ static __always_inline void bury(struct task_struct *task, struct thread *thread
     struct count_identity *identity = bpf_map_lookup_elem(&identities, &thread->serial);
 
     bpf_map_delete_elem(&threads, &address);
-    if (identity)
+    if (identity) {
+        identity->cgroup_id = cgroup_id_of(task);
         identity->is_dead = 1;
+    }
     atomic_add(&status.deaths, 1);
 }
 

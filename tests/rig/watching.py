@@ -70,10 +70,13 @@ class Watcher:
         return [(dict(LABEL.findall(labels)), float(value))
                 for found, labels, value in SAMPLE.findall(text or self.scrape()) if found == name]
 
-    def metric(self, name: str, **wanted: str) -> float:
+    def sum_of(self, text: str, name: str, **wanted: str) -> float:
         """The sum of the rows with these labels."""
-        return sum(value for labels, value in self.samples(name)
+        return sum(value for labels, value in self.samples(name, text)
                    if wanted.items() <= labels.items())
+
+    def metric(self, name: str, **wanted: str) -> float:
+        return self.sum_of(self.scrape(), name, **wanted)
 
     def wait_for_metric(self, name: str, least: float = 1e-9, **wanted: str) -> None:
         wait_until(lambda: self.metric(name, **wanted) >= least, f"{name}{wanted}", interval=0.2)

@@ -1,5 +1,6 @@
 #include "host/cgroup.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -53,12 +54,12 @@ int cgroup_id_of(const char *path, uint64_t *id)
 }
 
 /* A task's cgroup for a version 1 controller, or with "" its version 2 cgroup. The root is "". */
-static bool read_membership(const char *task_folder, const char *wanted, char path[PATH_MAX])
+static bool find_membership(const char *memberships, const char *wanted, char path[PATH_MAX])
 {
     char text[2 * PATH_MAX];
     char *rest = text;
 
-    small_file_text(text, sizeof(text), "%s/cgroup", task_folder);
+    text_copy(text, sizeof(text), memberships);
     for (char *line; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
         char *controllers = strsep(&line, ":");
@@ -71,6 +72,14 @@ static bool read_membership(const char *task_folder, const char *wanted, char pa
         }
     }
     return false;
+}
+
+static bool read_membership(const char *task_folder, const char *wanted, char path[PATH_MAX])
+{
+    char text[2 * PATH_MAX];
+
+    small_file_text(text, sizeof(text), "%s/cgroup", task_folder);
+    return find_membership(text, wanted, path);
 }
 
 /* Returns false at the root. */
@@ -94,6 +103,55 @@ bool cgroup_holds(uint64_t id, pid_t pid)
         if (cgroup_find_id(path) == id)
             return true;
     return false;
+}
+
+bool cgroup_path_of_task(pid_t tid, char path[PATH_MAX])
+{
+    static const char *const hierarchies[] = {"freezer", "cpuset", "", "name=systemd"};
+    char task_folder[32];
+    char text[2 * PATH_MAX];
+
+    snprintf(task_folder, sizeof(task_folder), "/proc/%d", tid);
+    if (small_file_text(text, sizeof(text), "%s/cgroup", task_folder))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(hierarchies); i++)
+        if (find_membership(text, hierarchies[i], path) && *path)
+            return true;
+    text_copy(path, PATH_MAX, "/");
+    return true;
+}
+
+/* Searches below `path`, which it extends in place. A listing has the ids, so no stat is needed. */
+// NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds it
+static bool search_below(uint64_t id, char path[PATH_MAX])
+{
+    char folder[sizeof(MOUNT) + PATH_MAX];
+    size_t length = strlen(path);
+    bool is_found = false;
+
+    snprintf(folder, sizeof(folder), MOUNT "%s", path);
+    DIR *listing = opendir(folder);
+
+    for (struct dirent *entry; listing && !is_found && (entry = readdir(listing));) {
+        if (entry->d_type != DT_DIR || text_equal(entry->d_name, ".") ||
+            text_equal(entry->d_name, "..") || length + 1 + strlen(entry->d_name) >= PATH_MAX)
+            continue;
+        snprintf(path + length, PATH_MAX - length, "/%s", entry->d_name);
+        is_found = entry->d_ino == id || search_below(id, path);
+    }
+    if (listing)
+        closedir(listing);
+    return is_found;
+}
+
+bool cgroup_path_of_id(uint64_t id, char path[PATH_MAX])
+{
+    struct statfs filesystem;
+
+    if (statfs(MOUNT, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC)
+        return false;
+    text_copy(path, PATH_MAX, id == inode_of("", MOUNT) ? "/" : "");
+    return *path || search_below(id, path);
 }
 
 static int64_t percent_of(const char *root, const char *group, bool is_version_2)

@@ -14,6 +14,14 @@ int cgroup_id_of(const char *path, uint64_t *id);
 /* Whether the process is in that cgroup, or below it. */
 bool cgroup_holds(uint64_t id, pid_t pid);
 
+/*
+ * The path of a task's cgroup; "/" for the root. Where version 1 has the controllers, it is the one
+ * that Slurm or a container runtime would have set. Returns false if the task has ended.
+ */
+bool cgroup_path_of_task(pid_t tid, char path[PATH_MAX]);
+/* Searches the version 2 tree. */
+bool cgroup_path_of_id(uint64_t id, char path[PATH_MAX]);
+
 /* The tightest quota of a task's cgroup and its parents. */
 struct cgroup_quota {
     int64_t percent; /* of one CPU; 0: none */

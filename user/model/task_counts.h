@@ -11,10 +11,12 @@ struct counted_task {
     uint64_t process_id;
     uint64_t thread_id; /* 0 keeps no tally for the thread */
     uint64_t comm_rank; /* of the names given for a process, the last of the highest rank holds */
+    uint64_t cgroup_id; /* of version 2, at its start, last exec or end */
     const char *comm;
     const char *thread_comm;
     uint32_t pid; /* 0 outside the caller's pid namespace */
     uint32_t tid;
+    bool has_ended;
 };
 
 struct thread_counts {

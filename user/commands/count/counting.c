@@ -40,8 +40,10 @@ static int add_gain(void *context, const struct counted_task *raw, const struct 
     task.comm = names_intern(names, raw->comm);
     task.thread_comm = names_intern(names, raw->thread_comm);
     if (!counting->options->per_thread)
-        task =
-            (struct counted_task){raw->process_id, 0, raw->comm_rank, task.comm, NULL, raw->pid, 0};
+        task = (struct counted_task){.process_id = raw->process_id,
+                                     .comm_rank = raw->comm_rank,
+                                     .comm = task.comm,
+                                     .pid = raw->pid};
     int error = task_counts_add(&counting->result.whole, &task, &entry);
     return !error && counting->interval_ns ? task_counts_add(&counting->interval, &task, &entry)
                                            : error;

@@ -27,6 +27,7 @@ int watch_counts_open(struct watch_counts *counts, const struct watch_options *o
                                       .histograms = true};
 
     *counts = (struct watch_counts){.metrics = metrics};
+    workloads_init(&counts->workloads);
     if (!options->listens)
         return 0;
     counter.scope = scope_of(options);
@@ -36,10 +37,15 @@ int watch_counts_open(struct watch_counts *counts, const struct watch_options *o
     return error;
 }
 
-static int add_gain(void *metrics, const struct counted_task *task, const struct tally_entry *gain)
+static int add_gain(void *context, const struct counted_task *task, const struct tally_entry *gain)
 {
+    struct watch_counts *counts = context;
+    struct metrics *metrics = counts->metrics;
+    const struct workload workload = workloads_find(&counts->workloads, task);
     const char *kind = tally_class_name(gain->class);
 
+    metrics_add(metrics, METRIC_WORKLOAD_EVENTS, LABELS(WORKLOAD_LABELS(workload), kind),
+                gain->count);
     if (gain->class <= TALLY_SOFTIRQ)
         metrics_add(metrics, METRIC_INTERRUPT_TIME, LABELS(task->comm, kind), gain->ns);
     if (gain->class < TALLY_SOFTIRQ)
@@ -74,10 +80,11 @@ int watch_counts_poll(struct watch_counts *counts)
     struct counter_losses losses = counter_losses(counts->counter);
     metrics_set(counts->metrics, METRIC_COUNTS_LOST, NO_LABELS,
                 losses.dropped_events + losses.dropped_threads + losses.skipped);
-    return counter_collect(counts->counter, add_gain, counts->metrics);
+    return counter_collect(counts->counter, add_gain, counts);
 }
 
 void watch_counts_close(struct watch_counts *counts)
 {
     counter_close(counts->counter);
+    workloads_free(&counts->workloads);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "commands/watch/watch_options.h"
+#include "commands/watch/workloads.h"
 #include "sources/counters/counter.h"
 
 struct watch_counts {
     struct counter_session *counter; /* NULL where nobody can read the metrics */
     struct metrics *metrics;
+    struct workloads workloads;
     struct durations durations[KIND_COUNT];
     uint64_t due_ns;
 };

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "commands/watch/workloads.h"
 #include "host/stop_signal.h"
 #include "measure/outputs.h"
 
@@ -71,17 +72,34 @@ int watch_stream_close(struct watch_stream *stream, bool failed)
     return error;
 }
 
+static void count_by_workload(struct metrics *metrics, const struct workload *workload,
+                              const struct outlier *fresh, const char *new_incident_kind)
+{
+    if (new_incident_kind)
+        metrics_add(metrics, METRIC_WORKLOAD_INCIDENTS,
+                    LABELS(WORKLOAD_LABELS(*workload), new_incident_kind), 1);
+    vector_for_each (cause, &fresh->causes)
+        metrics_add(
+            metrics, METRIC_WORKLOAD_LOST_TIME,
+            LABELS(WORKLOAD_LABELS(*workload), kind_name(cause->culprit.kind), cause->culprit.name),
+            cause->ns);
+    metrics_add(metrics, METRIC_WORKLOAD_LOST_TIME,
+                LABELS(WORKLOAD_LABELS(*workload), KIND_NAME_UNEXPLAINED), fresh->unexplained_ns);
+}
+
 static void take_outlier(void *context, const struct series *series, const struct outlier *outlier)
 {
     struct watch_stream *stream = context;
     const char *name = series->name ?: NAME_OF_PROBE;
     const struct culprit *largest = incident_culprit(outlier);
+    const char *kind = largest ? kind_name(largest->kind) : KIND_NAME_UNEXPLAINED;
+    const struct workload workload = workload_of_thread(outlier->tid);
     struct outlier fresh;
     bool is_update = fresh_loss_of(&stream->fresh_loss, series->id, outlier, &fresh) > 0;
 
     if (!is_update)
-        metrics_add(stream->metrics, METRIC_INCIDENTS,
-                    LABELS(name, largest ? kind_name(largest->kind) : KIND_NAME_UNEXPLAINED), 1);
+        metrics_add(stream->metrics, METRIC_INCIDENTS, LABELS(name, kind), 1);
+    count_by_workload(stream->metrics, &workload, &fresh, is_update ? NULL : kind);
     vector_for_each (cause, &fresh.causes)
         metrics_add(stream->metrics, METRIC_LOST_TIME,
                     LABELS(name, kind_name(cause->culprit.kind), cause->culprit.name,
@@ -93,7 +111,7 @@ static void take_outlier(void *context, const struct series *series, const struc
     /* A second line says how a hang ended. That it goes on is no news. */
     if (is_update && outlier->state == OUTLIER_OPEN)
         return;
-    incident_log_add(&stream->log, name, outlier);
+    incident_log_add(&stream->log, name, outlier, &workload);
     if (stream->flight)
         flight_recorder_notice(stream->flight, name, outlier);
 }

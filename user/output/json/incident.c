@@ -53,13 +53,34 @@ static void write_causes(FILE *out, const struct outlier *outlier)
         fprintf(out, "; %zu more", outlier->causes.count - CAUSES_IN_TEXT);
 }
 
+static void write_workload(FILE *out, const struct workload *workload)
+{
+    if (workload->slurm_job[0])
+        fprintf(out, " in job %s", workload->slurm_job);
+    else if (workload->container_id[0])
+        fprintf(out, " in container %s", workload->container_id);
+}
+
+static void set_workload(json_object *line, const struct workload *workload)
+{
+    char cgroup[4 * WORKLOAD_CGROUP_SIZE];
+
+    text_valid_utf8(workload->cgroup, strlen(workload->cgroup), cgroup, sizeof(cgroup));
+    json_set_text(line, "cgroup", *cgroup ? cgroup : NULL);
+    json_set_text(line, "container_id", *workload->container_id ? workload->container_id : NULL);
+    json_set_text(line, "pod_uid", *workload->pod_uid ? workload->pod_uid : NULL);
+    json_set_text(line, "slurm_job", *workload->slurm_job ? workload->slurm_job : NULL);
+}
+
 void incident_write_text(FILE *out, const struct incident *incident, uint64_t suppressed)
 {
     const struct outlier *outlier = incident->outlier;
 
-    fprintf(out, "%s %9s  %s of %s[%" PRIu32 "]: ", incident->time.text,
+    fprintf(out, "%s %9s  %s of %s[%" PRIu32 "]", incident->time.text,
             format_duration(outlier->duration_ns).text, PRINTABLE(incident->series),
             incident->comm[0] ? PRINTABLE(incident->comm) : "thread", outlier->tid);
+    write_workload(out, incident->workload);
+    fputs(": ", out);
     write_causes(out, outlier);
     if (outlier->state != OUTLIER_ENDED)
         fputs(outlier->state == OUTLIER_OPEN ? "  (still open)" : "  (abandoned)", out);
@@ -95,6 +116,7 @@ void incident_write_json(FILE *out, const struct incident *incident,
     json_set_text(line, "comm",
                   text_valid_utf8(incident->comm, strlen(incident->comm), comm, sizeof(comm)));
     json_set_number(line, "tid", incident->outlier->tid);
+    set_workload(line, incident->workload);
     json_object_object_foreach (outlier, key, value)
         json_object_object_add(line, key, json_object_get(value));
     json_object_put(outlier);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "model/report.h"
+#include "model/workload.h"
 
 #define KIND_NAME_UNEXPLAINED "unexplained"
 
@@ -15,6 +16,7 @@ struct timestamp {
 struct incident {
     const char *series;
     const char *comm; /* of its thread; may be "" */
+    const struct workload *workload;
     const struct outlier *outlier;
     struct timestamp time;
 };

@@ -5,6 +5,7 @@
 #define COUNTER(id, name, help, ...) [METRIC_##id] = {name, METRIC_COUNTER, help, {__VA_ARGS__}}
 #define GAUGE(id, name, help, ...) [METRIC_##id] = {name, METRIC_GAUGE, help, {__VA_ARGS__}}
 #define HISTOGRAM(id, name, help, ...) [METRIC_##id] = {name, METRIC_HISTOGRAM, help, {__VA_ARGS__}}
+#define WORKLOAD LABEL_CGROUP, "container_id", "pod_uid", "slurm_job"
 
 const struct metric_name metric_names[METRIC_COUNT] = {
     COUNTER(INCIDENTS, "whylat_incidents_total", "Outliers, by the kind of their largest cause.",
@@ -27,6 +28,13 @@ const struct metric_name metric_names[METRIC_COUNT] = {
     COUNTER(SWITCHES, "whylat_context_switches_total", "Context switches, by process name.", "comm",
             "kind"),
     COUNTER(SYSCALLS, "whylat_syscalls_total", "System calls, by process name.", "comm"),
+    COUNTER(WORKLOAD_INCIDENTS, "whylat_workload_incidents_total",
+            "Outliers, by the workload that they hit.", WORKLOAD, "kind"),
+    COUNTER(WORKLOAD_LOST_TIME, "whylat_workload_lost_seconds_total",
+            "The excess time of outliers, by the workload that they hit.", WORKLOAD, "kind",
+            "cause"),
+    COUNTER(WORKLOAD_EVENTS, "whylat_workload_events_total",
+            "Interrupts, softirqs, faults, switches and syscalls, by workload.", WORKLOAD, "kind"),
     GAUGE(TARGET_UP, "whylat_target_up", "Whether there is something to watch.", NULL),
     COUNTER(PROBE_FAILURES, "whylat_probe_failures_total",
             "Times that the probe lost its peer, or did not reach it.", NULL),

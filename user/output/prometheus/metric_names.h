@@ -5,6 +5,9 @@
 
 #include "output/prometheus/metrics.h"
 
+/* Its values are longer than those of other labels. */
+#define LABEL_CGROUP "cgroup"
+
 enum metric_type {
     METRIC_COUNTER,
     METRIC_GAUGE,

@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "model/workload.h"
 #include "output/prometheus/metric_names.h"
 
 #define LABEL_SIZE 64
@@ -16,8 +17,9 @@
 #define IDLE_NS (60 * NS_PER_SECOND)
 #define SWEEP_PERIOD_NS (10 * NS_PER_SECOND)
 
+/* The values, one after the other, each with its terminator. A map reads only key_size_of(). */
 struct row_key {
-    char values[METRIC_LABELS][LABEL_SIZE];
+    char text[(METRIC_LABELS - 1) * LABEL_SIZE + WORKLOAD_CGROUP_SIZE];
 };
 
 struct row_value {
@@ -38,6 +40,20 @@ struct metrics {
     uint64_t swept_ns;
 };
 
+static size_t label_size_of(const char *name)
+{
+    return text_equal(name, LABEL_CGROUP) ? WORKLOAD_CGROUP_SIZE : LABEL_SIZE;
+}
+
+static size_t key_size_of(enum metric metric)
+{
+    size_t size = 0;
+
+    for (int i = 0; i < METRIC_LABELS && metric_names[metric].labels[i]; i++)
+        size += label_size_of(metric_names[metric].labels[i]);
+    return size ?: sizeof(uint64_t);
+}
+
 struct metrics *metrics_new(size_t rows_per_metric)
 {
     struct metrics *metrics = calloc(1, sizeof(*metrics));
@@ -48,6 +64,7 @@ struct metrics *metrics_new(size_t rows_per_metric)
     metrics->rows_per_metric = rows_per_metric;
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         metrics->rows[metric] = MAP_OF(struct row_key, struct row_value);
+        metrics->rows[metric].key_size = key_size_of(metric);
         if (metric_names[metric].type == METRIC_HISTOGRAM)
             metrics->rows[metric].value_size += DURATION_BUCKETS * sizeof(uint64_t);
     }
@@ -69,13 +86,14 @@ static struct row_key key_of(enum metric metric, const struct labels *labels, bo
 {
     const char *const *names = metric_names[metric].labels;
     struct row_key key = {0};
+    char *value = key.text;
 
     for (int i = 0; i < METRIC_LABELS && names[i]; i++) {
-        char value[LABEL_SIZE];
+        char printable[WORKLOAD_CGROUP_SIZE];
         bool is_kept = !overflows || metric_label_is_bounded(names[i]);
 
-        text_printable(is_kept ? labels->values[i] : OTHER, value, sizeof(value));
-        memcpy(key.values[i], value, strlen(value));
+        text_printable(is_kept ? labels->values[i] : OTHER, printable, label_size_of(names[i]));
+        value = stpcpy(value, printable) + 1;
     }
     return key;
 }
@@ -155,9 +173,13 @@ static void drop_idle_rows(const struct metrics *metrics, struct map *rows)
     const struct row_value *row = NULL;
     const void *key = NULL;
 
-    for (size_t cursor = 0; (row = map_next(rows, &cursor, &key));)
-        if (is_idle(metrics, row) && vector_push(&idle, *(const struct row_key *)key))
+    for (size_t cursor = 0; (row = map_next(rows, &cursor, &key));) {
+        struct row_key copy = {0};
+
+        memcpy(&copy, key, rows->key_size);
+        if (is_idle(metrics, row) && vector_push(&idle, copy))
             break;
+    }
     vector_for_each (gone, &idle)
         map_remove(rows, gone);
     vector_free(&idle);
@@ -189,7 +211,7 @@ static void write_label(FILE *out, bool is_first, const char *name, const char *
 
 struct line {
     const struct metric_name *metric;
-    const struct row_key *key;
+    const char *values; /* as in a row_key */
     const char *suffix;
     const char *limit; /* of a bucket */
 };
@@ -199,8 +221,10 @@ static void write_line(FILE *out, struct line line, uint64_t value, bool is_time
     int labels = 0;
 
     fprintf(out, "%s%s", line.metric->name, line.suffix);
-    for (; labels < METRIC_LABELS && line.metric->labels[labels]; labels++)
-        write_label(out, !labels, line.metric->labels[labels], line.key->values[labels]);
+    for (; labels < METRIC_LABELS && line.metric->labels[labels]; labels++) {
+        write_label(out, !labels, line.metric->labels[labels], line.values);
+        line.values += strlen(line.values) + 1;
+    }
     if (line.limit)
         write_label(out, !labels++, "le", line.limit);
     fputs(labels ? "} " : " ", out);
@@ -211,7 +235,7 @@ static void write_line(FILE *out, struct line line, uint64_t value, bool is_time
 }
 
 /* A NULL row is an empty one. */
-static void write_histogram(FILE *out, const struct metric_name *metric, const struct row_key *key,
+static void write_histogram(FILE *out, const struct metric_name *metric, const char *key,
                             const struct row_value *row)
 {
     uint64_t count = 0;
@@ -246,7 +270,7 @@ static void write_row(FILE *out, const struct scrapers *scrapers, struct line li
     if (shows_value && !row->served_ns)
         row->served_ns = scrapers->last_ns;
     if (line.metric->type == METRIC_HISTOGRAM)
-        write_histogram(out, line.metric, line.key, shows_value ? row : NULL);
+        write_histogram(out, line.metric, line.values, shows_value ? row : NULL);
     else
         write_line(out, line, shows_value ? row->value : 0, strstr(line.metric->name, "_seconds"));
 }

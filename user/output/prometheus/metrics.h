@@ -11,7 +11,7 @@
 #include "model/durations.h"
 #include "output/prometheus/scrapers.h"
 
-#define METRIC_LABELS 4
+#define METRIC_LABELS 6
 
 enum metric {
     METRIC_INCIDENTS,
@@ -25,6 +25,9 @@ enum metric {
     METRIC_FAULTS,
     METRIC_SWITCHES,
     METRIC_SYSCALLS,
+    METRIC_WORKLOAD_INCIDENTS,
+    METRIC_WORKLOAD_LOST_TIME,
+    METRIC_WORKLOAD_EVENTS,
     METRIC_TARGET_UP,
     METRIC_PROBE_FAILURES,
     METRIC_SPANS,

@@ -76,6 +76,8 @@ static struct counted_task task_of(const struct count_identity *identity, uint32
         .thread_comm = identity->comm,
         .pid = identity->pid,
         .tid = identity->tid,
+        .cgroup_id = identity->cgroup_id,
+        .has_ended = identity->is_dead,
     };
 }
 
