@@ -144,9 +144,10 @@ def test_following_lift_rt_limit(guest):
 @pytest.mark.on("6.12")
 def test_time_for_normal_tasks_is_not_taken_for_the_rt_limit(guest):
     """From Linux 6.12 a deadline server gives them time, whatever sched_rt_runtime_us says."""
-    keep_running(guest, f"exec taskset -c {LOOP_CPU} sh -c 'while :; do :; done'")
-    measured = measure(guest, "trace", "--threshold", "10ms", "--", "taskset", "-c", LOOP_CPU,
-                       "chrt", "--fifo", 1, guest.program("advised_loop"), "none", 5)
+    # Only the CPU that the guest booted on has that server.
+    keep_running(guest, "exec taskset -c 0 sh -c 'while :; do :; done'")
+    measured = measure(guest, "trace", "--threshold", "10ms", "--", "taskset", "-c", 0,
+                       "chrt", "--fifo", 1, guest.program("advised_loop"), "none", 3)
     assert measured.lost_ns("throttled") > 0
     assert "lift_rt_limit" not in [advice["remedy"] for advice in measured.all_advice("throttled")]
 

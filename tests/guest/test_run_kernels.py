@@ -15,9 +15,9 @@ def allowed_cpus(machine, pid):
 
 
 @pytest.mark.on("1cpu")
-def test_with_one_cpu_the_collector_owns_up(guest):
+def test_with_one_cpu_the_collector_stays_out_of_the_results(guest):
     result = only_result(guest.whylat_json("run", "--transport", "spin", "-D", 1.2))
-    assert causes(result, kind="preempt", name="whylat", self=True)
+    assert result["causes"] and result["paused_ns"] and not causes(result, self=True)
 
 
 @pytest.mark.on("1cpu")
@@ -52,7 +52,8 @@ def test_the_headline_follows_a_loop_whose_cpu_goes_offline(guest):
     guest.sh(f"echo 0 >{online}")
     running.wait_for_iterations()
     document = running.interrupt()
-    assert "cpu 1, then 0" in running.process.stderr and "CPU 1" in notes_of(document)
+    assert "cpu 1, then 0" in running.process.stderr
+    assert "from cpu 1 to cpu 0" in notes_of(document)
 
 
 def test_the_printed_command_names_the_servers_culprit_and_counters(pair):

@@ -36,7 +36,7 @@ def test_cpu_hotplug_and_a_full_disk(guest):
     assert guest.sh("rm /run/disk/filler; ls /run/disk/flight").stdout == ""
     watcher.process.signal(signal.SIGUSR1)
     watcher.wait_for_metric("whylat_flight_recordings_total")
-    assert "No space left" in watcher.process.stop(status=0).stderr
+    assert "No space left" in watcher.process.stop(status=1).stderr
     assert '"summary"' in guest.read("/run/disk/log")
 
 

@@ -26,7 +26,8 @@ def test_a_cpu_and_a_process_elsewhere(guest):
 
 @pytest.mark.on("6.12")
 def test_marks_of_a_cgroup_alone(guest):
-    inside, _outside = looping(guest, 0, "block"), looping(guest, 1, "block")
+    inside = looping(guest, 0, "block")
+    looping(guest, 1, "block")
     guest.sh(f"mkdir {CGROUP}; echo {inside.pid} >{CGROUP}/cgroup.procs")
     guest.defer(f"rmdir {CGROUP}")
     watcher = Watcher(guest, "--marks", "--threshold", "15ms", "--cgroup", CGROUP)

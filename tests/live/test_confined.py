@@ -80,7 +80,7 @@ def test_capabilities_reach_the_users_own_processes_only(host):
 
     roots = host.spawn("sleep", 60)
     run = host.run(*WITH_CAPABILITIES, "./whylat", "trace", "-p", roots.pid, status=1)
-    assert "that process's user, or sudo" in run.stderr
+    assert "that process's user, CAP_SYS_PTRACE, or sudo" in run.stderr
 
 
 @pytest.mark.parametrize("launcher, message", [

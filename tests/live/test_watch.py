@@ -160,7 +160,11 @@ def test_the_probe_waits_for_its_peer_and_reconnects(host):
     measured = watcher.metric("whylat_latency_seconds_count")
     watcher.stop()
     results = host.whylat_json("report", "all.wlr")["results"]
-    assert len(results) >= 2 and sum(result["latency"]["count"] for result in results) == measured
+    # A report also counts the round trip that the peer's death left open, if that was an outlier.
+    unended = [outlier for result in results for outlier in result["outliers"]
+               if outlier["state"] != "ended"]
+    assert len(results) >= 2
+    assert sum(result["latency"]["count"] for result in results) == measured + len(unended)
 
 
 def test_json_lines_are_added_to_their_file(host, sleeper):

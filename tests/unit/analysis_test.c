@@ -112,7 +112,7 @@ static struct event random_event(uint64_t *seed, const char *const texts[4])
         return bits & 14 ? (struct event){EVENT_CLOCK_OFFSET,
                                           .clock_offset = {(int64_t)(start_ns - T), 0}}
                          : (struct event){EVENT_LOSS, event.participant,
-                                          .loss = {start_ns, end_ns, bits}};
+                                          .loss = {start_ns, end_ns, bits, LOSS_RING_FULL}};
     case 2:
         return (struct event){EVENT_COUNTER, event.participant,
                               .counter = {texts[1], start_ns, end_ns, 1, bits >> 4 & 7}};

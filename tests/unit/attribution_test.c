@@ -104,7 +104,8 @@ START_TEST(a_stall_needs_a_gap_and_a_tracer_that_saw_everything)
         if (which == NO_IRQ_SOURCE)
             scene_fact(&scene, PARTICIPANT_LOCAL, FACT_SOURCES, "sched,fault,syscall");
         if (which == LOST_EVENTS)
-            scene_send(&scene, (struct event){.type = EVENT_LOSS, .loss = {T + US, T + 2 * US, 3}});
+            scene_send(&scene, (struct event){.type = EVENT_LOSS,
+                                              .loss = {T + US, T + 2 * US, 3, LOSS_RING_FULL}});
         const struct outlier *outlier = judge(T, T + 50 * US);
 
         ck_assert_uint_eq(outlier->unexplained_ns, which == WHOLE ? 0 : outlier->excess_ns);
@@ -117,7 +118,8 @@ START_TEST(a_stall_needs_a_gap_and_a_tracer_that_saw_everything)
 START_TEST(a_loss_at_another_time_leaves_an_outlier_whole)
 {
     open_scene(spin);
-    scene_send(&scene, (struct event){.type = EVENT_LOSS, .loss = {T - 2 * MS, T - MS, 1}});
+    scene_send(&scene,
+               (struct event){.type = EVENT_LOSS, .loss = {T - 2 * MS, T - MS, 1, LOSS_RING_FULL}});
     scene_gap(&scene, PARTICIPANT_LOCAL, T, T + 50 * US);
     ck_assert(!judge(T, T + 50 * US)->incomplete);
     scene_close(&scene);

@@ -32,10 +32,10 @@ static const struct plant plants[] = {
 };
 
 struct simulated {
+    struct histogram histogram;
     uint64_t *random;
     double length_ns;
     uint64_t median_ns;
-    struct histogram histogram;
     VECTOR(struct cause) causes; /* one to an outlier */
     struct spread spread;
     struct report report;

@@ -109,6 +109,14 @@ struct slim_btf slim_btf_open(void)
     return file;
 }
 
+const struct bpf_object_open_opts *slim_btf_options(struct slim_btf *file)
+{
+    memset(&file->options, 0, sizeof(file->options));
+    file->options.sz = sizeof(file->options);
+    file->options.btf_custom_path = file->usable ? file->path : NULL;
+    return &file->options;
+}
+
 int slim_btf_fill(const struct slim_btf *file, const struct bpf_object *object)
 {
     if (!file->usable)

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "bpfload/kernel_btf.h"
 #include "bpfload/refusal.h"
+#include "bpfload/slim_btf.h"
 #include "host/cgroup.h"
 #include "host/process_ids.h"
 #include "host/small_file.h"
@@ -119,14 +120,17 @@ static int attach_interrupt_exits(struct counter_session *counter)
 
 static int load(struct counter_session *counter, uint64_t cgroup_id)
 {
-    counter->skeleton = count_bpf__open();
-    if (!counter->skeleton)
-        return -errno;
-    counter_set_cgroup(counter, cgroup_id);
-    int error = configure(counter);
+    struct slim_btf types = slim_btf_open();
+
+    counter->skeleton = count_bpf__open_opts(slim_btf_options(&types));
+    int error = counter->skeleton ? slim_btf_fill(&types, counter->skeleton->obj) : -errno;
+    if (!error && counter->skeleton) {
+        counter_set_cgroup(counter, cgroup_id);
+        error = configure(counter);
+    }
     kernel_btf_release();
-    if (!error)
-        error = count_bpf__load(counter->skeleton);
+    error = error ?: count_bpf__load(counter->skeleton);
+    slim_btf_close(&types);
     if (!error)
         error = count_bpf__attach(counter->skeleton);
     return !error && counter->options.timing ? attach_interrupt_exits(counter) : error;

@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "bpfload/kernel_btf.h"
 #include "bpfload/loader.h"
 #include "bpfload/refusal.h"
 #include "bpfload/rings.h"
+#include "bpfload/slim_btf.h"
 #include "calls.skel.h"
 #include "host/perf_event.h"
 #include "host/process_ids.h"
@@ -118,11 +120,16 @@ static int load(struct uprobes *probes)
 {
     loader_prepare();
     probes->clock_offset_ns = (uint64_t)process_own_clock_offset_ns();
-    probes->skeleton = calls_bpf__open();
-    if (!probes->skeleton)
-        return -errno;
-    probes->skeleton->rodata->pid_namespace = process_own_pid_namespace();
-    int error = calls_bpf__load(probes->skeleton);
+    struct slim_btf types = slim_btf_open();
+
+    probes->skeleton = calls_bpf__open_opts(slim_btf_options(&types));
+    int error = probes->skeleton ? slim_btf_fill(&types, probes->skeleton->obj) : -errno;
+    kernel_btf_release();
+    if (!error && probes->skeleton) {
+        probes->skeleton->rodata->pid_namespace = process_own_pid_namespace();
+        error = calls_bpf__load(probes->skeleton);
+    }
+    slim_btf_close(&types);
     if (error)
         return error;
     probes->has_links = has_good_links(probes);

@@ -7,9 +7,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "bpfload/kernel_btf.h"
 #include "bpfload/loader.h"
 #include "bpfload/refusal.h"
 #include "bpfload/rings.h"
+#include "bpfload/slim_btf.h"
 #include "host/process_ids.h"
 #include "host/small_file.h"
 #include "sample_record.h"
@@ -67,16 +69,24 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
         return possible_cpus;
     if (small_file_cpus(&sampler->online, "/sys/devices/system/cpu/online"))
         cpu_mask_get_affinity(0, &sampler->online);
-    struct sample_bpf *skeleton = sampler->skeleton = sample_bpf__open();
-    if (!skeleton)
-        return -errno;
+    struct slim_btf types = slim_btf_open();
+    struct sample_bpf *skeleton = sampler->skeleton =
+        sample_bpf__open_opts(slim_btf_options(&types));
+    int error = skeleton ? slim_btf_fill(&types, skeleton->obj) : -errno;
+
+    kernel_btf_release();
+    if (!skeleton) {
+        slim_btf_close(&types);
+        return error;
+    }
     bool stacks = options->request.stacks;
     skeleton->rodata->pid_namespace = namespace == ROOT_PID_NAMESPACE ? 0 : namespace;
     skeleton->rodata->spare_ring = (uint32_t)cpu_mask_next(&sampler->online, -1);
     bpf_map__set_max_entries(skeleton->maps.rings, (uint32_t)possible_cpus);
     bpf_program__set_autoload(skeleton->progs.take_sample, !stacks);
     bpf_program__set_autoload(skeleton->progs.take_sample_with_stack, stacks);
-    int error = sample_bpf__load(skeleton);
+    error = error ?: sample_bpf__load(skeleton);
+    slim_btf_close(&types);
     if (error)
         return error;
     sampler->streams.program_fd = bpf_program__fd(stacks ? skeleton->progs.take_sample_with_stack

@@ -93,11 +93,10 @@ static int second_cpu(const struct tracer_options *options)
 
 static int load(struct tracer *tracer, uint32_t possible_cpus)
 {
-    const struct slim_btf shortcut = slim_btf_open();
-    LIBBPF_OPTS(bpf_object_open_opts, opening,
-                .btf_custom_path = shortcut.usable ? shortcut.path : NULL);
+    struct slim_btf shortcut = slim_btf_open();
+    const struct bpf_object_open_opts *opening = slim_btf_options(&shortcut);
 
-    tracer->skeleton = spans_bpf__open_opts(&opening);
+    tracer->skeleton = spans_bpf__open_opts(opening);
     int error = tracer->skeleton ? slim_btf_fill(&shortcut, tracer->skeleton->obj) : -errno;
     if (!error && tracer->skeleton) {
         span_decoder_init(&tracer->decoder, tracer->skeleton, &tracer->options);
@@ -109,7 +108,7 @@ static int load(struct tracer *tracer, uint32_t possible_cpus)
         int cpu = second_cpu(&tracer->options);
 
         error = cpu < 0 ? spans_bpf__load(tracer->skeleton)
-                        : split_load(&tracer->split, tracer->skeleton->skeleton, &opening, cpu);
+                        : split_load(&tracer->split, tracer->skeleton->skeleton, opening, cpu);
     }
     slim_btf_close(&shortcut);
     return error;

@@ -133,10 +133,10 @@ static int see_client_through(struct perftest_end *self)
             return -ENETDOWN;
     }
     if (!self->has_finished && say_goodbye(self))
-        return failure_set(&endpoint->engine->failure, -ECONNRESET,
-                           "the client left before it had finished, and its own output may say "
-                           "why; check that it is %s, with the same -s or -a",
-                           program(self));
+        return failure_replace(&endpoint->engine->failure, -ECONNRESET,
+                               "the client left before it had finished, and its own output may say "
+                               "why; check that it is %s, with the same -s or -a",
+                               program(self));
     self->has_finished = true;
     return ENGINE_NOTHING_TO_TIME;
 }
