@@ -56,6 +56,12 @@ static __always_inline __u32 task_cpu(struct task_struct *task)
                                            : TASK_FIELD(task, thread_info.cpu);
 }
 
+/* For a task that a tp_btf program was given. The field is an int or a byte. */
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+    return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
 /* The struct kthread of a kernel thread. Any address of a task will do. */
 static __always_inline void *task_kthread(struct task_struct *task)
 {
@@ -109,4 +115,27 @@ static __always_inline bool on_task_stack(struct task_struct *task, struct pt_re
                                           void *context)
 {
     return (__u64)context >= (__u64)TASK_FIELD(task, stack) && (__u64)context < (__u64)registers;
+}
+
+/* One of the first three arguments of the syscall in progress. */
+static __always_inline __u64 syscall_argument(struct pt_regs *registers, int place)
+{
+    __u64 value = 0;
+
+#if defined(__TARGET_ARCH_x86)
+    void *at = place == 0 ? &registers->di : place == 1 ? &registers->si : &registers->dx;
+#else
+    void *at = place ? &registers->regs[place] : &registers->orig_x0;
+#endif
+    bpf_probe_read_kernel(&value, sizeof(value), at);
+    return value;
+}
+
+/* A global function takes plain numbers; the copy drops the pointer's type. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
 }

@@ -47,6 +47,13 @@ struct site_plan {
     __u8 was_hit_by_stranger; /* set by the program */
 };
 
+/* When a thread last began a call, until its next hit; by its id. It says when to sample. */
+#define CALLS_OPEN_SLOTS 2048
+struct open_call {
+    __u64 since_ns;
+    __u64 unused[7];
+};
+
 /* In place of text on a page that the process has yet to touch. */
 struct unread_label {
     __u64 zero;

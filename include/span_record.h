@@ -4,6 +4,11 @@
 #define SPAN_PARTICIPANTS 4 /* that one tracer tells apart */
 #define SPAN_STACK_DEPTH 48
 #define SPAN_NO_STACK (-1)
+#define SPAN_PLACE_DEPTH 24
+#define SPAN_CALLS 512 /* syscall numbers that can have a class */
+/* A shorter sleep gets no details, and is left out of the history. */
+#define SPAN_NOTABLE_NS 20000
+#define SHORTEST_STALL_NS 200000 /* that an interrupt can be evidence of */
 
 enum record_type {
     RECORD_SYSCALL,    /* number: the syscall. Only a head, unless stacks are on. */
@@ -16,8 +21,14 @@ enum record_type {
     RECORD_BLOCKED,   /* number: the syscall, or -1; task: the waker */
     RECORD_STOPPED,   /* number: the signal, or enum stop_reason; task: who did it */
     RECORD_THROTTLED, /* number: enum throttle; name and address: the cgroup and its id */
-    RECORD_FAULT,     /* number: enum mapping; name: the file */
+    RECORD_FAULT,     /* number: enum mapping; name: the file; function: enum fault_reason */
     RECORD_RECLAIM,   /* number: enum reclaim */
+    RECORD_SIGNAL,    /* a handler. number: the signal; task: the sender */
+    RECORD_STALL,     /* only a head */
+    RECORD_REQUEST,   /* of a disk, in the history only. name: the disk; number: bytes */
+    RECORD_WAIT_CALL, /* this and the rest are a struct call_head */
+    RECORD_CALL_SLEPT,
+    RECORD_THREAD_GONE, /* by exit or exec. number: the syscall in progress */
 };
 
 enum record_flag {
@@ -28,13 +39,12 @@ enum record_flag {
     RECORD_KERNEL_THREAD = 1 << 4,
     RECORD_MAJOR = 1 << 5,
     RECORD_IN_FAULT = 1 << 6,
-    RECORD_TRACED = 1 << 7,  /* an occupant that is traced itself */
-    RECORD_PINNED = 1 << 8,  /* an occupant that may run on one CPU only */
-    RECORD_MOVABLE = 1 << 9, /* an occupant whose affinity can be set */
-    RECORD_FIRST_TOUCH = 1 << 10,
-    RECORD_COPY_AFTER_FORK = 1 << 11,
-    RECORD_NUMA_HINT = 1 << 12,
-    RECORD_WAS_ASLEEP = 1 << 13, /* a stop that cut a sleep short */
+    RECORD_TRACED = 1 << 7,      /* an occupant that is traced itself */
+    RECORD_PINNED = 1 << 8,      /* an occupant that may run on one CPU only */
+    RECORD_MOVABLE = 1 << 9,     /* an occupant whose affinity can be set */
+    RECORD_WAS_ASLEEP = 1 << 10, /* a stop that cut a sleep short */
+    RECORD_IN_USER_MODE = 1 << 11,
+    RECORD_START_UNKNOWN = 1 << 12, /* in the history: another thread had taken its slot */
 };
 
 enum vector {
@@ -73,6 +83,40 @@ enum mapping {
     MAPPING_COUNT
 };
 
+enum fault_reason {
+    FAULT_UNKNOWN,
+    FAULT_FIRST_TOUCH,
+    FAULT_HUGE_PAGE,
+    FAULT_COPY_AFTER_FORK,
+    FAULT_NUMA_HINT,
+    FAULT_SWAP,
+    FAULT_FILE_READ,
+    FAULT_FILE_WRITE,
+    FAULT_PROTECTED,
+    FAULT_REASON_COUNT
+};
+
+/* What a syscall waits for. From CALL_EPOLL to CALL_FUTEX, that may be work. */
+enum call_class {
+    CALL_OTHER,
+    CALL_EPOLL,
+    CALL_POLL,
+    CALL_EVENTS, /* on descriptors that its arguments do not show */
+    CALL_RING,
+    CALL_ACCEPT,
+    CALL_READ,
+    CALL_SLEEP,
+    CALL_FUTEX,
+    CALL_WRITE,
+    CALL_ON_FILE, /* any other whose first argument is a descriptor */
+    CALL_SIGRETURN,
+};
+
+static inline int call_may_await_work(enum call_class class)
+{
+    return class >= CALL_EPOLL && class <= CALL_FUTEX;
+}
+
 enum reclaim {
     RECLAIM_DIRECT,
     RECLAIM_CGROUP,
@@ -99,14 +143,14 @@ struct record_head {
 struct record_task {
     char comm[16];
     __u32 pid;
-    __u32 unused;
+    __u32 tid; /* only of a disk request's owner, and of a thread in the history */
 };
 
 struct record_stack {
     __s32 kernel_id;
     __s32 user_id;
     __u32 pid;
-    __u32 unused;
+    __u32 place; /* of a sleep: its kernel stack in `places`, or 0 */
 };
 
 /* As struct waker in user/model/span.h. */
@@ -116,6 +160,12 @@ struct record_waker {
     __u32 cpu;
 };
 
+/* Time that the hypervisor says it took. */
+struct record_delay {
+    __u64 stolen_ns;
+    __u64 stolen_before_ns; /* since the CPU's previous interrupt */
+};
+
 struct record {
     struct record_head head;
     __u64 function;
@@ -123,7 +173,152 @@ struct record {
     char name[32];
     struct record_task task;
     struct record_stack stack;
-    struct record_waker waker; /* of a sleep or a stop */
+    union {
+        struct record_waker waker; /* of a sleep or a stop */
+        struct record_delay delay; /* of an interrupt; `address` is when its timer was due */
+    };
+};
+
+enum sleep_end {
+    ENDED_BY_OTHER, /* the waker's thread, if there is one */
+    ENDED_BY_TIMER,
+    ENDED_BY_DISK,
+    ENDED_BY_PACKET, /* record.function: the timer that sent it, if on this host */
+};
+
+enum file_type {
+    FILE_NONE,
+    FILE_REGULAR,
+    FILE_PIPE,
+    FILE_TCP,
+    FILE_UDP,
+    FILE_UNIX,
+    FILE_OTHER,
+};
+
+enum tcp_trouble {
+    TROUBLE_NAGLE = 1 << 0,
+    TROUBLE_WINDOW = 1 << 1,
+    TROUBLE_RETRANSMISSION = 1 << 2,
+    TROUBLE_OUT_OF_ORDER = 1 << 3,
+    TROUBLE_DROP = 1 << 4,
+};
+
+struct record_cgroup {
+    __u64 id;
+    char name[32];
+};
+
+struct record_request {
+    __u64 queued_ns;
+    __u64 issued_ns;
+    __u64 work_function; /* of the kworker that queued it */
+    char disk[16];
+    __u8 is_flush;
+    __u8 unused[7];
+};
+
+/* A notable sleep, or anything in the history. record.name is the file that it slept on. */
+struct sleep_record {
+    struct record record;
+    struct record_task sleeper;
+    struct record_cgroup cgroup; /* whose limit may have held it */
+    __u64 lock;                  /* the address of a futex that is a lock */
+    union {
+        struct {
+            __u64 due_ns;
+            __u64 latest_ns; /* with its slack */
+        } timer;
+        struct record_request request;
+        struct {
+            __u64 sent_ns; /* of the last data that was acknowledged */
+            __u8 address[16];
+            __u16 port;
+            __u8 is_ipv6;
+        } peer;
+    };
+    __u8 ended_by;
+    __u8 file_type;
+    __u8 troubles;
+    __u8 awaits_io;
+    __u8 unused[4];
+};
+
+/* What a thread was found to sleep on. */
+enum call_object {
+    OBJECT_UNKNOWN,
+    OBJECT_CLIENTS, /* a listening socket, or one that it accepted */
+    OBJECT_SERVER,  /* a socket that it connected */
+    OBJECT_NO_WORK, /* a file on a disk, or a lock */
+};
+
+/* A syscall that may be a wait for work, when it returns. */
+struct call_head {
+    struct record_head head;
+    __u64 ready_ns; /* when its sleep should have ended; 0 if it did not sleep */
+    __u64 stack_pointer;
+    __u32 argument; /* the first */
+    __u32 object;
+};
+
+/* The same when it goes to sleep, and for a thread that is gone. */
+struct call_record_in_full {
+    struct call_head call;
+    struct record_task task;
+};
+
+#define SAMPLE_KERNEL_FRAMES 24
+#define SAMPLE_USER_FRAMES 48
+#define SAMPLE_CHUNK_BYTES 1024
+#define SAMPLE_MOST_CHUNKS 8
+
+/* Where a thread was, at a timer interrupt or when user space asked. */
+struct code_sample {
+    __u64 time_ns;
+    __u64 since_ns; /* it stands for the time from then on */
+    __u64 ip, stack_pointer, frame_pointer, link;
+    __u64 space; /* changes when the process's mappings are replaced */
+    __u32 pid;
+    __u32 tid;
+    __u32 forked_from; /* the process whose mappings it began with, or 0 */
+    __s32 syscall;     /* if it was in one, there is no stack */
+    __u32 stack_bytes; /* from stack_pointer rounded down to a chunk */
+    __u8 kernel_depth;
+    __u8 user_depth;
+    __u8 was_asked;
+    __u8 is_traced;
+    __u64 kernel_chain[SAMPLE_KERNEL_FRAMES];
+    __u64 user_chain[SAMPLE_USER_FRAMES];
+    __u8 stack[SAMPLE_MOST_CHUNKS * SAMPLE_CHUNK_BYTES];
+};
+
+/* Circular logs, one of each for each CPU. User space maps them, and reads only what it needs. */
+enum cpu_log {
+    LOG_THREADS,  /* struct sleep_record: sleeps, waits for a CPU, and who had it */
+    LOG_REQUESTS, /* struct sleep_record */
+    LOG_SAMPLES,  /* struct code_sample */
+    LOG_COUNT
+};
+
+/* What user space can read of a CPU without a syscall. */
+struct cpu_board {
+    __u64 heads[LOG_COUNT]; /* entries written so far */
+    __u32 running_tid;      /* 0 unless it is traced */
+    __u32 displaced;        /* enum displaced: whom the running task has put in the queue */
+    __u64 unused[12];
+};
+
+enum displaced {
+    DISPLACED_NOBODY,
+    DISPLACED_OTHER,
+    DISPLACED_TRACED,
+};
+
+/* When the turn of a thread began, by its id; each has a cache line. */
+#define TURN_SLOTS 2048
+struct turn_slot {
+    __u64 since_ns;
+    __u64 unused[7];
 };
 
 enum target_type {
@@ -144,11 +339,19 @@ struct span_settings {
     __u32 pid_namespace;
     __u32 shared_ring; /* the index of the ring for CPUs without their own */
     __u32 own_pid;
-    __s32 preempt_count_offset; /* from a CPU's run queue to its preempt count; 0 if unknown */
+    /* From a CPU's run queue to these variables of the CPU; 0 if unknown. */
+    __s32 preempt_count_offset;
+    __s32 steal_offset;
+    __s32 huge_faults_offset;
+    __u32 log_sizes[LOG_COUNT]; /* powers of two; 0 for a log that is off */
+    __u8 call_classes[SPAN_CALLS];
+    __u8 request_argument; /* of the block tracepoints, which lost their first in Linux 5.11 */
+    __u8 sees_syscalls;
+    __u8 follows_turns;
     __u8 in_root_namespace;
     __u8 skip_sleeps;
     __u8 stacks;
-    __u8 unused;
+    __u8 unused[2];
 };
 
 /* Changed by user space while the programs run; `generation` makes each CPU look again. */
@@ -160,7 +363,8 @@ struct span_targets {
     __u8 has_cgroups;
     __u8 has_cpus;
     __u8 stopped;
-    __u8 unused[7];
+    __u8 ignores_turns;
+    __u8 unused[6];
 };
 
 /* User space zeroes `first_ns` when it has reported a stretch. */

@@ -14,7 +14,16 @@ struct irqaction {
     const char *name;
 } KERNEL_TYPE;
 
+struct hrtimer_clock_base {
+    __s64 offset;
+} KERNEL_TYPE;
+
 struct hrtimer {
+    struct {
+        __s64 expires;
+    } node;
+    __s64 _softexpires;
+    struct hrtimer_clock_base *base;
     void *function;
     __u8 is_soft;
 } KERNEL_TYPE;
@@ -48,8 +57,14 @@ struct path {
     struct dentry *dentry;
 } KERNEL_TYPE;
 
+struct inode {
+    unsigned short i_mode;
+} KERNEL_TYPE;
+
 struct file {
     struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
 } KERNEL_TYPE;
 
 struct maple_tree {
@@ -84,6 +99,12 @@ struct vm_area_struct {
     struct mm_struct *vm_mm;
     struct file *vm_file;
     struct rb_node vm_rb;
+} KERNEL_TYPE;
+
+struct k_sigaction {
+    struct {
+        void *sa_handler;
+    } sa;
 } KERNEL_TYPE;
 
 struct signal_struct {

@@ -84,6 +84,7 @@ struct task_struct {
     unsigned int __state;
     void *stack;
     unsigned int flags;
+    int on_cpu;
     int prio;
     struct sched_entity se;
     struct task_group *sched_task_group;

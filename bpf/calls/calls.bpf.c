@@ -17,6 +17,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile __u32 pid_namespace;
 struct site_plan plans[CALLS_MAX_SITES];
 __u32 losses[CALLS_LOSS_SLOTS];
+struct open_call open_calls[CALLS_OPEN_SLOTS];
 __u64 lost_records;
 __u64 lost_processes;
 bool is_stopped;
@@ -195,6 +196,7 @@ int site_hit(struct pt_regs *registers)
         read_label(registers, plan, &out);
     if (plan->is_start)
         record->time_ns = bpf_ktime_get_ns();
+    open_calls[record->tid % CALLS_OPEN_SLOTS].since_ns = plan->is_start ? record->time_ns : 0;
     send(record, plan->label_type ? sizeof(out) : sizeof(*record));
     return 0;
 }

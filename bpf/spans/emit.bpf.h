@@ -88,6 +88,21 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
                                       : task_pid_in(task, settings.pid_namespace);
 }
 
+/* For the bare address of a task. */
+static __always_inline __u32 visible_tid_at(struct task_struct *task)
+{
+    return settings.in_root_namespace ? (__u32)BPF_CORE_READ(task, pid)
+                                      : task_tid_in(task, settings.pid_namespace);
+}
+
+static __always_inline void describe_cgroup(struct record_cgroup *out, struct cgroup *cgroup)
+{
+    struct kernfs_node *folder = BPF_CORE_READ(cgroup, kn);
+
+    bpf_probe_read_kernel_str(out->name, sizeof(out->name), BPF_CORE_READ(folder, name));
+    out->id = BPF_CORE_READ(folder, id);
+}
+
 static __always_inline void describe_task(struct record_task *out, struct task_struct *task)
 {
     bpf_core_read_str(out->comm, sizeof(out->comm), &task->comm);

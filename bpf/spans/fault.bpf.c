@@ -41,35 +41,77 @@ static __always_inline bool has_forked(struct task_struct *task)
            BPF_CORE_READ(mm, write_protect_seq.sequence);
 }
 
-/* The flag that says why the page faulted, or 0 if the evidence does not tell. */
-static __always_inline __u16 reason_for(const struct record *record, struct activity *thread,
-                                        __u8 code)
+/* Who last forked with each address space, as parent or child. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1024);
+    __type(key, __u64);
+    __type(value, struct record_task);
+} forkers SEC(".maps");
+
+SEC("raw_tp/sched_process_fork")
+int BPF_PROG(fault_forked, struct task_struct *parent, struct task_struct *child)
+{
+    struct cpu_state *here = this_cpu();
+    struct mm_struct *own = BPF_CORE_READ(parent, mm);
+    struct mm_struct *copy = BPF_CORE_READ(child, mm);
+    struct record_task forker = {0};
+
+    if (!here || !here->running.tid || own == copy)
+        return 0;
+    describe_task(&forker, parent);
+    bpf_map_update_elem(&forkers, &own, &forker, BPF_ANY);
+    bpf_map_update_elem(&forkers, &copy, &forker, BPF_ANY);
+    return 0;
+}
+
+static __always_inline enum fault_reason reason_for(const struct record *record,
+                                                    struct cpu_state *here, __u8 code)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct activity *thread = &here->running;
     bool anonymous = record->head.number > MAPPING_FILE;
 
     if (count_numa_faults() != thread->numa_faults)
-        return RECORD_NUMA_HINT;
+        return FAULT_NUMA_HINT;
     if (record->head.flags & RECORD_MAJOR)
-        return RECORD_FIRST_TOUCH;
+        return anonymous ? FAULT_SWAP : FAULT_FILE_READ;
+    /* The count is the CPU's, so it tells nothing once the thread has been away. */
+    if (!thread->left_in_fault &&
+        (__u32)cpu_variable(here, settings.huge_faults_offset) != thread->huge_faults)
+        return FAULT_HUGE_PAGE;
     if (!code) {
         bool shares_pages =
             has_forked(task) || BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC;
 
-        return anonymous && !shares_pages ? RECORD_FIRST_TOUCH : 0;
+        return anonymous && !shares_pages ? FAULT_FIRST_TOUCH : FAULT_UNKNOWN;
     }
+    /* A page that is being migrated looks unmapped too, and the thread sleeps until it is back. */
     if (!(code & FAULT_ON_MAPPED_PAGE)) {
         thread->zero_pages += anonymous && !(code & FAULT_ON_WRITE);
-        return RECORD_FIRST_TOUCH;
+        return thread->left_in_fault ? FAULT_UNKNOWN : FAULT_FIRST_TOUCH;
     }
-    if (!anonymous || !(code & FAULT_ON_WRITE))
-        return 0;
+    if (!(code & FAULT_ON_WRITE))
+        return FAULT_UNKNOWN;
+    if (!anonymous)
+        return FAULT_FILE_WRITE;
     /* A read of a fresh page maps the zero page, and the first write copies that. */
     if (thread->zero_pages) {
         thread->zero_pages--;
-        return RECORD_FIRST_TOUCH;
+        return FAULT_FIRST_TOUCH;
     }
-    return has_forked(task) ? RECORD_COPY_AFTER_FORK : 0;
+    return has_forked(task) || BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC
+               ? FAULT_COPY_AFTER_FORK
+               : FAULT_PROTECTED;
+}
+
+static __always_inline void name_forker(struct record *record)
+{
+    struct mm_struct *mm = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), mm);
+    struct record_task *forker = bpf_map_lookup_elem(&forkers, &mm);
+
+    if (forker)
+        record->task = *forker;
 }
 
 SEC("perf_event")
@@ -80,6 +122,8 @@ int fault_started(struct bpf_perf_event_data *context)
     if (here && here->running.tid) {
         here->running.fault_address = context->addr;
         here->running.numa_faults = count_numa_faults();
+        here->running.huge_faults = cpu_variable(here, settings.huge_faults_offset);
+        here->running.left_in_fault = false;
         here->running.fault_start_ns = bpf_ktime_get_ns();
     }
     return 0;
@@ -99,7 +143,9 @@ static __always_inline int end_fault(void *context, __u16 flags)
     if (!worth_recording(record.head.start_ns, record.head.end_ns))
         return 0;
     describe_mapping(&record);
-    record.head.flags |= reason_for(&record, &here->running, code);
+    record.function = reason_for(&record, here, code);
+    if (record.function == FAULT_COPY_AFTER_FORK)
+        name_forker(&record);
     take_stack(context, &record.stack);
     emit(here, &record.head, sizeof(record));
     return 0;

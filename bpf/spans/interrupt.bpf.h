@@ -13,8 +13,16 @@ static __always_inline void interrupt_open(struct cpu_state *here, struct interr
     interrupt->name = NULL;
     interrupt->opened_by = 0;
     interrupt->start_ns = 0;
+    interrupt->hrtimer = NULL;
+    interrupt->timer_function = 0;
+    interrupt->completes_request = false;
     if (!cpu_matters(here))
         return;
+    interrupt->due_ns = interrupt->longest_due_ns = 0;
+    interrupt->in_user_mode = 0;
+    interrupt->steal_ns = cpu_variable(here, settings.steal_offset);
+    interrupt->stolen_before_ns = interrupt->steal_ns - here->steal_ns;
+    here->steal_ns = interrupt->steal_ns;
     interrupt->callback = interrupt->streak_callback = interrupt->longest_callback = 0;
     interrupt->longest_ns = 0;
     interrupt->source.comm[0] = '\0';
@@ -35,10 +43,35 @@ static __always_inline void interrupt_switch_callback(struct interrupt *interrup
         if (interrupt->streak_ns >= interrupt->longest_ns) {
             interrupt->longest_ns = interrupt->streak_ns;
             interrupt->longest_callback = interrupt->callback;
+            interrupt->longest_due_ns = interrupt->due_ns;
         }
     }
     interrupt->callback = next;
     interrupt->callback_start_ns = now_ns;
+}
+
+/* On x86, only an interrupt of user mode stays on the task's own stack. */
+static __always_inline bool interrupted_user_mode(void *context, const struct cpu_state *here)
+{
+    struct task_struct *task = current_task();
+
+#if defined(__TARGET_ARCH_x86)
+    return !here->soft.active && on_task_stack(task, task_registers(task), context);
+#else
+    return !here->soft.active && !here->running.fault_start_ns && syscall_in_progress(task) < 0;
+#endif
+}
+
+/* When the timer that took longest was due, if it came late for a traced thread; else 0. */
+static __always_inline __u64 late_since(const struct cpu_state *here,
+                                        const struct interrupt *interrupt, __u64 start_ns)
+{
+    __u64 due_ns = interrupt->longest_due_ns;
+
+    if (!due_ns || !here->running.tid)
+        return 0;
+    due_ns = due_ns > here->switched_ns ? due_ns : here->switched_ns;
+    return due_ns + SHORTEST_STALL_NS <= start_ns ? due_ns : 0;
 }
 
 static __always_inline void interrupt_close(void *context, struct cpu_state *here,
@@ -51,18 +84,31 @@ static __always_inline void interrupt_close(void *context, struct cpu_state *her
     if (!start_ns)
         return;
     __u64 now_ns = bpf_ktime_get_ns();
-    if (!worth_recording(start_ns, now_ns))
-        return;
-    struct record record = {.task = interrupt->source, .stack = interrupt->stack};
+
     interrupt_switch_callback(interrupt, 0, now_ns);
+    __u64 due_ns = late_since(here, interrupt, start_ns);
+    if (!worth_recording(due_ns ?: start_ns, now_ns))
+        return;
+    struct record record = {
+        .task = interrupt->source, .stack = interrupt->stack, .address = due_ns};
     fill_head(&record.head, here, interrupt->type, start_ns, now_ns);
     record.head.number = interrupt->number;
     record.head.queued_participants = queued_participants(here);
     record.function = interrupt->longest_callback;
+    record.head.flags = interrupt->in_user_mode;
+    record.delay.stolen_before_ns = interrupt->stolen_before_ns;
+    if (now_ns - start_ns >= SHORTEST_STALL_NS)
+        record.delay.stolen_ns = cpu_variable(here, settings.steal_offset) - interrupt->steal_ns;
     if (interrupt->name)
         bpf_probe_read_kernel_str(record.name, sizeof(record.name), interrupt->name);
     if (record.stack.kernel_id == SPAN_NO_STACK)
         take_stack(context, &record.stack);
     if (record.head.tid || record.head.queued_participants)
         emit(here, &record.head, sizeof(record));
+}
+
+/* When a timer is to expire at the latest, on the monotonic clock. */
+static __always_inline __u64 timer_latest_ns(struct hrtimer *timer)
+{
+    return BPF_CORE_READ(timer, node.expires) - BPF_CORE_READ(timer, base, offset);
 }

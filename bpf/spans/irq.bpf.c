@@ -1,6 +1,8 @@
 /* Device interrupts, the CPU's own vectors, NMIs and softirqs, with the callbacks inside them. */
 #include "spans/interrupt.bpf.h"
 
+int sample_at_timer(__u32 in_user_mode);
+
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(device_entry, int line, struct irqaction *action)
 {
@@ -121,8 +123,11 @@ int softirq_exit(void *context)
 {
     struct cpu_state *here = this_cpu();
 
-    if (here)
-        interrupt_close(context, here, &here->soft);
+    if (!here)
+        return 0;
+    if (here->soft.number == NET_RX_SOFTIRQ)
+        here->packet = (struct local_packet){0};
+    interrupt_close(context, here, &here->soft);
     return 0;
 }
 
@@ -147,7 +152,20 @@ int BPF_PROG(hrtimer_entry, struct hrtimer *timer)
         interrupt_open(here, &here->hard, RECORD_VECTOR, VECTOR_LOCAL_TIMER);
         here->hard.opened_by = (__u64)timer;
     }
-    return switch_callback(here, BPF_CORE_READ(timer, function));
+    struct interrupt *interrupt = here ? innermost_interrupt(here) : NULL;
+
+    if (!interrupt)
+        return 0;
+    interrupt->hrtimer = timer;
+    if (interrupt->start_ns) {
+        interrupt_switch_callback(interrupt, (__u64)BPF_CORE_READ(timer, function),
+                                  bpf_ktime_get_ns());
+        interrupt->due_ns = timer_latest_ns(timer);
+        interrupt->in_user_mode = interrupted_user_mode(ctx, here) ? RECORD_IN_USER_MODE : 0;
+    }
+    if (settings.log_sizes[LOG_SAMPLES] && interrupt == &here->hard)
+        sample_at_timer(interrupted_user_mode(ctx, here));
+    return 0;
 }
 
 /* Without this, the last timer would be charged for programming the next interrupt. */
@@ -156,6 +174,8 @@ int BPF_PROG(hrtimer_exit, __u64 timer)
 {
     struct cpu_state *here = this_cpu();
 
+    if (here)
+        here->hard.hrtimer = NULL;
     if (!here || here->hard.opened_by != timer)
         return switch_callback(here, NULL);
     here->hard.opened_by = 0;
@@ -166,7 +186,12 @@ int BPF_PROG(hrtimer_exit, __u64 timer)
 SEC("raw_tp/timer_expire_entry")
 int BPF_PROG(timer_entry, struct timer_list *timer)
 {
-    return switch_callback(this_cpu(), BPF_CORE_READ(timer, function));
+    struct cpu_state *here = this_cpu();
+    void *function = BPF_CORE_READ(timer, function);
+
+    if (here)
+        here->soft.timer_function = (__u64)function;
+    return switch_callback(here, function);
 }
 
 SEC("raw_tp/tasklet_entry")

@@ -3,13 +3,29 @@
 
 #include "spans/emit.bpf.h"
 
-/* Who last sent each process a stop signal. */
+struct signal_key {
+    int process;
+    int signal;
+};
+
+/* Who last sent each process each signal. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 1024);
-    __type(key, int);
+    __uint(max_entries, 2048);
+    __type(key, struct signal_key);
     __type(value, struct record_task);
-} stoppers __weak SEC(".maps");
+} senders __weak SEC(".maps");
+
+static __always_inline void name_sender(struct record *record, int process, int signal)
+{
+    struct record_task *sender =
+        bpf_map_lookup_elem(&senders, &(struct signal_key){process, signal});
+
+    if (sender)
+        record->task = *sender;
+    else
+        record->task = (struct record_task){0};
+}
 
 static __always_inline __u64 work_function_of(struct task_struct *task)
 {
@@ -30,19 +46,10 @@ static __always_inline __u16 placement_of(struct task_struct *task, const struct
     return traced * RECORD_TRACED | pinned * RECORD_PINNED | movable * RECORD_MOVABLE;
 }
 
-/* Into a zeroed record. False if no traced thread has been queued behind anyone. */
-static __always_inline bool describe_occupant(struct record *record, const struct cpu_state *there,
-                                              __u32 cpu, __u64 now_ns)
+static __always_inline void name_occupant(struct record *record, const struct cpu_state *there)
 {
     struct task_struct *task = there->occupant;
 
-    record->head = (struct record_head){.start_ns = there->occupant_since_ns,
-                                        .end_ns = now_ns,
-                                        .cpu = cpu,
-                                        .type = RECORD_OCCUPANT,
-                                        .queued_participants = queued_participants(there)};
-    if (!record->head.queued_participants || !task || record->head.start_ns >= now_ns)
-        return false;
     record->function = there->work_function ? there->work_function : work_function_of(task);
     describe_task(&record->task, task);
     forget_stack(&record->stack);
@@ -57,30 +64,36 @@ static __always_inline bool describe_occupant(struct record *record, const struc
                                       BPF_CORE_READ(kthread, full_name));
     }
     record->head.flags |= placement_of(task, there);
+}
+
+/* Into a zeroed record. False if no traced thread has been queued behind anyone. */
+static __always_inline bool describe_occupant(struct record *record, const struct cpu_state *there,
+                                              __u32 cpu, __u64 now_ns)
+{
+    record->head = (struct record_head){.start_ns = there->occupant_since_ns,
+                                        .end_ns = now_ns,
+                                        .cpu = cpu,
+                                        .type = RECORD_OCCUPANT,
+                                        .queued_participants = queued_participants(there)};
+    if (!record->head.queued_participants || !there->occupant || record->head.start_ns >= now_ns)
+        return false;
+    name_occupant(record, there);
     return true;
 }
 
-static __always_inline void name_cause(struct record *record, const struct thread *thread,
-                                       struct task_struct *task)
+static __always_inline void name_throttler(struct record *record, __u64 throttler)
 {
-    if (thread->type == RECORD_THROTTLED && thread->throttler &&
-        bpf_core_field_exists(task->sched_task_group)) {
-        struct task_group *group = (struct task_group *)thread->throttler;
-        struct kernfs_node *folder = BPF_CORE_READ(group, css.cgroup, kn);
+    struct task_group *group = (struct task_group *)throttler;
 
-        bpf_probe_read_kernel_str(record->name, sizeof(record->name), BPF_CORE_READ(folder, name));
-        record->address = BPF_CORE_READ(folder, id);
-    } else if (thread->type == RECORD_STOPPED && thread->number > 0) {
-        struct record_task *stopper = bpf_map_lookup_elem(&stoppers, &(int){task->tgid});
+    if (!group || !bpf_core_field_exists(group->css))
+        return;
+    struct kernfs_node *folder = BPF_CORE_READ(group, css.cgroup, kn);
 
-        if (stopper)
-            record->task = *stopper;
-    } else if (thread->phase == THREAD_ASLEEP) {
-        record->task = thread->waker_name;
-    }
+    bpf_probe_read_kernel_str(record->name, sizeof(record->name), BPF_CORE_READ(folder, name));
+    record->address = BPF_CORE_READ(folder, id);
 }
 
-/* Into a zeroed record. */
+/* Into a record that is zeroed but for what a waker has said. */
 static __always_inline void describe_phase(struct record *record, const struct thread *thread,
                                            struct task_struct *task, __u64 now_ns)
 {
@@ -94,7 +107,8 @@ static __always_inline void describe_phase(struct record *record, const struct t
                                         .participant = thread->activity.participant};
     record->address = thread->flags & RECORD_IN_FAULT ? thread->activity.fault_address : 0;
     record->stack = thread->stack;
-    if (thread->phase == THREAD_ASLEEP)
-        record->waker = thread->waker;
-    name_cause(record, thread, task);
+    if (thread->type == RECORD_THROTTLED)
+        name_throttler(record, thread->throttler);
+    else if (thread->type == RECORD_STOPPED && thread->number > 0)
+        name_sender(record, task->tgid, thread->number);
 }

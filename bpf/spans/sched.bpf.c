@@ -1,14 +1,15 @@
 /* The time that a traced thread spends off its CPU, why, and who ran there instead. */
 #include "spans/context.bpf.h"
+#include "spans/history.bpf.h"
 #include "spans/interrupt.bpf.h"
-#include "spans/phase.bpf.h"
+#include "spans/sleep.bpf.h"
+#include "spans/turn.bpf.h"
 
 #define EINTR 4
 #define ERESTARTSYS 512
 #define ERESTART_RESTARTBLOCK 516
 #define ARM64_SVC 0xd4000001
 #define SIGSTOP 19
-#define SIGTTOU 22
 
 /* Records who has held a CPU since the last call, while traced threads were queued there. */
 __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
@@ -55,6 +56,14 @@ __noinline __u64 topmost_throttled(__u64 own_queue, __u64 own_group)
     return (__u64)BPF_CORE_READ(queue, tg);
 }
 
+static __always_inline __u64 throttler_of(struct task_struct *task)
+{
+    if (!bpf_core_field_exists(task->se.parent))
+        return 0;
+    return topmost_throttled((__u64)BPF_CORE_READ(task, se.cfs_rq),
+                             (__u64)BPF_CORE_READ(task, se.parent));
+}
+
 static __always_inline enum throttle real_time_throttle(struct task_struct *next)
 {
     return bpf_core_field_exists(next->dl_server) && BPF_CORE_READ(next, dl_server)
@@ -87,10 +96,7 @@ static __always_inline void begin_throttled(struct thread *thread, struct task_s
     thread->phase = THREAD_THROTTLED;
     thread->type = RECORD_THROTTLED;
     thread->number = throttle;
-    thread->throttler = 0;
-    if (throttle == THROTTLE_QUOTA && bpf_core_field_exists(task->se.parent))
-        thread->throttler = topmost_throttled((__u64)BPF_CORE_READ(task, se.cfs_rq),
-                                              (__u64)BPF_CORE_READ(task, se.parent));
+    thread->throttler = throttle == THROTTLE_QUOTA ? throttler_of(task) : 0;
     thread->flags = 0;
     thread->since_ns = now_ns;
 }
@@ -147,21 +153,36 @@ static __always_inline void begin_asleep(struct thread *thread, struct task_stru
         thread->flags = RECORD_WAS_ASLEEP;
 }
 
-/* Not inlined: a chain of calls has 512 bytes of stack, so it should hold one record only. */
+/* Without sleeps, those that a limit may have forced on the thread still count. */
+static __always_inline bool is_wanted(const struct thread *thread)
+{
+    return !settings.skip_sleeps || thread->type != RECORD_BLOCKED ||
+           (thread->stack.place && !thread->ended.record.waker.tid);
+}
+
 static __noinline void end_phase(struct cpu_state *here, struct thread *thread,
                                  struct task_struct *task, __u64 now_ns)
 {
-    struct record record = {0};
+    struct sleep_record *ended = &thread->ended;
 
     if (thread->phase == THREAD_RUNNING)
         return;
-    describe_phase(&record, thread, task, now_ns);
+    if (thread->phase != THREAD_ASLEEP)
+        ended->record = (struct record){0};
+    describe_phase(&ended->record, thread, task, now_ns);
     leave_queue(thread);
+    if (now_ns > thread->since_ns && is_wanted(thread) &&
+        worth_recording(thread->since_ns, now_ns)) {
+        if (thread->phase == THREAD_ASLEEP)
+            emit(here, &ended->record.head, sizeof(*ended));
+        else
+            emit(here, &ended->record.head, sizeof(ended->record));
+    }
+    if (thread->phase == THREAD_ASLEEP)
+        __builtin_memset(ended, 0, sizeof(*ended));
+    else
+        ended->record = (struct record){0};
     thread->phase = THREAD_RUNNING;
-    thread->waker_name = (struct record_task){0};
-    thread->waker = (struct record_waker){0};
-    if (now_ns > record.head.start_ns && !(settings.skip_sleeps && thread->type == RECORD_BLOCKED))
-        emit_record(here, &record);
 }
 
 static __always_inline struct thread *need_thread(struct task_struct *task, __u8 participant)
@@ -176,10 +197,37 @@ static __always_inline struct thread *need_thread(struct task_struct *task, __u8
     return find_thread(task);
 }
 
-static __always_inline void switch_out(void *context, struct cpu_state *here, bool preempted,
-                                       struct task_struct *task, struct task_struct *next,
+static __always_inline enum call_class class_in_progress(struct task_struct *task)
+{
+    return task->flags & PF_KTHREAD
+               ? CALL_OTHER
+               : class_of_call(syscall_in_progress(task), task_in_compat_syscall(task));
+}
+
+/* For the current task. Global, as the verifier would walk it again for every way here. */
+__noinline int note_call(__u32 class, __u64 now_ns)
+{
+    if (call_may_await_work(class) && follows_turns())
+        report_call_slept(class, now_ns);
+    if (!settings.skip_sleeps && (class == CALL_READ || class == CALL_WRITE || class == CALL_POLL))
+        note_socket(class);
+    return 0;
+}
+
+/* What the task that leaves a CPU is doing. */
+struct leaving {
+    struct task_struct *task;
+    __u32 place;
+    __u8 class;
+    bool sleeps;
+};
+
+static __always_inline void switch_out(void *context, struct cpu_state *here,
+                                       const struct leaving *leaving, struct task_struct *next,
                                        __u64 now_ns)
 {
+    struct task_struct *task = leaving->task;
+
     if (task_state(task) & TASK_DEAD) {
         bpf_map_delete_elem(&threads, &task);
         return;
@@ -187,17 +235,77 @@ static __always_inline void switch_out(void *context, struct cpu_state *here, bo
     struct thread *thread = need_thread(task, here->running.participant);
     if (!thread)
         return;
+    here->running.left_in_fault = here->running.fault_start_ns;
     thread->activity = here->running;
     thread->cpu = bpf_get_smp_processor_id();
     take_stack(context, &thread->stack);
-    if (!preempted && task_state(task))
+    thread->stack.place = leaving->place;
+    thread->socket.is_known = false;
+    if (leaving->sleeps) {
         begin_asleep(thread, task, now_ns);
-    else if (cgroup_throttles(task))
+        if (thread->type == RECORD_BLOCKED && !(task_state(task) & TASK_UNINTERRUPTIBLE))
+            note_call(leaving->class, now_ns);
+    } else if (cgroup_throttles(task)) {
         begin_throttled(thread, task, THROTTLE_QUOTA, now_ns);
-    else if (task->prio < MAX_RT_PRIO && next->prio >= MAX_RT_PRIO)
+    } else if (task->prio < MAX_RT_PRIO && next->prio >= MAX_RT_PRIO) {
         begin_throttled(thread, task, real_time_throttle(next), now_ns);
-    else
+    } else {
         begin_queued(thread, thread->cpu, 0, now_ns);
+    }
+}
+
+static __always_inline void note_waiting(struct note *note, struct task_struct *task, __u64 now_ns)
+{
+    bool is_throttled = cgroup_throttles(task);
+
+    note->pid = task->pid;
+    note->since_ns = now_ns;
+    note->type = is_throttled ? RECORD_THROTTLED : RECORD_WAIT;
+    if (is_throttled)
+        note->throttler = throttler_of(task);
+}
+
+static __always_inline void end_wait(struct task_struct *task, __u32 cpu, __u64 now_ns)
+{
+    struct note *note = note_of(task->pid);
+
+    if (note && note->pid == (__u32)task->pid && note_is_waiting(note) &&
+        now_ns - note->since_ns >= SPAN_NOTABLE_NS)
+        log_wait(address_of(task), cpu, now_ns);
+}
+
+/* This runs for every thread of the host, so a brief turn or wait costs a few stores only. */
+static __always_inline void note_switch(struct cpu_state *here, const struct leaving *leaving,
+                                        struct task_struct *next, __u64 now_ns)
+{
+    struct task_struct *task = leaving->task;
+    struct note *note = task->pid ? note_of(task->pid) : NULL;
+
+    if (note && leaving->sleeps) {
+        bool is_stopped = task_state(task) & (TASK_STOPPED_BIT | TASK_TRACED_BIT);
+
+        *note = (struct note){now_ns, task->pid, leaving->place,
+                              .type = is_stopped ? RECORD_STOPPED : RECORD_BLOCKED};
+    } else if (note) {
+        note_waiting(note, task, now_ns);
+    }
+    if (!next->pid)
+        return;
+    /* Nobody has waited for a CPU that goes idle. */
+    if (note && now_ns - here->switched_ns >= SPAN_NOTABLE_NS)
+        log_occupant(bpf_get_smp_processor_id(), now_ns);
+    end_wait(next, bpf_get_smp_processor_id(), now_ns);
+}
+
+static __always_inline void note_displaced(const struct cpu_state *here,
+                                           const struct leaving *leaving)
+{
+    struct cpu_board *board = this_board();
+
+    if (board && (leaving->sleeps || !leaving->task->pid))
+        board->displaced = DISPLACED_NOBODY;
+    else if (board)
+        board->displaced = here->running.tid ? DISPLACED_TRACED : DISPLACED_OTHER;
 }
 
 static __always_inline void switch_in(struct cpu_state *here, struct thread *incoming,
@@ -213,6 +321,9 @@ static __always_inline void switch_in(struct cpu_state *here, struct thread *inc
         bpf_map_delete_elem(&threads, &next);
     here->work_function = here->queued ? work_function_of(next) : 0;
     here->call_sender.known = here->reschedule_sender.known = false;
+    here->packet.device = NULL;
+    here->packet.is_being_received = false;
+    here->switched_ns = now_ns;
 }
 
 /* PREEMPT_RT preempts softirqs; the rest of one goes to the task that carries it. */
@@ -229,14 +340,24 @@ int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct
     if (!here)
         return 0;
     struct thread *incoming = next->pid ? find_thread(next) : NULL;
-    __u64 now_ns = incoming || cpu_matters(here) ? bpf_ktime_get_ns() : 0;
+    __u64 now_ns = keeps_history() || incoming || cpu_matters(here) ? bpf_ktime_get_ns() : 0;
+    struct leaving leaving = {previous, .sleeps = !preempted && task_state(previous)};
 
     if (here->soft.active)
         cut_softirq(ctx, here);
     if (here->queued)
         flush_occupant(bpf_get_smp_processor_id(), now_ns);
+    if (leaving.sleeps && (keeps_history() || here->running.tid) &&
+        !(task_state(previous) & TASK_DEAD)) {
+        leaving.class = class_in_progress(previous);
+        leaving.place = take_place(ctx, here, previous, leaving.class);
+    }
+    if (keeps_history())
+        note_switch(here, &leaving, next, now_ns);
+    if (settings.log_sizes[LOG_SAMPLES])
+        note_displaced(here, &leaving);
     if (here->running.tid)
-        switch_out(ctx, here, preempted, previous, next, now_ns);
+        switch_out(ctx, here, &leaving, next, now_ns);
     switch_in(here, incoming, next, now_ns);
     return 0;
 }
@@ -258,36 +379,27 @@ int task_resumed(void *context)
     return 0;
 }
 
-static __always_inline void name_interrupt(struct record_task *out,
-                                           const struct interrupt *interrupt)
+/* An empty slot means that the thread has slept since before the history began. */
+static __always_inline void describe_noted_sleep(struct record *record, const struct note *note,
+                                                 struct task_struct *task)
 {
-    *out = (struct record_task){.comm = "an interrupt"};
-    if (!interrupt)
-        return;
-    if (interrupt->type == RECORD_DEVICE_IRQ)
-        bpf_probe_read_kernel_str(out->comm, sizeof(out->comm), interrupt->name);
-    else if (interrupt->type == RECORD_SOFTIRQ)
-        *out = (struct record_task){.comm = "a softirq"};
-    else if (interrupt->number == VECTOR_LOCAL_TIMER)
-        *out = (struct record_task){.comm = "a timer"};
-}
+    bool is_own = note->pid == (__u32)task->pid;
 
-static __always_inline void note_waker(void *context, struct cpu_state *here, struct thread *thread)
-{
-    enum actor actor = current_actor(context, here);
-
-    thread->waker_name = (struct record_task){0};
-    thread->waker = (struct record_waker){0};
-    if (actor == ACTOR_UNKNOWN)
-        return;
-    thread->waker.time_ns = bpf_ktime_get_ns();
-    thread->waker.cpu = bpf_get_smp_processor_id();
-    if (actor == ACTOR_INTERRUPT) {
-        name_interrupt(&thread->waker_name, innermost_interrupt(here));
-        return;
+    record->head.type = is_own ? note->type : RECORD_BLOCKED;
+    record->head.start_ns = is_own ? note->since_ns : 0;
+    record->stack.place = is_own ? note->place : 0;
+    record->head.flags = is_own || !note->pid ? 0 : RECORD_START_UNKNOWN;
+    record->head.cpu = task_cpu(task);
+    if (record->head.type == RECORD_STOPPED) {
+        record->head.number = SIGSTOP;
+        name_sender(record, task->tgid, SIGSTOP);
+    } else if (task->flags & PF_KTHREAD) {
+        record->head.number = -1;
+        record->head.flags |= RECORD_KERNEL_THREAD;
+    } else {
+        record->head.number = syscall_in_progress(task);
+        record->head.flags |= task_in_compat_syscall(task) ? RECORD_COMPAT : 0;
     }
-    describe_task(&thread->waker_name, current_task());
-    thread->waker.tid = visible_tid(current_task());
 }
 
 /* Runs in the waker's context, which sched_wakeup may not. */
@@ -296,15 +408,61 @@ int BPF_PROG(task_waking, struct task_struct *task)
 {
     struct cpu_state *here = this_cpu();
     struct thread *thread = find_thread(task);
+    struct note *note = keeps_history() ? note_of(task->pid) : NULL;
 
     if (!here)
         return 0;
     /* A timer belongs to the task that it wakes. */
     if (here->hard.start_ns && here->hard.callback && !here->hard.source.comm[0])
         describe_task(&here->hard.source, task);
+    if (!thread && !note)
+        return 0;
+    __u64 now_ns = bpf_ktime_get_ns();
+    bool is_notable = false;
+
+    /* A task that has yet to leave its CPU has no sleep to tell of. */
+    if (note && task_is_on_cpu(task))
+        note = NULL;
+    if (note)
+        is_notable = note->pid != (__u32)task->pid ||
+                     (!note_is_waiting(note) && now_ns - note->since_ns >= SPAN_NOTABLE_NS);
+    else if (thread)
+        is_notable = thread->phase == THREAD_ASLEEP && now_ns - thread->since_ns >= SPAN_NOTABLE_NS;
+    if (is_notable || thread)
+        describe_waker(current_actor(ctx, here), now_ns);
+    if (is_notable) {
+        struct record *record = &here->woken.record;
+
+        record->head.end_ns = now_ns;
+        if (note) {
+            describe_noted_sleep(record, note, task);
+        } else if (thread) {
+            record->head.start_ns = thread->since_ns;
+            record->stack.place = thread->stack.place;
+        }
+        if (!settings.skip_sleeps || record->stack.place)
+            describe_sleep(address_of(task), address_of(task_registers(task)),
+                           class_in_progress(task));
+        if (note)
+            log_woken();
+    }
     if (thread)
-        note_waker(ctx, here, thread);
+        bpf_probe_read_kernel(&thread->ended, sizeof(thread->ended), &here->woken);
+    if (note)
+        note_waiting(note, task, now_ns);
     return 0;
+}
+
+/* When the sleep should have ended. */
+static __always_inline __u64 ready_time(const struct thread *thread, __u64 now_ns)
+{
+    const struct sleep_record *ended = &thread->ended;
+    __u64 ready_ns = ended->record.waker.time_ns ?: now_ns;
+
+    if (ended->ended_by == ENDED_BY_TIMER && ended->timer.due_ns < ready_ns)
+        ready_ns = ended->timer.due_ns;
+    return ready_ns > thread->activity.syscall_start_ns ? ready_ns
+                                                        : thread->activity.syscall_start_ns;
 }
 
 SEC("tp_btf/sched_wakeup")
@@ -316,6 +474,10 @@ int BPF_PROG(task_woken, struct task_struct *task)
     if (!here || !thread || thread->phase != THREAD_ASLEEP)
         return 0;
     __u64 now_ns = bpf_ktime_get_ns();
+
+    thread->activity.ready_ns = ready_time(thread, now_ns);
+    if (!TASK_FIELD(current_task(), pid))
+        thread->flags |= RECORD_IDLE;
     end_phase(here, thread, task, now_ns);
     if (cgroup_throttles(task))
         begin_throttled(thread, task, THROTTLE_QUOTA, now_ns);
@@ -324,12 +486,30 @@ int BPF_PROG(task_woken, struct task_struct *task)
     return 0;
 }
 
+/* Only a task that is queued has waited for its old CPU; a wake-up can move one too. */
+static __always_inline void note_migration(struct task_struct *task)
+{
+    struct note *note = note_of(task->pid);
+
+    if (!note || note->pid != (__u32)task->pid || note->type != RECORD_WAIT || task_state(task))
+        return;
+    __u64 now_ns = bpf_ktime_get_ns();
+
+    if (now_ns - note->since_ns < SPAN_NOTABLE_NS)
+        return;
+    log_occupant(task_cpu(task), now_ns);
+    log_wait(address_of(task), task_cpu(task), now_ns);
+    note->since_ns = now_ns;
+}
+
 SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(task_migrated, struct task_struct *task, int destination)
 {
     struct cpu_state *here = this_cpu();
     struct thread *thread = find_thread(task);
 
+    if (keeps_history())
+        note_migration(task);
     if (!here || !thread || thread->phase != THREAD_QUEUED)
         return 0;
     __u64 now_ns = bpf_ktime_get_ns();
@@ -350,19 +530,5 @@ int BPF_PROG(work_started, struct work_struct *work)
     if (here->work_function && here->work_function != function)
         flush_occupant(bpf_get_smp_processor_id(), bpf_ktime_get_ns());
     here->work_function = function;
-    return 0;
-}
-
-SEC("tp_btf/signal_generate")
-int BPF_PROG(signal_sent, int signal, void *information, struct task_struct *task)
-{
-    struct cpu_state *here = this_cpu();
-    struct record_task sender = {0};
-
-    if (!here || signal < SIGSTOP || signal > SIGTTOU)
-        return 0;
-    if (current_actor(ctx, here) == ACTOR_TASK)
-        describe_task(&sender, current_task());
-    bpf_map_update_elem(&stoppers, &(int){task->tgid}, &sender, BPF_ANY);
     return 0;
 }

@@ -3,8 +3,8 @@
 
 #include "compat.bpf.h"
 
+#include "sleep_types.h"
 #include "span_record.h"
-#include "span_types.h"
 
 /* Follows a traced thread: in the CPU's state while it runs, in its own while it does not. */
 struct activity {
@@ -12,13 +12,18 @@ struct activity {
     __u64 fault_start_ns;
     __u64 fault_address;
     __u64 reclaim_start_ns;
+    __u64 handler_start_ns;
+    __u64 ready_ns;    /* when the last sleep of this syscall should have ended */
     __u32 numa_faults; /* the thread's count of them when this fault began */
+    __u32 huge_faults; /* the CPU's count of them */
     __u32 zero_pages;  /* fresh pages that it has read, and not yet written */
     __s32 syscall;
     __u32 tid; /* 0: not traced */
     __u16 syscall_flags;
     __u8 fault_code; /* the processor's error code; 0 if unknown */
     __u8 participant;
+    __u8 signal;
+    bool left_in_fault;
 };
 
 enum thread_phase {
@@ -28,14 +33,26 @@ enum thread_phase {
     THREAD_THROTTLED,
 };
 
+/* A socket's state when a thread went to sleep on it. */
+struct socket_state {
+    __u32 retransmissions;
+    __u32 out_of_order;
+    __u32 drops;
+    __u8 troubles;
+    bool is_known;
+};
+
 struct thread {
     struct activity activity;
-    struct record_task waker_name;
-    struct record_waker waker;
+    struct sleep_record ended; /* the waker fills it, and the end of the phase sends it */
+    struct socket_state socket;
     struct record_stack stack;
-    __u64 throttler; /* the task_group whose quota ran out */
-    __u64 since_ns;  /* when the phase began */
-    __s32 number;    /* these three describe the phase's record */
+    __u64 last_wait; /* stack pointer and descriptor, and what that was found to be */
+    __u32 last_object;
+    __u32 descriptor; /* that it sleeps on */
+    __u64 throttler;  /* the task_group whose quota ran out */
+    __u64 since_ns;   /* when the phase began */
+    __s32 number;     /* these three describe the phase's record */
     __u16 flags;
     __u8 type;
     __u8 phase;
@@ -52,10 +69,18 @@ struct interrupt {
     __u64 longest_callback;
     __u64 longest_ns;
     __u64 opened_by; /* the timer that opened it, where no vector's tracepoint did */
+    __u64 due_ns;    /* of the timer in progress, and of the one that ran longest */
+    __u64 longest_due_ns;
+    __u64 steal_ns; /* the CPU's total when it opened */
+    __u64 stolen_before_ns;
+    struct hrtimer *hrtimer; /* these three are kept on every CPU, for the threads that it wakes */
+    __u64 timer_function;
+    bool completes_request;
     const char *name;
     struct record_task source;
     struct record_stack stack;
     __s32 number;
+    __u16 in_user_mode; /* RECORD_IN_USER_MODE, or 0 */
     __u8 type;
     bool active;
 };
@@ -64,6 +89,13 @@ struct ipi_sender {
     struct record_task task;
     struct record_stack stack;
     bool known;
+};
+
+/* A packet that this CPU has sent to its own host. */
+struct local_packet {
+    void *device;
+    __u64 timer_function; /* that sent it; 0 for the current task */
+    bool is_being_received;
 };
 
 #define QUEUED_BITS (64 / SPAN_PARTICIPANTS)
@@ -81,6 +113,16 @@ struct cpu_state {
     __u64 work_function;
     struct ipi_sender call_sender;
     struct ipi_sender reschedule_sender;
+    char *run_queue;
+    __u64 switched_ns;
+    __u64 sampled_ns;
+    __u64 steal_ns;
+    struct local_packet packet;
+    struct record_request request; /* that was completed last, with its cgroup */
+    struct record_cgroup request_cgroup;
+    /* Too large for the stack. Only programs that run with interrupts off use these. */
+    struct sleep_record woken;
+    __u64 place[SPAN_PLACE_DEPTH];
     char gap[64]; /* in a plain array, so that no two CPUs share a cache line */
 };
 
@@ -126,6 +168,14 @@ struct {
     __uint(value_size, SPAN_STACK_DEPTH * sizeof(__u64));
 } stacks __weak SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cpu_board);
+} boards __weak SEC(".maps");
+
 extern const volatile struct span_settings settings;
 extern volatile struct span_targets targets;
 extern struct span_loss losses[SPAN_PARTICIPANTS];
@@ -142,6 +192,42 @@ static __always_inline struct cpu_state *this_cpu(void)
     __u32 index = HAS_HELPER(map_lookup_percpu_elem) ? 0 : bpf_get_smp_processor_id();
 
     return bpf_map_lookup_elem(&cpus, &index);
+}
+
+static __always_inline struct cpu_board *this_board(void)
+{
+    return bpf_map_lookup_elem(&boards, &(__u32){bpf_get_smp_processor_id()});
+}
+
+/* The next entry of one of this CPU's logs. It counts once the board's head has moved on. */
+static __always_inline void *log_entry(void *map, enum cpu_log log, const struct cpu_board *board)
+{
+    __u32 size = settings.log_sizes[log];
+
+    return bpf_map_lookup_elem(
+        map, &(__u32){bpf_get_smp_processor_id() * size + (board->heads[log] & (size - 1))});
+}
+
+/* A variable of this CPU, by its distance from the run queue. 0 where it cannot be found. */
+static __always_inline __u64 cpu_variable(struct cpu_state *here, __s32 offset)
+{
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    __u64 value = 0;
+
+    if (!offset || !bpf_core_field_exists(task->se.cfs_rq->rq))
+        return 0;
+    if (!here->run_queue)
+        here->run_queue = BPF_CORE_READ(task, se.cfs_rq, rq);
+    bpf_probe_read_kernel(&value, sizeof(value), here->run_queue + offset);
+    return value;
+}
+
+static __always_inline enum call_class class_of_call(int number, bool is_compat)
+{
+    __u64 index = (__u32)number;
+
+    barrier_var(index);
+    return index < SPAN_CALLS && !is_compat ? settings.call_classes[index] : CALL_OTHER;
 }
 
 static __always_inline struct thread *find_thread(struct task_struct *task)

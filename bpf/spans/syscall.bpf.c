@@ -1,5 +1,8 @@
 /* Syscalls of traced threads. These hooks run for every syscall on the host, so they do little. */
 #include "spans/target.bpf.h"
+#include "spans/turn.bpf.h"
+
+int end_handler(__u64 now_ns);
 
 SEC("raw_tp/sys_enter")
 int BPF_PROG(syscall_entered, void *registers, long number)
@@ -12,8 +15,22 @@ int BPF_PROG(syscall_entered, void *registers, long number)
     here->running.fault_start_ns = 0; /* a fault that failed has no end */
     here->running.syscall = (int)number;
     here->running.syscall_flags = task_in_compat_syscall(task) ? RECORD_COMPAT : 0;
+    here->running.ready_ns = 0;
     here->running.syscall_start_ns = bpf_ktime_get_ns();
+    if (here->running.handler_start_ns &&
+        class_of_call(number, here->running.syscall_flags) == CALL_SIGRETURN)
+        end_handler(here->running.syscall_start_ns);
     return 0;
+}
+
+/* A thread that was asleep when the tracing began leaves a call that it was not seen to enter. */
+static __always_inline void leave_unseen_call(void)
+{
+    struct task_struct *task = current_task();
+    enum call_class class = class_of_call(syscall_in_progress(task), task_in_compat_syscall(task));
+
+    if (call_may_await_work(class))
+        report_wait_call(class, bpf_ktime_get_ns());
 }
 
 SEC("raw_tp/sys_exit")
@@ -22,13 +39,19 @@ int syscall_left(void *context)
     struct cpu_state *here = this_cpu();
 
     /* A new child, and a call that seccomp refused, leave without having entered. */
-    if (!here || !here->running.syscall_start_ns)
+    if (!here || !here->running.syscall_start_ns) {
+        if (settings.follows_turns && here && here->running.tid && follows_turns())
+            leave_unseen_call();
         return 0;
+    }
     struct record_head head = {.number = here->running.syscall,
                                .flags = here->running.syscall_flags};
     fill_head(&head, here, RECORD_SYSCALL, here->running.syscall_start_ns, bpf_ktime_get_ns());
+    enum call_class class = follows_turns() ? class_of_call(head.number, head.flags) : CALL_OTHER;
+    bool is_reported = call_may_await_work(class) && report_wait_call(class, head.end_ns);
+
     here->running.syscall_start_ns = 0;
-    if (!worth_recording(head.start_ns, head.end_ns))
+    if ((is_reported && !settings.stacks) || !worth_recording(head.start_ns, head.end_ns))
         return 0;
     if (settings.stacks) {
         struct record record = {.head = head};

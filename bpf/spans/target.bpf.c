@@ -1,6 +1,8 @@
 /* Keeps the set of targets true as tasks come and go. */
 #include "spans/target.bpf.h"
 
+#include "spans/turn.bpf.h"
+
 static __always_inline bool is_target_cgroup(__u64 id)
 {
     return bpf_map_lookup_elem(&participant_of, &(struct target_key){(__u32)id, TARGET_CGROUP});
@@ -72,6 +74,8 @@ int BPF_PROG(forget_target, struct task_struct *task)
 {
     struct task_struct___family *family = (void *)task;
 
+    if (follows_turns())
+        report_thread_gone();
     if (targets.has_threads)
         bpf_map_delete_elem(&participant_of,
                             &(struct target_key){visible_tid(task), TARGET_THREAD});

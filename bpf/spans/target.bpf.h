@@ -23,7 +23,6 @@ int under_target_cgroup(__u64 task);
 static __always_inline int target_participant(struct task_struct *task)
 {
     __u32 *participant = NULL;
-    __u64 address = 0;
 
     if (targets.has_threads)
         participant = bpf_map_lookup_elem(&participant_of,
@@ -39,9 +38,7 @@ static __always_inline int target_participant(struct task_struct *task)
         return *participant % SPAN_PARTICIPANTS;
     if (!targets.has_cgroups)
         return NOT_A_TARGET;
-    /* A global function takes plain numbers; the copy drops the pointer's type. */
-    bpf_probe_read_kernel(&address, sizeof(address), &task);
-    return under_target_cgroup(address) ? 0 : NOT_A_TARGET;
+    return under_target_cgroup(address_of(task)) ? 0 : NOT_A_TARGET;
 }
 
 /* Sets who runs on this CPU, and keeps what a traced thread was in the middle of. */
@@ -53,10 +50,13 @@ static __always_inline void identify_running(struct cpu_state *here, struct task
     here->occupant = task;
     if (participant == NOT_A_TARGET) {
         here->running = (struct activity){0};
-        return;
+    } else {
+        here->running.tid = visible_tid(task);
+        here->running.participant = participant;
     }
-    here->running.tid = visible_tid(task);
-    here->running.participant = participant;
+    struct cpu_board *board = settings.log_sizes[LOG_SAMPLES] ? this_board() : NULL;
+    if (board)
+        board->running_tid = here->running.tid;
 }
 
 /*

@@ -107,18 +107,23 @@ static const struct btf_type *find_type(const char *name, __u32 kind)
     return id > 0 ? btf__type_by_id(kernel_btf, (__u32)id) : NULL;
 }
 
+/* -1 if the enum lacks it. */
+static long find_constant(const char *enumeration, const char *prefix, const char *rest)
+{
+    const struct btf_type *type = find_type(enumeration, BTF_KIND_ENUM);
+
+    for (int i = 0; type && i < btf_vlen(type); i++) {
+        const char *name = btf__name_by_offset(kernel_btf, btf_enum(type)[i].name_off);
+
+        if (text_starts_with(name, prefix) && text_equal(name + strlen(prefix), rest))
+            return btf_enum(type)[i].val;
+    }
+    return -1;
+}
+
 bool kernel_has_helper(const char *helper)
 {
-    const struct btf_type *helpers = find_type("bpf_func_id", BTF_KIND_ENUM);
-
-    for (int i = 0; helpers && i < btf_vlen(helpers); i++) {
-        const char *name = btf__name_by_offset(kernel_btf, btf_enum(helpers)[i].name_off);
-
-        if (text_starts_with(name, HELPER_PREFIX) &&
-            text_equal(name + strlen(HELPER_PREFIX), helper))
-            return true;
-    }
-    return false;
+    return find_constant("bpf_func_id", HELPER_PREFIX, helper) >= 0;
 }
 
 static const struct btf_member *find_member(const struct btf_type *type, const char *field)
@@ -143,15 +148,24 @@ static long find_per_cpu(const struct btf_type *section, const char *name)
     return -1;
 }
 
-int kernel_preempt_count_offset(void)
+static int from_run_queue(const char *variable, long inside)
 {
     const struct btf_type *section = find_type(".data..percpu", BTF_KIND_DATASEC);
     long run_queue = find_per_cpu(section, "runqueues");
-    long count = find_per_cpu(section, "__preempt_count");
-    long hot = find_per_cpu(section, "pcpu_hot");
+    long start = find_per_cpu(section, variable);
 
-    /* From Linux 6.2 to 6.14 it is in this struct, behind the pointer to the current task. */
-    if (count < 0 && hot >= 0)
-        count = hot + (long)sizeof(void *);
-    return run_queue < 0 || count < 0 ? 0 : (int)(count - run_queue);
+    return run_queue < 0 || start < 0 || inside < 0 ? 0 : (int)(start + inside - run_queue);
+}
+
+struct cpu_variables kernel_cpu_variables(void)
+{
+    long huge_fault = find_constant("vm_event_item", "", "THP_FAULT_ALLOC");
+
+    return (struct cpu_variables){
+        /* From Linux 6.2 to 6.14 it is in a struct, behind the pointer to the current task. */
+        .preempt_count =
+            from_run_queue("__preempt_count", 0) ?: from_run_queue("pcpu_hot", sizeof(void *)),
+        .steal_ns = from_run_queue("steal_time", 0),
+        .huge_faults = from_run_queue("vm_event_states", huge_fault * (long)sizeof(long)),
+    };
 }

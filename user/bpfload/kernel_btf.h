@@ -17,5 +17,12 @@ int kernel_tracepoint_arguments(const char *tracepoint);
 /* By its name without "bpf_". The same test as HAS_HELPER() in bpf/features.bpf.h. */
 bool kernel_has_helper(const char *helper);
 bool kernel_has_field(const char *structure, const char *field);
-/* On x86, how far a CPU's preempt count lies from its run queue. 0 if the BTF does not tell. */
-int kernel_preempt_count_offset(void);
+
+/* How far these lie from a CPU's run queue. 0 where the BTF does not tell. */
+struct cpu_variables {
+    int preempt_count; /* these two are x86's */
+    int steal_ns;
+    int huge_faults;
+};
+
+struct cpu_variables kernel_cpu_variables(void);

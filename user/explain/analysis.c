@@ -74,7 +74,8 @@ static bool has_wanted_cause(const struct analysis_options *options, const struc
         outlier->unexplained_ns > outlier->excess_ns / 10)
         return true;
     vector_for_each (cause, &outlier->causes)
-        if (options->kinds & 1U << cause->culprit.kind ||
+        if (options->kinds &
+                (1U << cause->culprit.kind | 1U << culprit_root(&cause->culprit)->kind) ||
             (options->culprit &&
              strstr(culprit_describe(&cause->culprit, text, sizeof(text)), options->culprit)))
             return true;
@@ -106,7 +107,7 @@ static int announce(void *context, const struct outlier *outlier)
 {
     const struct audience *audience = context;
 
-    if (audience->options->on_outlier)
+    if (audience->options->on_outlier && !(audience->series->flags & SERIES_WITHDRAWN))
         audience->options->on_outlier(audience->options->context, audience->series, outlier);
     return 0;
 }
@@ -270,7 +271,8 @@ struct analysis *analysis_new(struct names *names, const struct analysis_options
     sample_counts_init(&analysis->samples);
     unfinished_init(&analysis->unfinished);
     if (!pending_init(&analysis->pending,
-                      &(struct pending_client){series_of, is_early, judge, analysis}))
+                      &(struct pending_client){series_of, is_early, judge, analysis,
+                                               &analysis->report.chains, names}))
         return analysis;
     analysis_free(analysis);
     return NULL;
@@ -430,6 +432,10 @@ static int conclude(struct analysis *analysis, struct study *study, struct resul
     result->latency = latency_of(result->histogram);
     if (analysis->options.verdicts_only)
         return 0;
+    if (study->series.shape == SHAPE_MARKED && !(study->series.flags & SERIES_INTERRUPTIONS) &&
+        baseline_split(&study->baseline, result->latency.p50, analysis->cause_names.own_code,
+                       &result->typical))
+        return -ENOMEM;
     return outlier_table_close(&study->table, is_whole,
                                &(struct outlier_visitor){announce, &audience}, result)
                ?: sample_counts_compare(&study->samples, &analysis->samples, result);

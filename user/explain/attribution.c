@@ -7,6 +7,8 @@
 /* The time of any further culprits of one iteration stays unexplained. */
 #define MAX_CAUSES 256
 #define STORM_VISITS 8
+#define LEAST_CODE_PART 20
+#define LEAST_CODE_NS 20000
 /* In a virtual machine, most of a short interrupt is the exit to the host. */
 #define HIDDEN_INTERRUPT_FACTOR 10
 
@@ -15,6 +17,7 @@ struct cause_names cause_names_of(struct names *names)
     return (struct cause_names){
         .stall = names_intern(names, NAME_STALL),
         .sampling = names_intern(names, "--sample"),
+        .own_code = names_intern(names, NAME_OWN_CODE),
         .idle_exit = names_intern(names, NAME_IDLE_EXIT),
         .bandwidth = names_intern(names, "CPU bandwidth limit"),
         .fabric = names_intern(names, "NIC or wire"),
@@ -54,6 +57,13 @@ static struct culprit culprit_of(const struct circumstances *circumstances,
                                 .cpu = party->cpu,
                                 .kind = KIND_STALL,
                                 .participant = participant};
+    if (slice_is_root(slice) && slice->wait) {
+        struct culprit sleep = culprit_of_span(slice->wait, participant);
+
+        sleep.root = slice_entry(slice)->root;
+        sleep.self = sleep.root && sleep.root->culprit.self;
+        return sleep;
+    }
     struct culprit culprit = culprit_of_span(span, participant);
     if (span->flags & SPAN_IDLE)
         blame_idle(circumstances->names, slice->wait, &culprit);
@@ -66,13 +76,19 @@ static struct culprit culprit_of(const struct circumstances *circumstances,
     return culprit;
 }
 
+/* The span of the thread itself, which for a root is the sleep around it. */
+static const struct span *own_span(const struct slice *slice)
+{
+    return slice_is_root(slice) && slice->wait ? slice->wait : slice->span;
+}
+
 /* With completion events, being asleep is the way to poll. */
 static void drop_sleeps(struct slices *slices)
 {
     size_t kept = 0;
 
     vector_for_each (slice, slices)
-        if (slice->kind != KIND_BLOCKED || slice->span->address)
+        if (slice->kind != KIND_BLOCKED || own_span(slice)->address)
             slices->items[kept++] = *slice;
     slices->count = kept;
 }
@@ -115,8 +131,8 @@ static void add_slice(struct claim *claim, const struct culprit *culprit, const 
     if (!cause->ns && slice->critical_ns) {
         cause->culprit = *culprit;
         cause->start_ns = slice->start_ns;
-        cause->address = slice->span ? slice->span->address : 0;
-        cause->stack = slice->span ? slice->span->stack : NULL;
+        cause->address = slice->span ? own_span(slice)->address : 0;
+        cause->stack = slice->span ? own_span(slice)->stack : NULL;
     }
     cause->ns += slice->critical_ns;
     cause->traced_ns += slice->traced ? slice->critical_ns : 0;
@@ -172,15 +188,33 @@ static bool is_routine_transport(const struct series *series, const struct culpr
             culprit->kind == KIND_IRQ);
 }
 
+/* A routine wait that has several roots or wakers is taken off them together, and not off each. */
+static void share_usual_time(const struct baseline *baseline, struct claim_list *list)
+{
+    vector_for_each (claim, list) {
+        const struct culprit *culprit = &claim->cause.culprit;
+        uint64_t usual_ns = claim->cause.ns ? baseline_ns(baseline, culprit) : 0;
+        uint64_t all_ns = 0;
+
+        for (size_t i = 0; usual_ns && i < list->count; i++)
+            if (baseline_is_one_work(&list->items[i].cause.culprit, culprit))
+                all_ns += list->items[i].whole_ns;
+        claim->usual_ns = all_ns > claim->whole_ns
+                              ? (uint64_t)((unsigned __int128)usual_ns * claim->whole_ns / all_ns)
+                              : usual_ns;
+    }
+}
+
 static void subtract_baseline(const struct circumstances *circumstances,
                               const struct iteration *iteration, struct claim_list *list)
 {
     const struct series *series = circumstances->series;
     size_t kept = 0;
 
+    share_usual_time(circumstances->baseline, list);
     vector_for_each (claim, list) {
         struct cause *cause = &claim->cause;
-        uint64_t usual_ns = cause->ns ? baseline_ns(circumstances->baseline, &cause->culprit) : 0;
+        uint64_t usual_ns = claim->usual_ns;
         uint64_t traced_ns = cause->traced_ns;
 
         cause_reduce(cause, SATURATING_SUB(claim->whole_ns, usual_ns));
@@ -255,16 +289,36 @@ static void claim_fabric(const struct circumstances *circumstances, const struct
     bool peer_accounted_for =
         series->shape == SHAPE_ONE_SIDED || responders_reported(circumstances, evidence);
 
-    claims->fabric = (struct cause){0};
+    claims->rest = (struct cause){0};
     if (!(series->flags & SERIES_VERBS) || evidence->incomplete ||
         !(ends_were_polling(circumstances, evidence) || (trouble && peer_accounted_for)))
         return;
-    claims->least_fabric_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
-    claims->fabric = (struct cause){
+    claims->least_rest_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
+    claims->rest = (struct cause){
         .culprit = carrier_of(circumstances, evidence, trouble),
         .start_ns = evidence->iteration.middle_ns,
         .ns = flight_ns,
     };
+}
+
+/* Sampled time takes only what no traced event claims. */
+static void claim_code(const struct evidence *evidence, struct claims *claims)
+{
+    uint64_t excess_ns = SATURATING_SUB(evidence_duration(evidence), claims->median_ns);
+
+    vector_for_each (entry, &evidence->spans) {
+        const struct span *span = &entry->span;
+
+        if (entry->role != TIMELINE_OWN || !(span->flags & SPAN_SAMPLED) || evidence->incomplete ||
+            span->start_ns != evidence->iteration.start_ns)
+            continue;
+        /* A little is what every event costs outside its tracepoints. */
+        claims->least_rest_ns = MAX(excess_ns / LEAST_CODE_PART, LEAST_CODE_NS);
+        claims->rest = (struct cause){.culprit = culprit_of_span(span, entry->participant),
+                                      .start_ns = span->start_ns,
+                                      .ns = span->end_ns - span->start_ns,
+                                      .stack = span->stack};
+    }
 }
 
 int attribution_claim(const struct circumstances *circumstances, const struct evidence *evidence,
@@ -277,6 +331,7 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
     uint64_t flight_ns = critical_path_mark(circumstances->series, evidence, scratch->slices);
     claims->median_ns = circumstances->series->median_ns;
     claim_fabric(circumstances, evidence, flight_ns, claims);
+    claim_code(evidence, claims);
     error = sum_by_culprit(circumstances, &evidence->iteration, scratch->slices, &claims->list);
     if (!error)
         subtract_baseline(circumstances, &evidence->iteration, &claims->list);

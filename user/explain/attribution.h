@@ -10,6 +10,7 @@
 struct cause_names {
     const char *stall;
     const char *sampling;
+    const char *own_code;
     const char *idle_exit;
     const char *bandwidth;
     const char *fabric;

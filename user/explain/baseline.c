@@ -8,14 +8,16 @@
 /* Fewer references than this could all be outliers themselves. */
 #define ENOUGH_REFERENCES 3
 
-/* Who set it off is left out: the waker of a routine wait may differ each time. */
+bool baseline_is_one_work(const struct culprit *a, const struct culprit *b)
+{
+    return a->name == b->name && a->detail == b->detail && a->kind == b->kind &&
+           a->participant == b->participant && a->mechanism == b->mechanism;
+}
+
 static struct usual_work *find(const struct baseline *baseline, const struct culprit *culprit)
 {
     vector_for_each (work, &baseline->works)
-        if (work->culprit.name == culprit->name && work->culprit.detail == culprit->detail &&
-            work->culprit.kind == culprit->kind &&
-            work->culprit.participant == culprit->participant &&
-            work->culprit.mechanism == culprit->mechanism)
+        if (baseline_is_one_work(&work->culprit, culprit))
             return work;
     return NULL;
 }
@@ -60,6 +62,7 @@ int baseline_add(struct baseline *baseline, const struct culprit *culprit, uint6
         if (!work)
             return -ENOMEM;
         *work = (struct usual_work){.culprit = *culprit};
+        work->culprit.root = NULL;
     }
     work->present += !work->recent_ns[slot];
     work->recent_ns[slot] += ns;
@@ -76,6 +79,40 @@ uint64_t baseline_ns(const struct baseline *baseline, const struct culprit *culp
     struct usual_work sorted = *work;
     qsort(sorted.recent_ns, BASELINE_WINDOW, sizeof(sorted.recent_ns[0]), order_u64);
     return sorted.recent_ns[BASELINE_WINDOW - 1 - middle];
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct cause *a = left;
+    const struct cause *b = right;
+
+    return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
+}
+
+int baseline_split(const struct baseline *baseline, uint64_t median_ns, const char *rest_name,
+                   struct cause_list *parts)
+{
+    struct cause rest = {{.name = rest_name, .kind = KIND_CODE}, .ns = median_ns};
+    uint64_t usual_ns = 0;
+
+    if (baseline->references < ENOUGH_REFERENCES)
+        return 0;
+    vector_for_each (work, &baseline->works)
+        usual_ns += baseline_ns(baseline, &work->culprit);
+    vector_for_each (work, &baseline->works) {
+        struct cause part = {work->culprit, .ns = baseline_ns(baseline, &work->culprit)};
+
+        /* The latest references may have been slower than the run's median. */
+        if (usual_ns > median_ns)
+            part.ns = (uint64_t)((unsigned __int128)part.ns * median_ns / usual_ns);
+        rest.ns -= part.ns;
+        if (part.ns && vector_push(parts, part))
+            return -ENOMEM;
+    }
+    if (rest.ns && vector_push(parts, rest))
+        return -ENOMEM;
+    vector_sort(parts, largest_first);
+    return 0;
 }
 
 void baseline_free(struct baseline *baseline)

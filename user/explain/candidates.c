@@ -15,7 +15,7 @@ struct candidate {
     uint16_t claim_count;
     uint8_t state;
     bool incomplete;
-    bool has_fabric; /* as one more claim, with least_fabric_ns as its whole_ns */
+    bool has_rest; /* as one more claim, with least_rest_ns as its whole_ns */
 };
 
 int candidates_add(struct candidates *candidates, const struct outlier *outlier,
@@ -24,7 +24,7 @@ int candidates_add(struct candidates *candidates, const struct outlier *outlier,
     const struct candidate candidate = {
         outlier->iteration,  outlier->start_ns, outlier->duration_ns,         claims->median_ns,
         outlier->label,      outlier->tid,      (uint16_t)claims->list.count, outlier->state,
-        outlier->incomplete, claims->fabric.ns};
+        outlier->incomplete, claims->rest.ns};
     struct claim_list *all = &candidates->claims;
 
     if (vector_reserve(all, all->count + claims->list.count + 1) ||
@@ -32,9 +32,8 @@ int candidates_add(struct candidates *candidates, const struct outlier *outlier,
         return -ENOMEM;
     vector_for_each (claim, &claims->list)
         all->items[all->count++] = *claim;
-    if (candidate.has_fabric)
-        all->items[all->count++] =
-            (struct claim){claims->fabric, .whole_ns = claims->least_fabric_ns};
+    if (candidate.has_rest)
+        all->items[all->count++] = (struct claim){claims->rest, .whole_ns = claims->least_rest_ns};
     return 0;
 }
 
@@ -50,7 +49,7 @@ uint64_t candidates_middle_ns(const struct candidates *candidates)
 
     vector_for_each (candidate, &candidates->list)
         sizes[duration_class_of(candidate->duration_ns)] +=
-            1U + candidate->claim_count + candidate->has_fabric;
+            1U + candidate->claim_count + candidate->has_rest;
     for (unsigned class = 0; class < DURATION_CLASSES; class ++) {
         size += sizes[class];
         if (2 * size >= candidates_size(candidates))
@@ -66,9 +65,9 @@ static int visit(struct candidates *candidates, const struct candidate *candidat
                             .median_ns = candidate->median_ns};
     struct outlier *outlier = &candidates->settled;
 
-    if (candidate->has_fabric) {
-        claims.fabric = first[candidate->claim_count].cause;
-        claims.least_fabric_ns = first[candidate->claim_count].whole_ns;
+    if (candidate->has_rest) {
+        claims.rest = first[candidate->claim_count].cause;
+        claims.least_rest_ns = first[candidate->claim_count].whole_ns;
     }
     *outlier = (struct outlier){.iteration = candidate->iteration,
                                 .start_ns = candidate->start_ns,
@@ -91,7 +90,7 @@ int candidates_take(struct candidates *candidates, uint64_t above_ns, uint64_t u
 
     candidates->claims.count = 0;
     vector_for_each (candidate, &candidates->list) {
-        size_t count = (size_t)candidate->claim_count + candidate->has_fabric;
+        size_t count = (size_t)candidate->claim_count + candidate->has_rest;
 
         if (candidate->duration_ns <= above_ns || candidate->duration_ns > up_to_ns) {
             memmove(claims + candidates->claims.count, claims + next_claim,

@@ -70,17 +70,17 @@ static uint64_t share_out(const struct claims *claims, uint64_t median_ns, struc
 
 int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier)
 {
-    struct cause fabric = claims->fabric;
+    struct cause rest = claims->rest;
 
     outlier->excess_ns = SATURATING_SUB(outlier->duration_ns, median_ns);
     outlier->causes.count = 0;
     if (vector_reserve(&outlier->causes, claims->list.count + 1))
         return -ENOMEM;
     outlier->unexplained_ns = share_out(claims, median_ns, outlier);
-    cause_reduce(&fabric, outlier->unexplained_ns);
-    if (fabric.ns > claims->least_fabric_ns) {
-        outlier->causes.items[outlier->causes.count++] = fabric;
-        outlier->unexplained_ns -= fabric.ns;
+    cause_reduce(&rest, outlier->unexplained_ns);
+    if (rest.ns > claims->least_rest_ns) {
+        outlier->causes.items[outlier->causes.count++] = rest;
+        outlier->unexplained_ns -= rest.ns;
     }
     vector_sort(&outlier->causes, largest_first);
     return 0;

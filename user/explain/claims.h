@@ -16,9 +16,9 @@ NAMED_VECTOR(claim_list, struct claim);
 /* What each cause would cost at most. They are cut to the excess once the median is known. */
 struct claims {
     struct claim_list list;
-    uint64_t median_ns;       /* when they were made */
-    struct cause fabric;      /* gets what the others leave, up to its ns... */
-    uint64_t least_fabric_ns; /* ...unless that is within ordinary jitter */
+    uint64_t median_ns; /* when they were made */
+    struct cause rest;  /* the fabric or sampled code gets what the others leave, up to its ns... */
+    uint64_t least_rest_ns; /* ...unless that is within ordinary jitter */
 };
 
 /* Cuts a cause to at most `ns`, and its traced part with it. */

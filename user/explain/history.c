@@ -13,7 +13,9 @@ enum lane_type {
     LANE_THREAD,
     LANE_CPU,
     LANE_GAPS,
-    LANE_SAMPLES
+    LANE_SAMPLES,
+    LANE_WAITED_THREAD, /* these two hold the spans with SPAN_HISTORY */
+    LANE_WAITED_CPU,
 };
 
 struct entry {
@@ -207,7 +209,11 @@ static int add(struct history *history, uint64_t key, const struct span *span, u
 
 int history_add_span(struct history *history, const struct span *span)
 {
-    return add(history, span->tid ? key_of(LANE_THREAD, span->tid) : key_of(LANE_CPU, span->cpu),
+    bool is_waited = span->flags & SPAN_HISTORY;
+
+    return add(history,
+               span->tid ? key_of(is_waited ? LANE_WAITED_THREAD : LANE_THREAD, span->tid)
+                         : key_of(is_waited ? LANE_WAITED_CPU : LANE_CPU, span->cpu),
                span, 0);
 }
 
@@ -272,10 +278,11 @@ static int gather_lane(struct history *history, uint64_t key, struct window wind
                        struct window *covered, struct timeline *out)
 {
     struct search search = search_lane(history, key, window);
-    bool clips = key >> 32 == LANE_CPU;
+    bool clips = key >> 32 == LANE_CPU || key >> 32 == LANE_WAITED_CPU;
 
     for (const struct entry *entry = NULL; (entry = search_next(&search));) {
-        struct timeline_span found = {entry->span, history->participant, key >> 32 == LANE_GAPS};
+        struct timeline_span found = {entry->span, history->participant,
+                                      .role = key >> 32 == LANE_GAPS ? TIMELINE_GAP : TIMELINE_OWN};
 
         if (found.span.flags & SPAN_OPEN && !window.is_open)
             continue;
@@ -299,6 +306,26 @@ static int gather_lane(struct history *history, uint64_t key, struct window wind
     return 0;
 }
 
+/* Adds who had the CPU during each of the waits from `first` on. */
+static int gather_occupants(struct history *history, enum lane_type type, struct window window,
+                            size_t first, struct timeline *out)
+{
+    int error = 0;
+
+    for (size_t i = first, own = out->count; i < own && !error; i++) {
+        const struct span *span = &out->items[i].span;
+        struct window wait = window;
+
+        if (!(span->flags & SPAN_WAIT))
+            continue;
+        wait.start_ns = MAX(wait.start_ns, span->start_ns - window.shift_ns);
+        wait.end_ns = MIN(wait.end_ns, span->end_ns - window.shift_ns);
+        if (wait.start_ns < wait.end_ns)
+            error = gather_lane(history, key_of(type, span->cpu), wait, NULL, out);
+    }
+    return error;
+}
+
 int history_gather(struct history *history, struct window window, struct timeline *out)
 {
     struct window covered = window;
@@ -306,18 +333,23 @@ int history_gather(struct history *history, struct window window, struct timelin
     size_t first = out->count;
 
     error = error ?: gather_lane(history, key_of(LANE_THREAD, window.tid), covered, NULL, out);
-    for (size_t i = first, own = out->count; i < own && !error; i++) {
-        const struct span *span = &out->items[i].span;
-        struct window wait = covered;
+    return error ?: gather_occupants(history, LANE_CPU, covered, first, out);
+}
 
-        if (!(span->flags & SPAN_WAIT))
-            continue;
-        wait.start_ns = MAX(wait.start_ns, span->start_ns - window.shift_ns);
-        wait.end_ns = MIN(wait.end_ns, span->end_ns - window.shift_ns);
-        if (wait.start_ns < wait.end_ns)
-            error = gather_lane(history, key_of(LANE_CPU, span->cpu), wait, NULL, out);
-    }
-    return error;
+int history_gather_waited(struct history *history, struct window window, struct timeline *out)
+{
+    size_t first = out->count;
+    size_t kept = first;
+    int error = gather_lane(history, key_of(LANE_THREAD, window.tid), window, NULL, out);
+
+    /* Of a thread that is traced too, more is known about its time on the CPU. */
+    for (size_t i = first; i < out->count; i++)
+        if (!kind_is_off_cpu(out->items[i].span.kind) && !(out->items[i].span.flags & SPAN_SAMPLED))
+            out->items[kept++] = out->items[i];
+    out->count = kept;
+    error =
+        error ?: gather_lane(history, key_of(LANE_WAITED_THREAD, window.tid), window, NULL, out);
+    return error ?: gather_occupants(history, LANE_WAITED_CPU, window, kept, out);
 }
 
 int history_gather_samples(struct history *history, struct window window, struct sample_list *out)

@@ -41,5 +41,7 @@ void history_forget(struct history *history, uint64_t before_ns);
 
 /* These append. A gap that crosses the window's edge comes with all of its spans. */
 int history_gather(struct history *history, struct window window, struct timeline *out);
+/* What is known of a thread that was waited for. */
+int history_gather_waited(struct history *history, struct window window, struct timeline *out);
 int history_gather_samples(struct history *history, struct window window, struct sample_list *out);
 bool history_misses(const struct history *history, struct window window);

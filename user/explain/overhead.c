@@ -181,7 +181,7 @@ int overheads_fill_gaps(const struct overheads *overheads, const struct timeline
 
     out->count = 0;
     vector_for_each (entry, timeline)
-        if (entry->participant == participant && entry->is_gap)
+        if (entry->participant == participant && entry->role == TIMELINE_GAP)
             fill_gap(&filler, overheads, &entry->span);
     copy_until(&filler, UINT64_MAX);
     return filler.error;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "explain/wait_chains.h"
 
 #define MAX_WAITING (1U << 17)
 #define MAX_HELD_SPANS (1U << 19)
@@ -102,6 +103,10 @@ static int gather(struct pending *pending, struct witness *witness, struct windo
     size_t before = evidence->spans.count;
     int error = history_gather(history, window, &evidence->spans);
 
+    if (!error && evidence->iteration.flags & ITERATION_SLOW)
+        error = wait_chains_follow(
+            &(struct chain_context){history, pending->client.chains, pending->client.names}, window,
+            &evidence->spans);
     pending->held_spans += evidence->spans.count - before;
     evidence->incomplete |= history_misses(history, window);
     if (!error && pending->has_samples && evidence->iteration.flags & ITERATION_SLOW)
@@ -267,7 +272,7 @@ static int add_iteration(struct pending *pending, const struct iteration *iterat
 static int add_span(struct witness *witness, const struct span *span)
 {
     /* A passive peer sends no turns to tell its thread by. */
-    if (span->tid) {
+    if (span->tid && !(span->flags & SPAN_HISTORY)) {
         witness->turns.tid = span->tid;
         witness->turns.cpu = span->cpu;
     }

@@ -15,6 +15,8 @@ struct pending_client {
     /* May take the evidence's spans and samples. */
     int (*judge)(void *context, struct evidence *evidence);
     void *context;
+    struct chains *chains; /* for the roots of waits */
+    struct names *names;
 };
 
 /* All that one participant has sent lately. */

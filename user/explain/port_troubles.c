@@ -18,7 +18,7 @@ static struct port_wait wait_of(const struct series *series, const struct eviden
     uint64_t gaps_ns[2] = {0}; /* of this end and of the others, which can stall at the same time */
 
     vector_for_each (entry, &evidence->spans) {
-        if (entry->is_gap)
+        if (entry->role == TIMELINE_GAP)
             gaps_ns[entry->participant != PARTICIPANT_LOCAL] +=
                 SATURATING_SUB(MIN(entry->span.end_ns, iteration->end_ns),
                                MAX(entry->span.start_ns, iteration->start_ns));

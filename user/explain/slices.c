@@ -11,6 +11,8 @@
 /* Of two with the same nesting, the later start is the inner one. */
 static int level_of(const struct span *span)
 {
+    if (((const struct timeline_span *)span)->role == TIMELINE_ROOT)
+        return NESTING_ROOT;
     return span->flags & SPAN_OCCUPANT ? NESTING_OCCUPANT : (int)kind_info(span->kind)->nesting;
 }
 
@@ -20,9 +22,9 @@ static int by_start(const void *left, const void *right)
     const struct timeline_span *b = right;
 
     return COMPARE(a->span.start_ns, b->span.start_ns) ?:
-           COMPARE(b->span.end_ns, a->span.end_ns) ?: COMPARE(b->is_gap, a->is_gap) ?:
+           COMPARE(b->span.end_ns, a->span.end_ns) ?: COMPARE(b->role == TIMELINE_GAP, a->role == TIMELINE_GAP) ?:
            COMPARE(level_of(&a->span), level_of(&b->span)) ?: COMPARE(a->participant, b->participant) ?:
-           text_compare(a->span.name, b->span.name);
+           COMPARE(a->role, b->role) ?: text_compare(a->span.name, b->span.name);
 }
 
 void timeline_sort(struct timeline *timeline)
@@ -60,7 +62,8 @@ static struct slice innermost(struct sweep *sweep)
         if (span->end_ns <= sweep->now_ns)
             continue;
         sweep->open[kept++] = span;
-        if (span->flags & SPAN_WAIT)
+        if (level_of(span) == NESTING_OFF_CPU &&
+            (span->flags & SPAN_WAIT || span->kind == KIND_BLOCKED))
             slice.wait = span;
         if (!slice.span || level_of(span) >= level_of(slice.span))
             slice.span = span;
@@ -72,7 +75,7 @@ static struct slice innermost(struct sweep *sweep)
 static int sweep_to(struct sweep *sweep, uint64_t until_ns)
 {
     for (struct slice slice; (slice = innermost(sweep)).span && sweep->now_ns < until_ns;) {
-        slice.kind = slice.span->kind;
+        slice.kind = slice_is_root(&slice) ? KIND_BLOCKED : slice.span->kind;
         sweep->now_ns = slice.end_ns = MIN(slice.span->end_ns, until_ns);
         if (vector_push(sweep->out, slice))
             return -ENOMEM;
@@ -87,7 +90,9 @@ int slices_flatten(const struct timeline *timeline, unsigned participant, struct
 
     out->count = 0;
     vector_for_each (entry, timeline) {
-        if (entry->participant != participant || entry->is_gap)
+        if (entry->participant != participant ||
+            (entry->role != TIMELINE_OWN && entry->role != TIMELINE_ROOT) ||
+            (entry->role == TIMELINE_OWN && entry->span.flags & (SPAN_SAMPLED | SPAN_COVER)))
             continue;
         if (sweep_to(&sweep, entry->span.start_ns))
             return -ENOMEM;

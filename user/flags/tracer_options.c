@@ -62,8 +62,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
 static const struct argp_option flags[] = {
     {.doc = "Tracing:", .group = TRACER_OPTIONS_GROUP},
     {"sources", KEY_SOURCES, "LIST", 0,
-     "Trace only these of irq, sched, fault and syscall; sched is always on. Leaving out syscall "
-     "spares every system call on the host a hook",
+     "Trace only these of irq, sched, fault, syscall, chains and code; sched is always on. Leaving "
+     "out syscall spares every system call on the host a hook",
      0},
     {"stacks", KEY_STACKS, NULL, 0, "Record kernel and user stacks with the causes", 0},
     {"ring-size", KEY_RING_SIZE, "BYTES", 0,

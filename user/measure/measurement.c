@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "host/small_file.h"
+#include "measure/deep_evidence.h"
 #include "measure/host_view.h"
 #include "measure/shedding.h"
 #include "measure/source_set.h"
@@ -26,6 +27,7 @@ struct measurement {
     struct frame_namer *namer;
     struct loop_sampling *sampling;
     struct host_view views[ROLE_COUNT];
+    struct deep_evidence deep;
     struct shedding shedding;
     struct pacing pacing;
     struct stopping stopping;
@@ -93,6 +95,12 @@ int measurement_open(const struct measurement_options *options, struct measureme
     if (!measurement)
         return failure_check(options->failure, -ENOMEM, "measure");
     measurement->options = *options;
+    /* The gaps in the clock of whylat's own loops tell more than samples could. */
+    if (has_own_loops(measurement))
+        measurement->options.tracer.sources &= ~SOURCE_CODE;
+    if (measurement->options.tracer.sources & SOURCE_CODE &&
+        !(measurement->deep.deadlines = deadlines_new()))
+        return failure_check(options->failure, -ENOMEM, "measure");
     int error = place(measurement);
     if (error)
         return error;
@@ -111,6 +119,8 @@ static int open_tracer(struct measurement *measurement)
     settings.cpus = measurement->targets.traced_cpus;
     settings.cpus_are_idle = has_own_loops(measurement);
     settings.follow_children = !has_own_loops(measurement);
+    settings.on_call = options->sources.event_loop.wanted ? source_set_take_call : NULL;
+    settings.call_context = &measurement->sources;
     if (settings.stacks && !(measurement->namer = frame_namer_new()))
         return failure_check(options->failure, -ENOMEM, "name stacks");
     if (settings.stacks)
@@ -244,12 +254,29 @@ static int add_processes(const struct measurement *measurement)
     return error;
 }
 
+/* For whylat's own loops. The series table does this for every other source. */
+static int note_slow(struct measurement *measurement, const struct event *event)
+{
+    const struct iteration *iteration = &event->iteration;
+
+    if (!(iteration->flags & ITERATION_SLOW) || event->participant >= ROLE_COUNT ||
+        !is_traced(measurement, event->participant))
+        return 0;
+    return vector_push(&measurement->deep.windows,
+                       (struct slow_window){iteration->start_ns, iteration->end_ns,
+                                            .tid = iteration->tid,
+                                            .participant = event->participant});
+}
+
 static int show_to_view(void *context, const struct event *event)
 {
     struct measurement *measurement = context;
 
     if (event->type == EVENT_ITERATION && event->participant == PARTICIPANT_LOCAL)
         host_view_note(&measurement->views[PARTICIPANT_LOCAL], &event->iteration);
+    if (event->type == EVENT_ITERATION && has_own_loops(measurement) &&
+        note_slow(measurement, event))
+        return -ENOMEM;
     return sink_send(&measurement->options.feed->sink, event);
 }
 
@@ -271,9 +298,22 @@ static int open_sources(struct measurement *measurement)
             (struct child_options){.pid = child_pid(measurement->targets.command)};
     else if (!measurement->process.argv)
         measurement->process.pid = options->targets.pids[0];
+    series.slow = &measurement->deep.windows;
+    series.deadlines = measurement->deep.deadlines;
     series.start_ns = measurement->has_begun ? measurement->pacing.began_ns : 0;
     return source_set_open(&measurement->sources, options->source_table ?: source_table, &context,
                            &series);
+}
+
+static int begin_deep_evidence(struct measurement *measurement)
+{
+    const struct measurement_options *options = &measurement->options;
+    const struct deep_evidence_options deep = {
+        measurement->tracer, &measurement->feed, options->tracer.sources,
+        measurement->placement->has_own_cpu, options->is_continuous};
+
+    return failure_check(options->failure, deep_evidence_begin(&measurement->deep, &deep),
+                         "sample the program's own code");
 }
 
 int measurement_begin(struct measurement *measurement)
@@ -286,6 +326,7 @@ int measurement_begin(struct measurement *measurement)
         tracer_forget_names(measurement->tracer);
     if (!error && !measurement->has_begun)
         error = set_up(measurement);
+    error = error ?: begin_deep_evidence(measurement);
     error = error ?: describe(measurement);
     error = error ?: add_processes(measurement);
     error = error ?: source_set_start(&measurement->sources);
@@ -312,15 +353,26 @@ bool measurement_wait(struct measurement *measurement)
     return !stopping_wait(&measurement->stopping, pacing_due_ns(&measurement->pacing));
 }
 
+static int send_open_spans(struct measurement *measurement)
+{
+    struct tid_list *open = &measurement->open_tids;
+    int error = open->count && measurement->tracer
+                    ? tracer_send_open_spans(measurement->tracer, &measurement->sources.admitting,
+                                             open->items, open->count)
+                    : 0;
+
+    open->count = 0;
+    return error;
+}
+
 static int drain_tracer(struct measurement *measurement, bool is_final)
 {
     const struct feed *feed = &measurement->sources.admitting;
-    const struct tid_list *open = &measurement->open_tids;
     /* First: what ends between the two then comes with the drain. */
-    int error = open->count
-                    ? tracer_send_open_spans(measurement->tracer, feed, open->items, open->count)
-                    : 0;
+    int error = send_open_spans(measurement);
 
+    if (measurement->sources.has_withdrawn)
+        tracer_ignore_calls(measurement->tracer);
     if (error || is_final)
         return error ?: tracer_finish(measurement->tracer, feed);
     long spans = tracer_drain(measurement->tracer, feed);
@@ -348,12 +400,15 @@ static int run_round(struct measurement *measurement, bool is_last, bool is_fina
 {
     uint64_t began_ns = clock_now_ns();
 
-    measurement->open_tids.count = 0;
     int error = source_set_read(&measurement->sources, is_last, &measurement->open_tids);
 
     error = error ?: drain_kernel(measurement, is_final);
-    error = error ?: source_set_conclude(&measurement->sources, is_last);
-    unsigned fill = source_set_fill_percent(&measurement->sources);
+    error = error ?: source_set_conclude(&measurement->sources, is_last, &measurement->open_tids);
+    error = error ?: send_open_spans(measurement);
+    error = error ?: deep_evidence_send(&measurement->deep);
+    error = error ?: source_set_sync(&measurement->sources);
+    unsigned fill = MAX(source_set_fill_percent(&measurement->sources),
+                        deep_evidence_fill_percent(&measurement->deep));
 
     if (measurement->tracer)
         fill = MAX(fill, tracer_fill_percent(measurement->tracer));
@@ -381,6 +436,7 @@ int measurement_end(struct measurement *measurement, bool is_final)
         error = error ?: host_view_finish(&measurement->views[participant]);
         host_view_close(&measurement->views[participant]);
     }
+    deep_evidence_end(&measurement->deep);
     if (!is_final)
         source_set_close(&measurement->sources);
     return error || !is_final
@@ -394,6 +450,7 @@ int measurement_close(struct measurement *measurement)
         return 0;
     struct child *command = measurement->targets.command;
 
+    deep_evidence_close(&measurement->deep);
     source_set_close(&measurement->sources);
     for (unsigned participant = 0; participant < ROLE_COUNT; participant++)
         host_view_close(&measurement->views[participant]);

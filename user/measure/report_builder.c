@@ -66,6 +66,19 @@ int report_builder_start(struct report_builder *builder, const struct analysis_o
     return 0;
 }
 
+static void drop_withdrawn(struct report *report)
+{
+    size_t kept = 0;
+
+    vector_for_each (result, &report->results) {
+        if (result->series.flags & SERIES_WITHDRAWN)
+            result_free(result);
+        else
+            report->results.items[kept++] = *result;
+    }
+    report->results.count = kept;
+}
+
 int report_builder_finish(struct report_builder *builder)
 {
     int error = analysis_finish(builder->analysis, &builder->report) ?: builder->error;
@@ -76,6 +89,7 @@ int report_builder_finish(struct report_builder *builder)
         html_points_close(builder->points);
     for (size_t i = 0; i < builder->briefs.count && !error; i++)
         brief_outliers_close(builder->briefs.items[i], &builder->report.results.items[i]);
+    drop_withdrawn(&builder->report);
     if (!error)
         error = advice_fill(&builder->report, builder->feed.names);
     return error ? log_failure(error, "cannot finish the analysis: %s", strerror(-error)) : 0;

@@ -63,13 +63,20 @@ bool source_set_all_have(const struct source_set *set, unsigned flag)
     return true;
 }
 
+static bool is_looking(const struct open_source *source)
+{
+    return source->ops->awaited && source->ops->awaited(source->state);
+}
+
 const char *source_set_names(const struct source_set *set)
 {
+    bool has_guessed = set->context.requests->event_loop.is_guess && !source_set_awaited(set);
     const char *names = "";
 
     for_each_source (source, set)
-        names = names_format(set->context.feed->names, "%s%s%s", names, *names ? ", " : "",
-                             source->ops->name);
+        if (!has_guessed || !is_looking(source))
+            names = names_format(set->context.feed->names, "%s%s%s", names, *names ? ", " : "",
+                                 source->ops->name);
     return names;
 }
 
@@ -101,20 +108,47 @@ int source_set_start(const struct source_set *set)
     return error;
 }
 
-int source_set_read(const struct source_set *set, bool is_last, struct tid_list *open_tids)
+static int withdraw_guess(struct source_set *set)
+{
+    bool has_better = false;
+    int error = 0;
+
+    for_each_source (source, set)
+        has_better |= !source->ops->withdraw && !is_looking(source);
+    if (!has_better || set->has_withdrawn || !set->context.requests->event_loop.is_guess)
+        return 0;
+    set->has_withdrawn = true;
+    for_each_source (source, set)
+        if (!error && source->ops->withdraw)
+            error = source->ops->withdraw(source->state);
+    return error;
+}
+
+int source_set_read(struct source_set *set, bool is_last, struct tid_list *open_tids)
 {
     int error = 0;
 
     for_each_source (source, set)
         error = error ?: source->ops->read(source->state, is_last);
+    error = error ?: withdraw_guess(set);
     return error || !set->context.table
                ? error
                : series_table_flush(set->context.table, is_last, open_tids);
 }
 
-int source_set_conclude(const struct source_set *set, bool is_last)
+int source_set_take_call(void *context, const struct wait_call *call)
 {
-    struct series_table *table = set->context.table;
+    const struct source_set *set = context;
+    int error = 0;
+
+    for_each_source (source, set)
+        if (!error && source->ops->take_call)
+            error = source->ops->take_call(source->state, call);
+    return error;
+}
+
+int source_set_conclude(const struct source_set *set, bool is_last, struct tid_list *open_tids)
+{
     bool may_have_offered = false;
     int error = 0;
 
@@ -123,9 +157,14 @@ int source_set_conclude(const struct source_set *set, bool is_last)
             error = source->ops->conclude(source->state, is_last);
         may_have_offered |= source->ops->conclude != NULL;
     }
-    if (!error && table && may_have_offered)
-        error = series_table_flush(table, is_last, NULL);
-    return error || !table ? error : series_table_sync(table);
+    return error || !set->context.table || !may_have_offered
+               ? error
+               : series_table_flush(set->context.table, is_last, open_tids);
+}
+
+int source_set_sync(const struct source_set *set)
+{
+    return set->context.table ? series_table_sync(set->context.table) : 0;
 }
 
 unsigned source_set_fill_percent(const struct source_set *set)

@@ -13,6 +13,7 @@ struct source_set {
     } list[MAX_SOURCES];
     size_t count;
     struct source_context context;
+    bool has_withdrawn;
     struct feed admitting; /* for the kernel's events: passes on what every source admits */
 };
 
@@ -24,15 +25,17 @@ void source_set_close(struct source_set *set);
 
 /* Whether all of them have this source_flag. */
 bool source_set_all_have(const struct source_set *set, unsigned flag);
-/* "marks, interruptions" */
+/* "marks, interruptions". Once one is timing, those that still look are left out. */
 const char *source_set_names(const struct source_set *set);
 char *source_set_variable(const struct source_set *set);
 int source_set_add_process(const struct source_set *set, pid_t pid);
 int source_set_start(const struct source_set *set);
 
-/* A round: this, the kernel's events to `admitting`, and the next. */
-int source_set_read(const struct source_set *set, bool is_last, struct tid_list *open_tids);
-int source_set_conclude(const struct source_set *set, bool is_last);
+/* A round: this, the kernel's events to `admitting` and its calls to the next, and the last two. */
+int source_set_read(struct source_set *set, bool is_last, struct tid_list *open_tids);
+int source_set_take_call(void *set, const struct wait_call *call);
+int source_set_conclude(const struct source_set *set, bool is_last, struct tid_list *open_tids);
+int source_set_sync(const struct source_set *set);
 unsigned source_set_fill_percent(const struct source_set *set);
 
 /* What the first is still looking for, unless one of them is timing. */

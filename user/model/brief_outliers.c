@@ -8,6 +8,7 @@
 struct source_key {
     struct culprit_key culprit;
     const char *stack;
+    const struct root *root;
     uint32_t pid;
     uint32_t tid;
     uint64_t cpu;
@@ -125,8 +126,12 @@ static int pack_cause(struct brief_outliers *brief, const struct cause *cause,
                       struct brief_cause *packed)
 {
     const struct culprit *culprit = &cause->culprit;
-    const struct source_key key = {culprit_key_of(culprit), cause->stack, culprit->pid,
-                                   culprit->tid, culprit->cpu};
+    const struct source_key key = {culprit_key_of(culprit),
+                                   cause->stack,
+                                   culprit->root,
+                                   culprit->pid,
+                                   culprit->tid,
+                                   culprit->cpu};
     size_t *place = map_insert(&brief->places, &key);
 
     if (!place || (!*place && vector_push(&brief->sources, *cause)))

@@ -29,6 +29,7 @@ enum series_flag {
     SERIES_PEER_REPORTS = 1 << 4,   /* the responders send their iterations, gaps and spans */
     SERIES_INTERRUPTIONS = 1 << 5,  /* iterations are interruptions: all their time is excess */
     SERIES_EXCERPT = 1 << 6,        /* the snapshots cover more time than the iterations do */
+    SERIES_WITHDRAWN = 1 << 7, /* a guess that a better source has replaced: it has no result */
 };
 
 /*

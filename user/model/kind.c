@@ -16,15 +16,15 @@ static const struct kind_info kinds[] = {
     [KIND_STOPPED] = {"stopped", " from ", .nesting = NESTING_OFF_CPU},
     [KIND_BLOCKED] = {"blocked", ", woken by ", NESTING_OFF_CPU, .is_voluntary = true,
                       .shows_address = true},
-    [KIND_FAULT] = {"fault", " for ", NESTING_THREAD, .shows_address = true},
+    [KIND_FAULT] = {"fault", " by ", NESTING_THREAD, .shows_address = true},
     [KIND_SYSCALL] = {"syscall", " for ", NESTING_THREAD, .is_voluntary = true},
     [KIND_TRANSPORT] = {"transport", " for ", .nesting = NESTING_THREAD},
-    [KIND_STALL] = {"stall", " for ", .nesting = NESTING_THREAD},
+    [KIND_STALL] = {"stall", " for ", .nesting = NESTING_STALL},
     [KIND_FABRIC] = {"fabric", " for ", .nesting = NESTING_THREAD},
     [KIND_CODE] = {"code", " for ", .nesting = NESTING_THREAD},
-    [KIND_SIGNAL] = {"signal", " from ", .nesting = NESTING_THREAD},
-    [KIND_DISK] = {"disk", ", behind ", NESTING_OFF_CPU, .is_voluntary = true},
-    [KIND_NETWORK] = {"network", " for ", NESTING_OFF_CPU, .is_voluntary = true},
+    [KIND_SIGNAL] = {"signal", " from ", NESTING_THREAD, .is_voluntary = true},
+    [KIND_DISK] = {"disk", ", behind the I/O of ", NESTING_ROOT, .is_voluntary = true},
+    [KIND_NETWORK] = {"network", " for ", NESTING_ROOT, .is_voluntary = true},
 };
 
 _Static_assert(ARRAY_SIZE(kinds) == KIND_COUNT, "give the new kind a row");

@@ -29,8 +29,10 @@ enum kind {
 enum nesting {
     NESTING_THREAD, /* in the thread's own context */
     NESTING_OFF_CPU,
+    NESTING_ROOT,     /* a part of a sleep */
     NESTING_OCCUPANT, /* of SPAN_OCCUPANT, whatever its kind */
     NESTING_SOFTIRQ,
+    NESTING_STALL,
     NESTING_INTERRUPT,
     NESTING_NMI,
 };
@@ -62,5 +64,5 @@ static inline bool kind_is_interrupt(enum kind kind)
 
 static inline bool kind_is_off_cpu(enum kind kind)
 {
-    return kind_info(kind)->nesting == NESTING_OFF_CPU;
+    return kind_info(kind)->nesting == NESTING_OFF_CPU || kind_info(kind)->nesting == NESTING_ROOT;
 }

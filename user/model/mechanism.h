@@ -22,7 +22,11 @@ enum mechanism {
     MECHANISM_RT_LIMIT,     /* kernel.sched_rt_runtime_us */
     MECHANISM_FIRST_TOUCH,  /* a fault on a page that was not mapped */
     MECHANISM_COPY_AFTER_FORK,
-    MECHANISM_NUMA_HINT, /* a fault on a page that NUMA balancing had unmapped */
+    MECHANISM_NUMA_HINT, /* NUMA balancing: its scan, or a fault on a page that it had unmapped */
+    MECHANISM_TIMER_SLACK,
+    MECHANISM_NAGLE,       /* TCP held a small write back until an ACK came */
+    MECHANISM_MEMORY_HIGH, /* of the cgroup whose id is `address` */
+    MECHANISM_SHARED_DISK, /* the I/O of the task `pid` was ahead */
     MECHANISM_COUNT
 };
 

@@ -72,45 +72,14 @@ struct latency latency_of(const struct histogram *histogram)
     };
 }
 
-bool culprit_same(const struct culprit *a, const struct culprit *b)
+const struct result *report_result(const struct report *report, uint32_t series)
 {
-    return a->kind == b->kind && a->participant == b->participant && a->self == b->self &&
-           a->name == b->name && a->detail == b->detail && a->source == b->source &&
-           a->mechanism == b->mechanism;
-}
-
-int culprit_compare(const struct culprit *a, const struct culprit *b)
-{
-    const int orders[] = {
-        COMPARE(a->kind, b->kind),          text_compare(a->name, b->name),
-        text_compare(a->detail, b->detail), text_compare(a->source, b->source),
-        COMPARE(a->self, b->self),          COMPARE(a->participant, b->participant),
-        COMPARE(a->mechanism, b->mechanism)};
-
-    for (size_t i = 0; i < ARRAY_SIZE(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return 0;
-}
-
-char *culprit_describe(const struct culprit *culprit, char *out, size_t size)
-{
-    const char *name = culprit->name ? culprit->name : kind_name(culprit->kind);
-    const struct kind_info *kind = kind_info(culprit->kind);
-    char detail[256] = "";
-    char source[128] = "";
-    char pid[32] = "";
-
-    if (culprit->detail && !text_equal(name, NAME_SCHEDULER_TICK))
-        snprintf(detail, sizeof(detail), kind->runs_detail ? " running %s" : " (%s)",
-                 culprit->detail);
-    if (culprit->source)
-        snprintf(source, sizeof(source), "%s%s", kind->source_words, culprit->source);
-    if (culprit->pid && (culprit->source || !culprit->detail))
-        snprintf(pid, sizeof(pid), " (pid %u)", culprit->pid);
-    snprintf(out, size, "%s%s%s%s%s", name, detail, source, pid,
-             culprit->self ? " [whylat itself]" : "");
-    return out;
+    /* Results are in the order of their ids, of which some may be missing. */
+    for (size_t place = MIN((size_t)series + 1, report->results.count); place-- > 0;)
+        if (report->results.items[place].series.id <= series)
+            return report->results.items[place].series.id == series ? &report->results.items[place]
+                                                                    : NULL;
+    return NULL;
 }
 
 void outlier_free(struct outlier *outlier)
@@ -120,17 +89,23 @@ void outlier_free(struct outlier *outlier)
     vector_free(&outlier->samples);
 }
 
+void result_free(struct result *result)
+{
+    vector_for_each (outlier, &result->outliers)
+        outlier_free(outlier);
+    vector_free(&result->outliers);
+    vector_free(&result->pauses);
+    vector_free(&result->causes);
+    vector_free(&result->typical);
+    vector_free(&result->samples);
+    free(result->histogram);
+}
+
 void report_free(struct report *report)
 {
-    vector_for_each (result, &report->results) {
-        vector_for_each (outlier, &result->outliers)
-            outlier_free(outlier);
-        vector_free(&result->outliers);
-        vector_free(&result->pauses);
-        vector_free(&result->causes);
-        vector_free(&result->samples);
-        free(result->histogram);
-    }
+    vector_for_each (result, &report->results)
+        result_free(result);
+    chains_free(&report->chains);
     members_free(&report->participants);
     vector_free(&report->results);
     vector_free(&report->advice);

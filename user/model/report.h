@@ -1,9 +1,19 @@
 /* What the analysis concludes, and every output format reads. Instants are on the local clock. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "model/event.h"
 #include "model/facts.h"
+
+/* One thread of a chain of waits. */
+struct hop {
+    const struct hop *waiter; /* NULL for the traced thread */
+    const char *comm;         /* may be NULL */
+    const char *waits_for;    /* NULL while it runs */
+    uint32_t pid;
+    uint32_t tid;
+};
 
 /* Who or what is blamed. The fields are those of struct span. */
 struct culprit {
@@ -16,7 +26,17 @@ struct culprit {
     uint16_t participant;
     bool self;
     uint8_t mechanism;
-    uint32_t tid; /* of the waker */
+    bool sampled;
+    uint32_t tid;            /* of the waker */
+    const struct root *root; /* where a wait was followed to; else NULL */
+};
+
+/* Roots and hops belong to the report's `chains`. */
+struct root {
+    struct culprit culprit;
+    const struct hop *hop; /* the last thread */
+    const char *stack;
+    uint64_t address;
 };
 
 /* What culprit_same compares, without padding, for a map. */
@@ -28,13 +48,17 @@ struct culprit_key {
     uint16_t participant;
     uint16_t self;
     uint16_t mechanism;
+    const char *root_name;
+    const char *root_detail;
+    uint64_t root_kind; /* plus 1 */
 };
 
-static inline struct culprit_key culprit_key_of(const struct culprit *culprit)
+/* A wait goes by its root, whichever thread passed the wake-up on. */
+struct culprit_key culprit_key_of(const struct culprit *culprit);
+
+static inline const struct culprit *culprit_root(const struct culprit *culprit)
 {
-    return (struct culprit_key){culprit->name,     culprit->detail,      culprit->source,
-                                culprit->kind,     culprit->participant, culprit->self,
-                                culprit->mechanism};
+    return culprit->root ? &culprit->root->culprit : culprit;
 }
 
 static inline struct culprit culprit_of_span(const struct span *span, unsigned participant)
@@ -48,6 +72,7 @@ static inline struct culprit culprit_of_span(const struct span *span, unsigned p
                             .participant = (uint16_t)participant,
                             .self = span->flags & SPAN_SELF,
                             .mechanism = span->mechanism,
+                            .sampled = span->flags & SPAN_SAMPLED,
                             .tid = span->waker.tid};
 }
 
@@ -60,11 +85,21 @@ struct cause {
     const char *stack;
 };
 
-/* A span or sample near an outlier, blamed or not. A clock gap has the kind KIND_STALL. */
+enum timeline_role {
+    TIMELINE_OWN,
+    TIMELINE_GAP,    /* between two clock reads; it has the kind KIND_STALL */
+    TIMELINE_ROOT,   /* what a part of a sleep waited for in the end */
+    TIMELINE_LINK,   /* the thread of `hop` was waited for, and then woke its waiter */
+    TIMELINE_WAITED, /* it slept in turn */
+};
+
+/* A span near an outlier, blamed or not. */
 struct timeline_span {
     struct span span;
     uint16_t participant;
-    bool is_gap;
+    uint8_t role;
+    const struct hop *hop;   /* of the last three roles */
+    const struct root *root; /* of TIMELINE_ROOT */
 };
 
 NAMED_VECTOR(cause_list, struct cause);
@@ -141,6 +176,7 @@ struct result {
     uint64_t paused_ns;
     struct pause_list pauses;                   /* the first of them */
     VECTOR(struct cause_total) causes;          /* over all outliers, largest first */
+    struct cause_list typical;                  /* of a program: what its median consists of */
     VECTOR(struct outlier) outliers;            /* the worst, worst first */
     const struct brief_outliers *more_outliers; /* may be NULL; an outlier_reader reads both */
     VECTOR(struct sample_total) samples;        /* most often in outliers first */
@@ -180,7 +216,19 @@ struct member *members_need(struct members *members, unsigned id);
 int members_add(struct members *members, const struct event *event);
 void members_free(struct members *members);
 
+/* Keeps one copy of each hop and root. Zeroed is empty. */
+struct chains {
+    struct map hops;
+    struct map roots;
+};
+
+/* These two give NULL when out of memory. Past a limit, they leave out ids and stacks. */
+const struct hop *chains_hop(struct chains *chains, struct hop hop);
+const struct root *chains_root(struct chains *chains, const struct root *root);
+void chains_free(struct chains *chains);
+
 struct report {
+    struct chains chains;
     struct members participants;
     struct losses losses;
     VECTOR(struct result) results;
@@ -194,14 +242,18 @@ struct report {
 const struct facts *report_facts(const struct report *report, unsigned participant);
 struct participant report_participant(const struct report *report, unsigned participant);
 
+/* NULL if that series has none. */
+const struct result *report_result(const struct report *report, uint32_t series);
+
 const char *outlier_state_name(enum outlier_state state);
 struct latency latency_of(const struct histogram *histogram);
 /* Whether two causes belong in one line of a table: all but pid, tid and cpu agree. */
 bool culprit_same(const struct culprit *a, const struct culprit *b);
 /* An order that depends on the text alone, so that a replay sorts as the live run did. */
 int culprit_compare(const struct culprit *a, const struct culprit *b);
-/* "kworker/5:1 running vmstat_update". Not yet PRINTABLE. */
+/* "kworker/5:1 running vmstat_update", or a chain with its root. Not yet PRINTABLE. */
 char *culprit_describe(const struct culprit *culprit, char *out, size_t size);
 
 void outlier_free(struct outlier *outlier);
+void result_free(struct result *result);
 void report_free(struct report *report);

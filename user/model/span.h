@@ -13,6 +13,7 @@
 #define NAME_STALL "hypervisor or firmware"
 #define NAME_SOFT_FABRIC "software device or wire"
 #define NAME_IDLE_EXIT "wake-up from idle"
+#define NAME_OWN_CODE "own code"
 
 /* The numbers are in recordings: only append. */
 enum span_flag {
@@ -26,6 +27,11 @@ enum span_flag {
     SPAN_MAJOR = 1 << 7,      /* a fault that needed I/O */
     SPAN_OPEN = 1 << 8,       /* still going on at end_ns; only an open iteration uses it */
     SPAN_WAS_ASLEEP = 1 << 9, /* a stop that found the thread asleep in a syscall */
+    /* Of code: it starts with its iteration, and is as long as the time that was sampled. */
+    SPAN_SAMPLED = 1 << 10,
+    SPAN_HISTORY = 1 << 11, /* of a thread that a slow iteration waited for; only chains use it */
+    SPAN_COVER = 1 << 12,   /* the history of the thread `name` has been sent for this stretch */
+    SPAN_GONE = 1 << 13,    /* a cover of history that had been overwritten */
 };
 
 /* What ended a sleep. An interrupt has no thread, whichever task it happened to hit. */
@@ -42,6 +48,7 @@ struct span {
     const char *detail; /* a kworker's function, the vector, "IRQ 24", ...; may be NULL */
     const char *source; /* the task that set it off; may be NULL */
     const char *stack;  /* frames, outermost first, joined by ';'; may be NULL */
+    const char *object; /* the file or the peer that a sleep waited on; may be NULL */
     struct waker waker;
     uint64_t address; /* of a fault; the line number of a device IRQ */
     uint32_t tid;     /* the traced thread that it hit; 0 if it hit those queued on `cpu` */

@@ -21,6 +21,10 @@
 /* A threshold that falls by more than this is a new phase of the program, and not a drift. */
 #define NEW_PHASE_FACTOR 4
 #define RAISED_MEMORY_NS (10 * NS_PER_SECOND)
+/* A shorter iteration holds no sleep that is followed, and is over before it can be sampled. */
+#define LEAST_OVERDUE_NS (20 * NS_PER_US)
+#define FIRST_OVERDUE_NS (50 * NS_PER_US)
+#define LONG_OPEN_NS NS_PER_MS
 
 NAMED_VECTOR(iterations, struct iteration);
 
@@ -31,6 +35,9 @@ struct timed_name {
     struct iterations offered;
     struct iterations under_way;
     uint64_t fixed_threshold_ns;
+    uint64_t least_excess_ns;
+    uint64_t median_ns; /* these two follow the histogram */
+    uint64_t overdue_ns;
     uint64_t offer_above_ns;
     uint64_t unsent_below_ns; /* the highest that offer_above_ns has been */
     uint64_t sent_count;
@@ -51,6 +58,7 @@ struct series_table {
     struct map raised; /* open iterations that have been sent, and when each was last noted */
     VECTOR(struct timed_name *) names;
     uint32_t series_count;
+    uint32_t withdrawn_count;
     bool snapshots_due;
     uint64_t snapshot_ns;
     uint64_t round_ns; /* the end of the previous round */
@@ -98,7 +106,7 @@ const struct series_table_options *series_table_options(const struct series_tabl
 
 size_t series_table_count(const struct series_table *table)
 {
-    return table->series_count;
+    return table->series_count - table->withdrawn_count;
 }
 
 static struct timed_name *add_name(struct series_table *table, struct series series,
@@ -111,6 +119,7 @@ static struct timed_name *add_name(struct series_table *table, struct series ser
         return NULL;
     }
     timed->table = table;
+    timed->overdue_ns = MAX(FIRST_OVERDUE_NS, fixed_threshold_ns / 2);
     timed->series = series;
     timed->series.threshold_ns = 0;
     timed->series.shape = SHAPE_MARKED;
@@ -155,9 +164,42 @@ bool series_table_wants_histogram(const struct series_table *table, const struct
     return table->snapshots_due || !timed->series.threshold_ns;
 }
 
+static uint64_t duration_of(const struct iteration *iteration)
+{
+    return iteration->end_ns - iteration->start_ns;
+}
+
+static int note_slow(const struct timed_name *timed, const struct iteration *iteration,
+                     bool goes_on)
+{
+    struct slow_windows *slow = timed->table->options.slow;
+    uint64_t least_ns = MAX(timed->offer_above_ns, goes_on ? LONG_OPEN_NS : LEAST_OVERDUE_NS);
+
+    if (!slow || !iteration->tid || duration_of(iteration) <= least_ns ||
+        timed->series.flags & SERIES_INTERRUPTIONS)
+        return 0;
+    return vector_push(slow, (struct slow_window){iteration->start_ns, iteration->end_ns,
+                                                  timed->median_ns, timed->overdue_ns, timed,
+                                                  iteration->tid, PARTICIPANT_LOCAL, goes_on});
+}
+
 int timed_name_offer(struct timed_name *timed, const struct iteration *iteration)
 {
-    return vector_push(&timed->offered, *iteration);
+    return vector_push(&timed->offered, *iteration) ?: note_slow(timed, iteration, false);
+}
+
+void timed_name_loosen(struct timed_name *timed, uint64_t least_excess_ns)
+{
+    timed->least_excess_ns = least_excess_ns;
+}
+
+void series_table_watch(struct series_table *table, const struct timed_name *timed,
+                        struct deadline deadline)
+{
+    deadline.overdue_ns = timed ? timed->overdue_ns : FIRST_OVERDUE_NS;
+    deadline.look_period_ns = MAX((timed ? timed->offer_above_ns : 0) / 4, 1);
+    if (table->options.deadlines && deadline.tid)
+        deadlines_set(table->options.deadlines, deadline, table->round_ns);
 }
 
 void series_table_note_open(struct series_table *table, uint64_t start_ns)
@@ -169,7 +211,7 @@ void series_table_note_open(struct series_table *table, uint64_t start_ns)
 int timed_name_note_open(struct timed_name *timed, const struct iteration *iteration)
 {
     series_table_note_open(timed->table, iteration->start_ns);
-    return vector_push(&timed->under_way, *iteration);
+    return vector_push(&timed->under_way, *iteration) ?: note_slow(timed, iteration, true);
 }
 
 void timed_name_count_abandoned(struct timed_name *timed, uint64_t count)
@@ -182,26 +224,39 @@ void series_table_note_lost(struct series_table *table, enum loss_reason reason,
     losses_add(&table->lost, reason, count);
 }
 
-/* Twice the median, or Tukey's outer fence where the program's own work varies more than that. */
+/* Tukey's outer fence: work that merely varies stays below it. */
+static uint64_t fence_of(const struct histogram *histogram)
+{
+    uint64_t upper = histogram_percentile(histogram, 75);
+
+    return upper + 3 * (upper - histogram_percentile(histogram, 25));
+}
+
 uint64_t series_threshold_of(const struct histogram *histogram)
 {
     uint64_t median = histogram_percentile(histogram, 50);
     uint64_t threshold = median + MAX(median, (uint64_t)WHYLAT_MIN_EXCESS_NS);
 
-    if (histogram->count < FEW_ITERATIONS)
-        return threshold;
-    uint64_t upper = histogram_percentile(histogram, 75);
-    return MAX(threshold, upper + 3 * (upper - histogram_percentile(histogram, 25)));
+    return histogram->count < FEW_ITERATIONS ? threshold : MAX(threshold, fence_of(histogram));
+}
+
+/* Sampling starts below the threshold, or slow code at an iteration's start would be over by then.
+ */
+static void follow_histogram(struct timed_name *timed)
+{
+    uint64_t threshold_ns = timed->series.threshold_ns ?: timed->fixed_threshold_ns ?: UINT64_MAX;
+    uint64_t overdue_ns = fence_of(&timed->histogram);
+
+    timed->median_ns = histogram_percentile(&timed->histogram, 50);
+    if (threshold_ns != UINT64_MAX)
+        overdue_ns = CLAMP(overdue_ns, threshold_ns / 2, threshold_ns);
+    timed->overdue_ns =
+        MAX(overdue_ns, threshold_ns == UINT64_MAX ? FIRST_OVERDUE_NS : LEAST_OVERDUE_NS);
 }
 
 static int send_event(struct series_table *table, struct event event)
 {
     return sink_send(&table->options.feed.sink, &event);
-}
-
-static uint64_t duration_of(const struct iteration *iteration)
-{
-    return iteration->end_ns - iteration->start_ns;
 }
 
 /* Whether an open iteration is to be sent before it ends. */
@@ -226,7 +281,8 @@ static bool has_settled(struct timed_name *timed)
     vector_for_each (open, &timed->under_way)
         if (hangs(timed, open, timed->fixed_threshold_ns ?: series_threshold_of(&timed->histogram)))
             return true;
-    return (count >= FEW_ITERATIONS || (count && timed->fixed_threshold_ns)) &&
+    return (count >= FEW_ITERATIONS ||
+            (count && (timed->fixed_threshold_ns || timed->least_excess_ns))) &&
            now_ns - timed->first_seen_ns >= SETTLING_NS;
 }
 
@@ -236,7 +292,8 @@ static bool has_settled(struct timed_name *timed)
  */
 static uint64_t choose_threshold(const struct timed_name *timed)
 {
-    uint64_t ideal_ns = series_threshold_of(&timed->histogram);
+    uint64_t ideal_ns = MAX(series_threshold_of(&timed->histogram),
+                            histogram_percentile(&timed->histogram, 50) + timed->least_excess_ns);
 
     if (ideal_ns >= timed->unsent_below_ns / NEW_PHASE_FACTOR)
         ideal_ns = MAX(ideal_ns, timed->unsent_below_ns);
@@ -283,6 +340,8 @@ static int send_snapshot(struct timed_name *timed)
     int error = is_new || timed->abandoned_count ? update_series(timed) : 0;
     struct latency_snapshot snapshot = {&timed->histogram, clock_now_ns(), timed->series.id};
 
+    if (is_new)
+        follow_histogram(timed);
     timed->snapshot_count = timed->histogram.count;
     return error || !is_new ? error
                             : send_event(timed->table, (struct event){.type = EVENT_LATENCY,
@@ -333,7 +392,20 @@ static int send_open(struct timed_name *timed, struct iteration open, bool is_la
     open.flags = ITERATION_OPEN;
     if (tids && open.tid && vector_push(tids, open.tid))
         return -ENOMEM;
-    return send_iteration(timed, open);
+    return note_slow(timed, &open, false) ?: send_iteration(timed, open);
+}
+
+int timed_name_withdraw(struct timed_name *timed)
+{
+    vector_free(&timed->offered);
+    vector_free(&timed->under_way);
+    timed->histogram.count = timed->abandoned_count = 0;
+    timed->series.flags |= SERIES_WITHDRAWN;
+    timed->table->withdrawn_count += timed->series.threshold_ns != 0;
+    return timed->series.threshold_ns
+               ? send_event(timed->table,
+                            (struct event){.type = EVENT_SERIES, .series = timed->series})
+               : 0;
 }
 
 static int flush_name(struct timed_name *timed, bool is_last, struct tid_list *open_tids)
@@ -348,6 +420,7 @@ static int flush_name(struct timed_name *timed, bool is_last, struct tid_list *o
         vector_for_each (held, &timed->offered)
             series_table_note_open(timed->table, held->start_ns);
         choose_what_to_offer(timed);
+        follow_histogram(timed);
         timed->under_way.count = 0;
         return 0;
     }

@@ -9,6 +9,8 @@
 
 #include "base/clock.h"
 #include "model/facts.h"
+#include "sources/code/deadlines.h"
+#include "sources/slow_window.h"
 
 /* An iteration that never ends must not hold on to the kernel's spans for ever. */
 #define SERIES_LONGEST_HOLD_NS (60 * NS_PER_SECOND)
@@ -21,6 +23,8 @@ struct series_table_options {
     uint64_t raise_after_ns; /* an overdue iteration this old is sent as open; 0: only at the end */
     uint64_t start_ns;       /* the kernel's earlier spans are not in this stream */
     size_t max_series;       /* later names share the last one; 0: 4096. Each takes 40 KiB. */
+    struct slow_windows *slow;   /* optional: gets each slow iteration as it is offered */
+    struct deadlines *deadlines; /* optional */
 };
 
 NAMED_VECTOR(tid_list, uint32_t);
@@ -47,6 +51,14 @@ struct timed_name;
 struct timed_name *series_table_find(struct series_table *table, const char *name, size_t length);
 /* A series apart from all others, with this threshold and these flags from the start. */
 struct timed_name *series_table_add_fixed(struct series_table *table, const struct series *series);
+
+/* For names that a source has guessed: they need few iterations, and at least this much excess. */
+void timed_name_loosen(struct timed_name *timed, uint64_t least_excess_ns);
+/* Takes the guess back, with all of its iterations. */
+int timed_name_withdraw(struct timed_name *timed);
+/* Has the thread's iterations sampled when they are overdue. Call it every second or so. */
+void series_table_watch(struct series_table *table, const struct timed_name *timed,
+                        struct deadline deadline);
 
 /* Longer iterations are to be offered. 0 until that is known. */
 uint64_t timed_name_threshold_ns(const struct timed_name *timed);

@@ -8,6 +8,7 @@
 
 #include "base/cpu_mask.h"
 #include "host/child.h"
+#include "sources/event_loop/work_waits.h"
 #include "sources/probes/probe_request.h"
 #include "sources/series_table.h"
 
@@ -16,6 +17,13 @@ struct marks_request {
     bool whole_host;              /* search every process, not just the targets */
     uint64_t reference_period_ns; /* 0: 2 ms */
     uint64_t search_period_ns;    /* 0: 250 ms; stretched where a search is costly */
+};
+
+struct event_loop_request {
+    bool wanted;
+    bool is_guess; /* it gives way to any other source that finds something to time */
+    struct chosen_calls chosen;
+    uint64_t reference_period_ns; /* 0: 2 ms */
 };
 
 struct interruptions_request {
@@ -29,6 +37,7 @@ struct source_requests {
     struct loop_ends *loops;
     struct marks_request marks;
     struct function_requests functions;
+    struct event_loop_request event_loop;
     struct interruptions_request interruptions;
 };
 
@@ -70,8 +79,12 @@ struct source_ops {
     int (*start)(void *source);
     /* Sees each of the kernel's events first, and may change it. */
     int (*admit)(void *source, struct event *event);
+    /* Gets the syscalls that may be waits for work. */
+    int (*take_call)(void *source, const struct wait_call *call);
     /* After the kernel's events of the round. */
     int (*conclude)(void *source, bool is_last);
+    /* Takes back all that it has timed, and times no more. */
+    int (*withdraw)(void *source);
     /* How full its fullest buffer was at the last read, 0 to 100. */
     unsigned (*fill_percent)(const void *source);
     /* What it is still looking for, such as "marks"; NULL once it is timing. */

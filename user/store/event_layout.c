@@ -24,7 +24,7 @@ static const struct field span_fields[] = {
     FIELD(span, cpu, PLAIN),       FIELD(span, flags, PLAIN),         FIELD(span, address, PLAIN),
     FIELD(span, source, TEXT),     FIELD(span, pid, PLAIN),           FIELD(span, stack, TEXT),
     FIELD(span, mechanism, PLAIN), FIELD(span, waker.time_ns, DELTA), FIELD(span, waker.tid, PLAIN),
-    FIELD(span, waker.cpu, PLAIN),
+    FIELD(span, waker.cpu, PLAIN), FIELD(span, object, TEXT),
 };
 
 static const struct field gap_fields[] = {

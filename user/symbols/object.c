@@ -79,6 +79,11 @@ bool object_has_file(const struct object *object)
     return object->fd >= 0;
 }
 
+int object_descriptor(const struct object *object)
+{
+    return object->fd;
+}
+
 bool object_is_stale(const struct object *object)
 {
     struct stat now;

@@ -27,6 +27,7 @@ void object_free(struct object *object);
 
 const char *object_path(const struct object *object);
 bool object_has_file(const struct object *object);
+int object_descriptor(const struct object *object);
 /* Whether its file has been written to since it was opened, so that it can't be read any more. */
 bool object_is_stale(const struct object *object);
 /* NULL if it has no file, or not one in ELF. */

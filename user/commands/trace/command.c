@@ -2,6 +2,7 @@
 
 #include "flags/child_options.h"
 #include "flags/commands.h"
+#include "flags/event_loop_options.h"
 #include "flags/function_options.h"
 #include "flags/options.h"
 #include "flags/output_options.h"
@@ -40,6 +41,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         state->child_inputs[2] = &trace->sampling;
         state->child_inputs[3] = &arguments->outputs;
         state->child_inputs[4] = &trace->functions;
+        state->child_inputs[5] = &trace->event_loop;
         return 0;
     case KEY_THRESHOLD:
         trace->threshold_ns = option_duration(state, "--threshold", text, 0);
@@ -53,6 +55,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (!trace->process.argv && !trace->process.pid)
             option_error(state, "give a command after --, or -p PID");
+        if (trace->event_loop.wanted && !(trace->tracer.sources & SOURCE_SYSCALL))
+            option_error(state, "an event loop is found by its syscalls: add syscall to --sources");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -64,6 +68,7 @@ static const struct argp_child children[] = {{.argp = &child_argp},
                                              {.argp = &sample_options_argp},
                                              {.argp = &output_argp_latency},
                                              {.argp = &function_options_argp},
+                                             {.argp = &event_loop_options_argp},
                                              {0}};
 
 static const struct argp parser = {
@@ -71,12 +76,12 @@ static const struct argp parser = {
     .parser = parse_flag,
     .children = children,
     .args_doc = "-- COMMAND [ARGUMENT...]\n-p PID",
-    .doc = "Explain the outliers of your own loop: the stretches that it marks with "
-           "whylat/mark.h, or the calls of a function."
+    .doc = "Explain the outliers of any program: the turns of its event loops, the stretches that "
+           "it marks with whylat/mark.h, or the calls of a function."
            "\vExamples:\n"
-           "  sudo whylat trace -- ./gateway           a marked program, start to end\n"
-           "  sudo whylat trace -p 4411 -D 60          a running one, for a minute\n"
-           "  sudo whylat trace -p 4411 -f on_order    an unmodified program's function\n"
+           "  sudo whylat trace -p 4411 -D 60          a running server, for a minute\n"
+           "  sudo whylat trace -- ./gateway           a program, start to end\n"
+           "  sudo whylat trace -p 4411 -f on_order    one of its functions\n"
            "  sudo whylat trace -f libc:fsync -- ./db  a library's function",
 };
 

@@ -18,6 +18,8 @@
 struct trace {
     const struct trace_options *options;
     struct measurement *measurement;
+    const struct feed *feed;
+    const char *sources;
     char name[NAME_MAX + 32];
     uint64_t began_ns;
     bool told_beginning;
@@ -27,10 +29,13 @@ struct trace {
 static struct measurement_options options_of(const struct trace_options *options,
                                              const struct feed *feed, struct failure *failure)
 {
+    bool has_no_choice = !options->functions.count && !options->event_loop.wanted;
     struct measurement_options measurement = {
         .feed = feed,
         .failure = failure,
-        .sources = {.marks.wanted = !options->functions.count, .functions = options->functions},
+        .sources = {.marks.wanted = has_no_choice,
+                    .functions = options->functions,
+                    .event_loop = options->event_loop},
         .series = {.threshold_ns = options->threshold_ns, .always_sent_ns = ALWAYS_SENT_NS},
         .targets = {.command = options->process,
                     .pids = {options->process.pid},
@@ -42,16 +47,18 @@ static struct measurement_options options_of(const struct trace_options *options
         .duration_ns = options->duration_ns,
     };
 
+    if (has_no_choice && options->tracer.sources & SOURCE_SYSCALL)
+        measurement.sources.event_loop =
+            (struct event_loop_request){.wanted = true, .is_guess = true};
     measurement.tracer.max_threads = MAX_THREADS;
     return measurement;
 }
 
-static int introduce(struct trace *trace, const struct feed *feed)
+static void name_program(struct trace *trace)
 {
     char **argv = trace->options->process.argv;
     pid_t pid = argv ? child_pid(measurement_targets(trace->measurement)->command)
                      : trace->options->process.pid;
-    const char *sources = measurement_source_names(trace->measurement);
     char program[NAME_MAX + 1];
 
     if (argv)
@@ -59,9 +66,19 @@ static int introduce(struct trace *trace, const struct feed *feed)
     else
         small_file_text(program, sizeof(program), "/proc/%d/comm", pid);
     snprintf(trace->name, sizeof(trace->name), "%s (pid %d)", program, pid);
-    return feed_fact(feed, PARTICIPANT_LOCAL, FACT_TRANSPORT, "%s", sources)
-               ?: feed_fact(feed, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s  timed by %s", trace->name,
-                            sources);
+}
+
+/* Again whenever that changes, so that a recording that is cut short has it too. */
+static int introduce(struct trace *trace)
+{
+    const char *sources = measurement_source_names(trace->measurement);
+
+    if (sources == trace->sources)
+        return 0;
+    trace->sources = sources;
+    return feed_fact(trace->feed, PARTICIPANT_LOCAL, FACT_TRANSPORT, "%s", sources)
+               ?: feed_fact(trace->feed, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s  timed by %s",
+                            trace->name, sources);
 }
 
 /* With -p nothing else shows that the measurement has begun, or why it has not. */
@@ -73,8 +90,9 @@ static void tell_progress(struct trace *trace)
         log_info("timing %s; Ctrl-C prints the report", trace->name);
     trace->told_beginning = !awaited;
     if (awaited && !trace->told_waiting && clock_now_ns() - trace->began_ns > PATIENCE_NS) {
-        log_warning("no %s in %s so far; a program without them needs --function", awaited,
-                    trace->name);
+        log_warning(
+            "nothing to time in %s so far; give it work, or name a function with --function",
+            trace->name);
         trace->told_waiting = true;
     }
 }
@@ -84,11 +102,14 @@ static int follow(struct trace *trace)
     int error = 0;
 
     trace->began_ns = clock_now_ns();
+    name_program(trace);
     while (!error) {
         if (!trace->options->process.argv)
             tell_progress(trace);
+        if ((error = introduce(trace)))
+            break;
         if (!measurement_wait(trace->measurement))
-            return measurement_end(trace->measurement, true);
+            return measurement_end(trace->measurement, true) ?: introduce(trace);
         error = measurement_round(trace->measurement);
     }
     return error;
@@ -96,13 +117,12 @@ static int follow(struct trace *trace)
 
 int trace_measure(const struct trace_options *options, const struct feed *feed, int *command_status)
 {
-    struct trace trace = {.options = options};
+    struct trace trace = {.options = options, .feed = feed};
     struct failure failure = {0};
     const struct measurement_options settings = options_of(options, feed, &failure);
     int error = measurement_open(&settings, &trace.measurement);
 
     error = error ?: measurement_begin(trace.measurement);
-    error = error ?: introduce(&trace, feed);
     error = error ?: follow(&trace);
     error = error ?: measurement_check_silence(trace.measurement, trace.name);
     failure_log(&failure);

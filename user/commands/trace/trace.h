@@ -1,12 +1,15 @@
-/* `whylat trace`: follows a program's marks or functions, and the kernel's spans around them. */
+/* `whylat trace`: follows a program's turns, marks or functions, and the kernel's spans around
+ * them. */
 #pragma once
 
 #include "measure/measurement.h"
 
 struct trace_options {
     struct child_options process;
-    struct function_requests functions; /* none: the program's marks */
-    struct tracer_options tracer;       /* its `cpus` are those of --cpu, if any */
+    /* With neither of these: the program's marks, or else its event loops. */
+    struct function_requests functions;
+    struct event_loop_request event_loop;
+    struct tracer_options tracer; /* its `cpus` are those of --cpu, if any */
     struct loop_sampling_options sampling;
     uint64_t threshold_ns; /* 0: from the data */
     uint64_t duration_ns;  /* 0: until the process ends */

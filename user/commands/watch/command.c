@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "commands/watch/probe_options.h"
 #include "flags/commands.h"
+#include "flags/event_loop_options.h"
 #include "flags/function_options.h"
 #include "flags/options.h"
 #include "flags/tracer_options.h"
@@ -185,7 +186,7 @@ static void settle_targets(struct argp_state *state, struct watch_flags *input)
     if (input->rest && !input->probe_host)
         targets->command.argv = state->argv + input->rest;
     bool has_processes = targets->pid_count || targets->command.argv;
-    bool has_more = has_processes || targets->cgroup || options->marks || options->functions.count;
+    bool has_more = has_processes || targets->cgroup || watch_times_programs(options);
 
     options->has_probe = input->probe_host;
     if (options->has_probe && (has_more || cpu_mask_count(&targets->cpus)))
@@ -193,6 +194,9 @@ static void settle_targets(struct argp_state *state, struct watch_flags *input)
                      "--probe runs a loop of its own; start another watch for the other targets");
     if (options->functions.count && !has_processes)
         option_error(state, "--function and --usdt need -p PID, or a command after --");
+    if (options->event_loop.wanted && !has_processes && !targets->cgroup)
+        option_error(state,
+                     "--event-loop and --waits-in need -p PID, --cgroup, or a command after --");
     if (targets->command.user && !targets->command.argv)
         option_error(state, "--user applies only to a command that whylat starts");
     if (!options->has_probe && (!has_more || cpu_mask_count(&targets->cpus)))
@@ -211,7 +215,7 @@ static void finish_options(struct argp_state *state, struct watch_flags *input)
     if (input->argument_count && !input->command[0])
         option_error(state, "--exec-arg needs --exec");
     options->flight.command = input->command[0] ? input->command : NULL;
-    if (input->syscalls)
+    if (input->syscalls || options->event_loop.wanted)
         options->tracer.sources |= SOURCE_SYSCALL;
 }
 
@@ -223,6 +227,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &options->tracer;
         state->child_inputs[1] = &options->functions;
+        state->child_inputs[2] = &options->event_loop;
         return 0;
     }
     if (key == KEY_CPU)
@@ -268,13 +273,14 @@ static const struct argp parser = {
            "  sudo whylat watch --probe node2 -- --token TOKEN --op send",
     .children = (const struct argp_child[]){{.argp = &tracer_options_argp},
                                             {.argp = &function_options_argp},
+                                            {.argp = &event_loop_options_argp},
                                             {0}},
 };
 
 int command_watch(int argc, char **argv)
 {
     struct watch_flags input = {
-        .watch.tracer.sources = SOURCE_IRQ | SOURCE_SCHED | SOURCE_FAULT,
+        .watch.tracer.sources = SOURCE_ALL & ~SOURCE_SYSCALL,
         .watch.lines_per_second = 5,
         .watch.rows_per_metric = 512,
         .watch.flight = {.quota_bytes = 256U << 20,

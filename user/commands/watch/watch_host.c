@@ -12,6 +12,7 @@
 #define SHORTEST_PAUSE_NS (25 * NS_PER_MS)
 #define MAX_THREADS 8192
 #define ALL_RINGS_BYTES (2U << 20)
+#define ALL_LOGS_BYTES (4U << 20)
 #define SMALLEST_RING_BYTES (32U << 10)
 #define LARGEST_RING_BYTES (512U << 10)
 
@@ -25,11 +26,6 @@
 #define ALWAYS_SENT_NS (2 * NS_PER_MS)
 /* A shorter wait is over before a line could warn of it. */
 #define RAISE_AFTER_NS (100 * NS_PER_MS)
-
-static bool times_programs(const struct watch_options *options)
-{
-    return options->marks || options->functions.count;
-}
 
 static bool has_processes(const struct target_options *targets)
 {
@@ -50,7 +46,7 @@ struct measurement_options watch_host_options(const struct watch_options *option
                                               const struct feed *feed, struct failure *failure)
 {
     const struct target_options *targets = &options->targets;
-    bool has_programs = times_programs(options);
+    bool has_programs = watch_times_programs(options);
     uint64_t threshold_ns = options->threshold_ns ?: WATCH_DEFAULT_THRESHOLD_NS;
     uint64_t floor_ns =
         options->threshold_ns || !has_programs ? threshold_ns / THRESHOLDS_PER_FLOOR : 0;
@@ -60,6 +56,7 @@ struct measurement_options watch_host_options(const struct watch_options *option
         .sources.marks = {options->marks, targets->cgroup || !has_processes(targets),
                           REFERENCE_PERIOD_NS, SEARCH_PERIOD_NS},
         .sources.functions = options->functions,
+        .sources.event_loop = options->event_loop,
         .series = {.threshold_ns = options->threshold_ns,
                    .always_sent_ns = ALWAYS_SENT_NS,
                    .raise_after_ns = RAISE_AFTER_NS,
@@ -83,6 +80,11 @@ struct measurement_options watch_host_options(const struct watch_options *option
     host.tracer.ring_bytes = options->tracer.ring_bytes ?: ring_bytes_for(&host.program_cpus);
     host.tracer.max_threads = MAX_THREADS;
     host.tracer.skip_sleeps = !has_programs;
+    host.tracer.log_bytes = ALL_LOGS_BYTES;
+    host.sources.event_loop.reference_period_ns = REFERENCE_PERIOD_NS;
+    /* An interruption holds neither a wait nor the program's own code. */
+    if (!has_programs)
+        host.tracer.sources &= ~(SOURCE_CHAINS | SOURCE_CODE);
     return host;
 }
 
@@ -90,6 +92,14 @@ static const char *join(struct names *names, const char *list, const char *separ
                         const char *item)
 {
     return list && item ? names_format(names, "%s%s%s", list, separator, item) : list ?: item;
+}
+
+static const char *describe_timed(const struct watch_options *options, struct names *names)
+{
+    const char *text = options->marks ? "marks" : NULL;
+
+    text = join(names, text, " and ", options->functions.count ? "functions" : NULL);
+    return join(names, text, " and ", options->event_loop.wanted ? "event loops" : NULL);
 }
 
 /* "cpu 2-3 and the marks of pid 41,42" */
@@ -106,11 +116,8 @@ static const char *describe_targets(const struct watch_options *options, struct 
                 targets->command.argv ? basename(targets->command.argv[0]) : NULL);
     text = join(names, text, " and ",
                 targets->cgroup ? names_format(names, "cgroup %s", targets->cgroup) : NULL);
-    if (times_programs(options))
-        text = names_format(names, "the %s of %s",
-                            !options->marks            ? "functions"
-                            : options->functions.count ? "marks and functions"
-                                                       : "marks",
+    if (watch_times_programs(options))
+        text = names_format(names, "the %s of %s", describe_timed(options, names),
                             text ?: "every process");
     if (!cpu_mask_count(&targets->cpus))
         return text;
@@ -125,8 +132,8 @@ static int begin_session(struct watch_stream *stream, struct measurement *measur
     const struct watch_options *options = stream->options;
     const struct feed *feed = &stream->feed;
     uint64_t threshold_ns = options->threshold_ns
-                                ?: times_programs(options) ? 0
-                                                           : WATCH_DEFAULT_THRESHOLD_NS;
+                                ?: watch_times_programs(options) ? 0
+                                                                 : WATCH_DEFAULT_THRESHOLD_NS;
     int error = watch_stream_begin_session(stream) ?: measurement_begin(measurement);
 
     if (error)

@@ -10,6 +10,7 @@
 struct watch_options {
     struct target_options targets;
     struct function_requests functions;
+    struct event_loop_request event_loop;
     struct run_options probe;
     bool marks;     /* of the targets' processes; without any, of the whole host */
     bool has_probe; /* then nothing else is watched */
@@ -28,3 +29,9 @@ struct watch_options {
     uint16_t listen_port;
     size_t rows_per_metric;
 };
+
+/* Otherwise only interruptions are timed. */
+static inline bool watch_times_programs(const struct watch_options *options)
+{
+    return options->marks || options->functions.count || options->event_loop.wanted;
+}

@@ -78,11 +78,13 @@ static void count_by_workload(struct metrics *metrics, const struct workload *wo
     if (new_incident_kind)
         metrics_add(metrics, METRIC_WORKLOAD_INCIDENTS,
                     LABELS(WORKLOAD_LABELS(*workload), new_incident_kind), 1);
-    vector_for_each (cause, &fresh->causes)
-        metrics_add(
-            metrics, METRIC_WORKLOAD_LOST_TIME,
-            LABELS(WORKLOAD_LABELS(*workload), kind_name(cause->culprit.kind), cause->culprit.name),
-            cause->ns);
+    vector_for_each (cause, &fresh->causes) {
+        const struct culprit *root = culprit_root(&cause->culprit);
+
+        metrics_add(metrics, METRIC_WORKLOAD_LOST_TIME,
+                    LABELS(WORKLOAD_LABELS(*workload), kind_name(root->kind), root->name),
+                    cause->ns);
+    }
     metrics_add(metrics, METRIC_WORKLOAD_LOST_TIME,
                 LABELS(WORKLOAD_LABELS(*workload), KIND_NAME_UNEXPLAINED), fresh->unexplained_ns);
 }
@@ -92,7 +94,7 @@ static void take_outlier(void *context, const struct series *series, const struc
     struct watch_stream *stream = context;
     const char *name = series->name ?: NAME_OF_PROBE;
     const struct culprit *largest = incident_culprit(outlier);
-    const char *kind = largest ? kind_name(largest->kind) : KIND_NAME_UNEXPLAINED;
+    const char *kind = largest ? kind_name(culprit_root(largest)->kind) : KIND_NAME_UNEXPLAINED;
     const struct workload workload = workload_of_thread(outlier->tid);
     struct outlier fresh;
     bool is_update = fresh_loss_of(&stream->fresh_loss, series->id, outlier, &fresh) > 0;
@@ -100,11 +102,13 @@ static void take_outlier(void *context, const struct series *series, const struc
     if (!is_update)
         metrics_add(stream->metrics, METRIC_INCIDENTS, LABELS(name, kind), 1);
     count_by_workload(stream->metrics, &workload, &fresh, is_update ? NULL : kind);
-    vector_for_each (cause, &fresh.causes)
+    vector_for_each (cause, &fresh.causes) {
+        const struct culprit *root = culprit_root(&cause->culprit);
+
         metrics_add(stream->metrics, METRIC_LOST_TIME,
-                    LABELS(name, kind_name(cause->culprit.kind), cause->culprit.name,
-                           side_name(cause->culprit.participant)),
+                    LABELS(name, kind_name(root->kind), root->name, side_name(root->participant)),
                     cause->ns);
+    }
     metrics_add(stream->metrics, METRIC_LOST_TIME, LABELS(name, KIND_NAME_UNEXPLAINED),
                 fresh.unexplained_ns);
     incident_log_count(&stream->log, &fresh, is_update);

@@ -14,8 +14,9 @@ static const char *task_family(const char *task, struct names *names)
     return names_intern(names, task);
 }
 
-struct culprit_key cause_key_of(const struct culprit *culprit, struct names *names)
+struct culprit_key cause_key_of(const struct culprit *cause, struct names *names)
 {
+    const struct culprit *culprit = culprit_root(cause);
     bool names_task = culprit->kind == KIND_PREEMPT || culprit->kind == KIND_TRANSPORT;
     /* Its callback has a different name in each kernel. */
     bool is_tick = text_equal(culprit->name, NAME_SCHEDULER_TICK);

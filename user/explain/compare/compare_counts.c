@@ -60,7 +60,7 @@ static int sum_sources(const struct counts *counts, struct map *sources)
 {
     for (int run = 0; run < RUN_COUNT; run++) {
         vector_for_each (entry, &counts->results[run].whole.total.entries) {
-            const struct culprit_key key = {names_intern(counts->names, entry->name),
+            const struct culprit_key key = {.name = names_intern(counts->names, entry->name),
                                             .kind = entry->class};
 
             if (entry->class == TALLY_METER)

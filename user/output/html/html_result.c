@@ -217,10 +217,10 @@ static void print_span(struct writer *writer, const struct outlier *outlier,
     const struct span *span = &entry->span;
     struct culprit culprit = culprit_of_span(span, entry->participant);
 
-    if (entry->is_gap)
+    if (entry->role == TIMELINE_GAP)
         culprit.name = "between two clock reads";
     ROW(writer, since(outlier->start_ns, span->start_ns), since(span->start_ns, span->end_ns),
-        entry->participant, span->cpu, span->kind, entry->is_gap,
+        entry->participant, span->cpu, span->kind, entry->role == TIMELINE_GAP,
         description_number(writer, &culprit), blamed_cause(outlier, &culprit, span),
         text_number(writer, span->stack));
 }

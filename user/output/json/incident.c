@@ -41,7 +41,7 @@ static void write_causes(FILE *out, const struct outlier *outlier)
     }
     for (size_t i = 0; i < MIN(outlier->causes.count, CAUSES_IN_TEXT); i++) {
         const struct cause *cause = &outlier->causes.items[i];
-        char name[256];
+        char name[512];
 
         culprit_describe(&cause->culprit, name, sizeof(name));
         fprintf(out, "%s%s%s %s %s", separator,
@@ -109,7 +109,7 @@ void incident_write_json(FILE *out, const struct incident *incident,
                          const struct incident_totals *totals)
 {
     json_object *line = new_line("incident", incident->time, totals);
-    json_object *outlier = report_json_outlier(incident->outlier);
+    json_object *outlier = report_json_outlier(&(struct report){0}, incident->outlier);
     char comm[128];
 
     json_set_text(line, "series", incident->series);

@@ -7,22 +7,6 @@
 #include "output/json/json_build.h"
 #include "output/json/json_stream.h"
 
-static void set_culprit(json_object *object, const struct culprit *culprit)
-{
-    json_set_text(object, "kind", kind_name(culprit->kind));
-    json_set_text(object, "name", culprit->name ?: kind_name(culprit->kind));
-    json_set_text(object, "side", side_name(culprit->participant));
-    json_set_number(object, "participant", culprit->participant);
-    json_set_number(object, "cpu", culprit->cpu);
-    json_set_text(object, "detail", culprit->detail);
-    json_set_text(object, "source", culprit->source);
-    if (culprit->pid)
-        json_set_number(object, "pid", culprit->pid);
-    if (culprit->tid)
-        json_set_number(object, "tid", culprit->tid);
-    json_set_flag(object, "self", culprit->self);
-}
-
 static void set_place(json_object *object, enum kind kind, uint64_t address, const char *stack)
 {
     if (kind == KIND_IRQ)
@@ -35,6 +19,58 @@ static void set_place(json_object *object, enum kind kind, uint64_t address, con
         json_set_text(object, "stack", stack);
 }
 
+static void set_own_keys(json_object *object, const struct culprit *culprit, const char *host)
+{
+    json_set_text(object, "kind", kind_name(culprit->kind));
+    json_set_text(object, "name", culprit->name ?: kind_name(culprit->kind));
+    json_set_text(object, "side", side_name(culprit->participant));
+    json_set_number(object, "participant", culprit->participant);
+    json_set_text(object, "host", host);
+    json_set_text(object, "rank", NULL);
+    json_set_number(object, "cpu", culprit->cpu);
+    json_set_text(object, "detail", culprit->detail);
+    json_set_text(object, "source", culprit->source);
+    if (culprit->pid)
+        json_set_number(object, "pid", culprit->pid);
+    if (culprit->tid)
+        json_set_number(object, "tid", culprit->tid);
+    json_set_flag(object, "self", culprit->self);
+    json_set_flag(object, "sampled", culprit->sampled);
+}
+
+static void add_chain(json_object *array, const struct hop *last)
+{
+    for (const struct hop *written = NULL; written != last;) {
+        const struct hop *hop = last;
+        json_object *entry = json_append_object(array);
+
+        while (hop->waiter != written)
+            hop = hop->waiter;
+        json_set_text(entry, "comm", hop->comm);
+        json_set_number(entry, "pid", hop->pid);
+        json_set_number(entry, "tid", hop->tid);
+        json_set_text(entry, "waits_for", hop->waits_for);
+        written = hop;
+    }
+}
+
+static void set_culprit(json_object *object, const struct report *report,
+                        const struct culprit *culprit)
+{
+    const struct root *root = culprit->root;
+    const char *host = facts_get(
+        report_facts(report, report_participant(report, culprit->participant).host), FACT_HOSTNAME);
+
+    set_own_keys(object, culprit, host);
+    if (!root)
+        return;
+    json_object *of_root = json_add_object(object, "root");
+
+    set_own_keys(of_root, &root->culprit, host);
+    set_place(of_root, root->culprit.kind, root->address, root->stack);
+    add_chain(json_add_array(object, "chain"), root->hop);
+}
+
 static void set_sample(json_object *object, const struct sample *sample)
 {
     json_set_address(object, "ip", sample->ip);
@@ -43,7 +79,7 @@ static void set_sample(json_object *object, const struct sample *sample)
     json_set_text(object, "object", sample->object);
 }
 
-json_object *report_json_outlier(const struct outlier *outlier)
+json_object *report_json_outlier(const struct report *report, const struct outlier *outlier)
 {
     json_object *object = json_object_new_object();
 
@@ -61,7 +97,7 @@ json_object *report_json_outlier(const struct outlier *outlier)
     vector_for_each (cause, &outlier->causes) {
         json_object *entry = json_append_object(causes);
 
-        set_culprit(entry, &cause->culprit);
+        set_culprit(entry, report, &cause->culprit);
         json_set_number(entry, "start_ns", cause->start_ns);
         json_set_number(entry, "ns", cause->ns);
         json_set_number(entry, "traced_ns", cause->traced_ns);
@@ -96,12 +132,13 @@ void report_json_latency(json_object *object, const struct latency *latency)
     }
 }
 
-static void add_totals(json_object *causes, const struct result *result)
+static void add_totals(json_object *causes, const struct report *report,
+                       const struct result *result)
 {
     vector_for_each (total, &result->causes) {
         json_object *entry = json_append_object(causes);
 
-        set_culprit(entry, &total->culprit);
+        set_culprit(entry, report, &total->culprit);
         json_set_number(entry, "count", total->count);
         json_set_number(entry, "ns", total->ns);
         json_set_number(entry, "worst_ns", total->worst_ns);
@@ -158,7 +195,14 @@ static void set_result(json_object *object, const struct report *report,
     set_pauses(object, result);
     json_set_number(object, "excess_ns", result->excess_ns);
     json_set_number(object, "unexplained_ns", result->unexplained_ns);
-    add_totals(json_add_array(object, "causes"), result);
+    add_totals(json_add_array(object, "causes"), report, result);
+    json_object *typical = result->typical.count ? json_add_array(object, "typical") : NULL;
+    vector_for_each (part, &result->typical) {
+        json_object *entry = json_append_object(typical);
+
+        set_culprit(entry, report, &part->culprit);
+        json_set_number(entry, "ns", part->ns);
+    }
     if (result->samples.count)
         set_sampling(json_add_object(object, "samples"), result);
 }
@@ -166,13 +210,15 @@ static void set_result(json_object *object, const struct report *report,
 struct outlier_list {
     struct json_stream stream;
     struct outlier_reader reader;
+    const struct report *report;
 };
 
-static json_object *listed_outlier(void *reader, size_t rank)
+static json_object *listed_outlier(void *context, size_t rank)
 {
-    const struct outlier *outlier = outlier_reader_get(reader, rank);
+    struct outlier_list *list = context;
+    const struct outlier *outlier = outlier_reader_get(&list->reader, rank);
 
-    return outlier ? report_json_outlier(outlier) : NULL;
+    return outlier ? report_json_outlier(list->report, outlier) : NULL;
 }
 
 static void add_results(json_object *array, const struct report *report, FILE *out,
@@ -182,8 +228,8 @@ static void add_results(json_object *array, const struct report *report, FILE *o
         struct outlier_list *list = lists++;
         json_object *object = json_append_object(array);
 
-        *list = (struct outlier_list){{out, outliers_listed(result), listed_outlier, &list->reader},
-                                      {.result = result}};
+        *list = (struct outlier_list){
+            {out, outliers_listed(result), listed_outlier, list}, {.result = result}, report};
         set_result(object, report, result);
         json_add_stream(object, "outliers", &list->stream);
     }

@@ -8,6 +8,6 @@
 
 int report_json_write(FILE *out, const struct report *report);
 /* One element of "outliers", for the caller to release. */
-json_object *report_json_outlier(const struct outlier *outlier);
+json_object *report_json_outlier(const struct report *report, const struct outlier *outlier);
 /* Fills a "latency" object. */
 void report_json_latency(json_object *object, const struct latency *latency);

@@ -53,8 +53,8 @@ static void label_iteration(const struct report *report, const struct event *eve
                             struct perfetto_label *label, char *index)
 {
     const struct iteration *iteration = &event->iteration;
-    bool known = iteration->series < report->results.count;
-    const char *name = known ? report->results.items[iteration->series].series.name : NULL;
+    const struct result *result = report_result(report, iteration->series);
+    const char *name = result ? result->series.name : NULL;
     bool slow = iteration->flags & ITERATION_SLOW;
     const char *state = iteration->flags & ITERATION_OPEN ? outlier_state_name(OUTLIER_OPEN) : NULL;
 

@@ -49,8 +49,8 @@ static void name_series_track(FILE *out, const struct report *report, const stru
     fputs(titles[key->role], out);
     if (key->role == TRACK_OUTLIERS && narrowed)
         fprintf(out, " %s", narrowed);
-    if (report->results.count > 1 && key->number < report->results.count) {
-        const struct series *series = &report->results.items[key->number].series;
+    if (report->results.count > 1 && report_result(report, key->number)) {
+        const struct series *series = &report_result(report, key->number)->series;
         struct formatted size = format_bytes(series->message_bytes);
 
         fprintf(out, ": %s", series->name ? series->name : size.text);

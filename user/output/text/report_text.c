@@ -7,6 +7,7 @@
 
 #define SCREEN_SAMPLES 4
 #define SCREEN_RESULTS 3
+#define SCREEN_PARTS 4
 
 static const char *what_is_timed(const struct series *series)
 {
@@ -40,6 +41,26 @@ static void write_latency(const struct text_page *page, const struct result *res
             format_duration(latency->stddev).text, format_duration(latency->p99).text,
             format_duration(latency->p99_9).text);
     text_print(page, STYLE_BOLD, "max %s", format_duration(latency->max).text);
+    fputc('\n', page->out);
+}
+
+/* Outliers explain only the time above the median. Sometimes the median itself is the trouble. */
+static void write_typical(const struct text_page *page, const struct result *result)
+{
+    bool matters = result->latency.p50 > result->series.threshold_ns || page->options->all_causes;
+
+    vector_for_each (part, &result->typical)
+        matters |=
+            part->culprit.mechanism == MECHANISM_TIMER_SLACK && part->ns > result->latency.p50 / 4;
+    if (!matters || !result->typical.count)
+        return;
+    fputs("the median:", page->out);
+    for (size_t i = 0; i < MIN(result->typical.count, SCREEN_PARTS); i++) {
+        const struct cause *part = &result->typical.items[i];
+
+        fprintf(page->out, "%s %s %s", i ? ";" : "", format_duration(part->ns).text,
+                text_culprit(&part->culprit, 0).text);
+    }
     fputc('\n', page->out);
 }
 
@@ -118,6 +139,7 @@ static void write_result(const struct text_page *page, const struct result *resu
         fputc('\n', page->out);
     }
     write_latency(page, result);
+    write_typical(page, result);
     write_unfinished(page, result);
     write_pauses(page, result);
     if (result->outlier_count || result->latency.count)

@@ -76,9 +76,12 @@ static void write_causes(const struct text_page *page, const struct outlier *out
             culprit->kind == KIND_FABRIC ? "" : text_place(page->report, culprit->participant).text,
             format_offset(cause->start_ns, outlier->start_ns).text, kind_name(culprit->kind),
             text_culprit(culprit, cause->address).text, cause->ns);
-        if (cause->stack &&
+        const char *stack =
+            culprit->root && culprit->root->stack ? culprit->root->stack : cause->stack;
+
+        if (stack &&
             (page->options->all_causes || culprit_same(culprit, &outlier->causes.items->culprit)))
-            write_stack(page, cause->stack);
+            write_stack(page, stack);
     }
     snprintf(folded, sizeof(folded), "%zu smaller causes", outlier->causes.count - shown.count);
     if (folded_ns)
@@ -154,14 +157,19 @@ static void write_span(const struct text_page *page, const struct outlier *outli
 {
     const struct span *span = &entry->span;
     const struct culprit culprit = culprit_of_span(span, entry->participant);
-    char what[600];
+    char what[1200];
+    bool is_of_other = entry->hop && entry->hop->waiter;
 
-    snprintf(what, sizeof(what), "%*s%s", 2 * depth, "",
-             entry->is_gap ? "between two clock reads"
-                           : text_culprit(&culprit, span->address).text);
+    if (entry->role == TIMELINE_LINK)
+        return;
+    snprintf(what, sizeof(what), "%*s%s%s%s", 2 * depth, "",
+             is_of_other ? PRINTABLE(entry->hop->comm) : "", is_of_other ? ": " : "",
+             entry->role == TIMELINE_GAP ? "between two clock reads"
+                                         : text_culprit(&culprit, span->address).text);
     write_line(page, text_place(page->report, entry->participant).text,
                format_offset(span->start_ns, outlier->start_ns).text,
-               entry->is_gap ? "gap" : kind_name(span->kind), what, span->end_ns - span->start_ns);
+               entry->role == TIMELINE_GAP ? "gap" : kind_name(span->kind), what,
+               span->end_ns - span->start_ns);
 }
 
 static int depth_of(const struct timeline *timeline, const struct timeline_span *entry)
@@ -169,8 +177,8 @@ static int depth_of(const struct timeline *timeline, const struct timeline_span 
     int depth = 0;
 
     for (const struct timeline_span *outer = timeline->items; outer < entry; outer++)
-        depth +=
-            outer->participant == entry->participant && outer->span.end_ns > entry->span.start_ns;
+        depth += outer->participant == entry->participant && outer->role != TIMELINE_LINK &&
+                 outer->span.end_ns > entry->span.start_ns;
     return MIN(depth, MAX_NESTING);
 }
 

@@ -69,10 +69,10 @@ void text_print(const struct text_page *page, enum style style, const char *form
 struct description text_culprit(const struct culprit *culprit, uint64_t address)
 {
     struct description description;
-    char raw[384];
+    char raw[512];
     size_t length = strlen(culprit_describe(culprit, raw, sizeof(raw)));
 
-    if (address && kind_info(culprit->kind)->shows_address)
+    if (address && !culprit->root && kind_info(culprit->kind)->shows_address)
         snprintf(raw + length, sizeof(raw) - length, " at 0x%" PRIx64, address);
     text_printable(raw, description.text, sizeof(description.text));
     return description;

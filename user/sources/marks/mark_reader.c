@@ -238,6 +238,9 @@ static int read_track(struct mark_reader *reader, struct known_track *known)
                                                .clock_offset_ns = reader->clock_offset_ns,
                                                .earliest_ns = reader->session->start_ns,
                                                .is_last = reader->is_last};
+    series_table_watch(
+        reader->session->table, known->timed,
+        (struct deadline){&track->open_ns, reader->clock_offset_ns, .tid = reading.tid});
     return open_spans_update(&known->open, &starts, &reading);
 }
 

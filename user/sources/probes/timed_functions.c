@@ -52,6 +52,14 @@ static int send_loss(const struct timed_functions *functions, struct loss loss)
     return loss.count ? feed_loss(feed_of(functions), PARTICIPANT_LOCAL, loss) : 0;
 }
 
+static void watch_thread(const struct timed_functions *functions, const struct timed_call *call)
+{
+    struct deadline deadline = {.tid = call->tid};
+
+    deadline.since_ns = uprobes_open_call(functions->probes, call->tid, &deadline.clock_offset_ns);
+    series_table_watch(functions->table, functions->list[call->function].timed, deadline);
+}
+
 static int take_call(void *context, const struct timed_call *call)
 {
     struct timed_functions *functions = context;
@@ -69,6 +77,7 @@ static int take_call(void *context, const struct timed_call *call)
         return 0;
     }
     function->was_called = true;
+    watch_thread(functions, call);
     if (call->state == CALL_OPEN) {
         iteration.label = ns > timed_name_threshold_ns(function->timed)
                               ? names_intern(feed_of(functions)->names, call->label)

@@ -284,3 +284,10 @@ uint16_t uprobes_losses_of(const struct uprobes *probes, uint64_t thread_or_goro
     return (uint16_t)__atomic_load_n(
         &probes->skeleton->bss->losses[thread_or_goroutine % CALLS_LOSS_SLOTS], __ATOMIC_RELAXED);
 }
+
+const volatile uint64_t *uprobes_open_call(const struct uprobes *probes, uint32_t tid,
+                                           int64_t *clock_offset_ns)
+{
+    *clock_offset_ns = -(int64_t)probes->clock_offset_ns;
+    return (const uint64_t *)&probes->skeleton->bss->open_calls[tid % CALLS_OPEN_SLOTS].since_ns;
+}

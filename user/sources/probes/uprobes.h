@@ -44,4 +44,8 @@ unsigned uprobes_fill_percent(const struct uprobes *probes);
 /* These two count from when they were last asked. */
 uint64_t uprobes_take_lost_records(struct uprobes *probes);
 uint64_t uprobes_take_lost_processes(struct uprobes *probes);
+/* Where the kernel keeps the start of the thread's latest call, and what that clock reads beyond
+ * ours. */
+const volatile uint64_t *uprobes_open_call(const struct uprobes *probes, uint32_t tid,
+                                           int64_t *clock_offset_ns);
 uint16_t uprobes_losses_of(const struct uprobes *probes, uint64_t thread_or_goroutine);

@@ -31,11 +31,17 @@ const struct kernel_source kernel_sources[] = {
                      {"signal_", ADDS_NAMES, "signal senders"},
                      {"follow_child", MAKES_SPANS, "scheduling"},
                      {"forget_target", MAKES_SPANS, "scheduling"},
+                     {"turn_", ADDS_NAMES, NULL},
                      {"answer_", ADDS_NAMES, NULL})},
     {"fault", GROUPS({"fault_", MAKES_SPANS, NULL},
                      {"fault_raised", ADDS_NAMES, NULL},
+                     {"fault_forked", ADDS_NAMES, NULL},
                      {"reclaim_", MAKES_SPANS, NULL})},
-    {"syscall", GROUPS({"syscall_", MAKES_SPANS, "syscalls"})},
+    {"syscall", GROUPS({"syscall_", MAKES_SPANS, "syscalls"},
+                       {"handler_", ADDS_NAMES, "signal handlers"})},
+    {"chains", GROUPS({"disk_", ADDS_NAMES, "the requests of disks"},
+                      {"packet_", ADDS_NAMES, "the senders of local packets"})},
+    {"code", GROUPS({"code_", ADDS_NAMES, NULL})},
 };
 /* clang-format on */
 

@@ -12,6 +12,8 @@
 #define SOURCE_SCHED (1U << 1)
 #define SOURCE_FAULT (1U << 2)
 #define SOURCE_SYSCALL (1U << 3)
+#define SOURCE_CHAINS (1U << 4)
+#define SOURCE_CODE (1U << 5)
 #define SOURCE_ALL ((1U << kernel_source_count) - 1)
 
 enum program_role {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sources/spans/kernel_names.h"
+#include "sources/spans/sleep_decoder.h"
 
 static const struct {
     const char *name;
@@ -44,6 +45,7 @@ void span_decoder_init(struct span_decoder *decoder, struct spans_bpf *skeleton,
         .functions = MAP_OF(uint64_t, struct kernel_function),
         .syscalls = MAP_OF(uint64_t, const char *),
         .stack_texts = MAP_OF(struct record_stack, const char *),
+        .places = MAP_OF(uint32_t, struct sleep_place),
     };
 }
 
@@ -52,6 +54,7 @@ void span_decoder_forget_names(struct span_decoder *decoder)
     map_free(&decoder->functions);
     map_free(&decoder->syscalls);
     map_free(&decoder->stack_texts);
+    map_free(&decoder->places);
 }
 
 void span_decoder_free(struct span_decoder *decoder)
@@ -222,6 +225,27 @@ static void decode_blocked(struct span_decoder *decoder, const struct record *re
     set_source(decoder, record, span);
 }
 
+static const char *signal_name(struct span_decoder *decoder, int number)
+{
+    return sigabbrev_np(number) ? names_format(decoder->names, "SIG%s", sigabbrev_np(number))
+                                : names_format(decoder->names, "signal %d", number);
+}
+
+static void decode_signal(struct span_decoder *decoder, const struct record *record,
+                          struct span *span)
+{
+    span->kind = KIND_SIGNAL;
+    span->name = signal_name(decoder, record->head.number);
+    set_source(decoder, record, span);
+}
+
+static void decode_stall(struct span_decoder *decoder, UNUSED const struct record *record,
+                         struct span *span)
+{
+    span->kind = KIND_STALL;
+    span->name = text(decoder, NAME_STALL);
+}
+
 static void decode_stopped(struct span_decoder *decoder, const struct record *record,
                            struct span *span)
 {
@@ -231,10 +255,8 @@ static void decode_stopped(struct span_decoder *decoder, const struct record *re
     span->flags |= record->head.flags & RECORD_WAS_ASLEEP ? SPAN_WAS_ASLEEP : 0;
     if (reason < 0)
         span->name = text(decoder, reason == STOP_PTRACE ? "ptrace" : "cgroup freezer");
-    else if (sigabbrev_np(reason))
-        span->name = names_format(decoder->names, "SIG%s", sigabbrev_np(reason));
     else
-        span->name = text(decoder, "stop signal");
+        span->name = signal_name(decoder, reason);
     set_source(decoder, record, span);
 }
 
@@ -253,23 +275,29 @@ static void decode_throttled(struct span_decoder *decoder, const struct record *
 static void decode_fault(struct span_decoder *decoder, const struct record *record,
                          struct span *span)
 {
-    bool major = record->head.flags & RECORD_MAJOR;
+    static const struct {
+        const char *words;
+        enum mechanism mechanism;
+    } reasons[FAULT_REASON_COUNT] = {
+        [FAULT_UNKNOWN] = {"minor fault", MECHANISM_NONE},
+        [FAULT_FIRST_TOUCH] = {"first touch", MECHANISM_FIRST_TOUCH},
+        [FAULT_HUGE_PAGE] = {"first touch of a huge page", MECHANISM_FIRST_TOUCH},
+        [FAULT_COPY_AFTER_FORK] = {"copy-on-write after fork", MECHANISM_COPY_AFTER_FORK},
+        [FAULT_NUMA_HINT] = {"NUMA balancing", MECHANISM_NUMA_HINT},
+        [FAULT_SWAP] = {"read from swap", MECHANISM_FIRST_TOUCH},
+        [FAULT_FILE_READ] = {"read from the file", MECHANISM_FIRST_TOUCH},
+        [FAULT_FILE_WRITE] = {"first write to a clean page", MECHANISM_NONE},
+        [FAULT_PROTECTED] = {"write to a protected page", MECHANISM_NONE},
+    };
+    size_t reason = record->function < FAULT_REASON_COUNT ? record->function : FAULT_UNKNOWN;
 
     span->kind = KIND_FAULT;
     span->name = record->name[0] ? name_in(decoder, record)
                                  : text(decoder, LOOK_UP(mappings, record->head.number));
-    span->flags |= major ? SPAN_MAJOR : 0;
-    if (record->head.flags & RECORD_COPY_AFTER_FORK) {
-        span->mechanism = MECHANISM_COPY_AFTER_FORK;
-        span->detail = text(decoder, "copy-on-write after fork");
-    } else if (record->head.flags & RECORD_NUMA_HINT) {
-        span->mechanism = MECHANISM_NUMA_HINT;
-        span->detail = text(decoder, "NUMA balancing");
-    } else {
-        span->mechanism =
-            record->head.flags & RECORD_FIRST_TOUCH ? MECHANISM_FIRST_TOUCH : MECHANISM_NONE;
-        span->detail = text(decoder, major ? "major fault" : "minor fault");
-    }
+    span->flags |= record->head.flags & RECORD_MAJOR ? SPAN_MAJOR : 0;
+    span->detail = text(decoder, reasons[reason].words);
+    span->mechanism = reasons[reason].mechanism;
+    set_source(decoder, record, span);
 }
 
 static void decode_reclaim(struct span_decoder *decoder, const struct record *record,
@@ -309,22 +337,58 @@ static void (*const decoders[])(struct span_decoder *, const struct record *, st
     [RECORD_WAIT] = decode_wait,       [RECORD_BLOCKED] = decode_blocked,
     [RECORD_STOPPED] = decode_stopped, [RECORD_THROTTLED] = decode_throttled,
     [RECORD_FAULT] = decode_fault,     [RECORD_RECLAIM] = decode_reclaim,
+    [RECORD_SIGNAL] = decode_signal,   [RECORD_STALL] = decode_stall,
 };
 
-struct span span_decode(struct span_decoder *decoder, const struct record *record, size_t size)
+static bool is_interrupt(const struct record_head *head)
+{
+    return head->type == RECORD_DEVICE_IRQ || head->type == RECORD_VECTOR ||
+           head->type == RECORD_SOFTIRQ;
+}
+
+static void add_stalls(struct span_decoder *decoder, const struct record *record,
+                       struct decoded *decoded)
 {
     const struct record_head *head = &record->head;
-    struct span span = {.start_ns = head->start_ns, .end_ns = head->end_ns, .cpu = head->cpu};
+    struct span *span = decoded->spans;
+    const struct handler_evidence evidence = {
+        .due_ns = span->mechanism == MECHANISM_TICK ? record->address : 0,
+        .stolen_ns = record->delay.stolen_ns,
+        .stolen_before_ns = record->delay.stolen_before_ns,
+        .in_user_mode = head->flags & RECORD_IN_USER_MODE,
+        .bounded =
+            span->mechanism == MECHANISM_TICK                                  ? BOUNDED_TICK
+            : head->type == RECORD_VECTOR && head->number == VECTOR_RESCHEDULE ? BOUNDED_RESCHEDULE
+            : head->type == RECORD_SOFTIRQ && text_equal(span->name, "SCHED")  ? BOUNDED_BALANCING
+                                                                               : BOUNDED_NOT,
+    };
+    size_t count = stalls_find(&decoder->stalls, &evidence, span, span + 1);
 
+    for (; decoded->count <= count; decoded->count++)
+        decode_stall(decoder, record, &decoded->spans[decoded->count]);
+}
+
+void span_decode(struct span_decoder *decoder, const struct record *record, size_t size,
+                 struct decoded *decoded)
+{
+    const struct record_head *head = &record->head;
+    struct span *span = decoded->spans;
+
+    *span = (struct span){.start_ns = head->start_ns, .end_ns = head->end_ns, .cpu = head->cpu};
+    decoded->count = 1;
     if (head->type < ARRAY_SIZE(decoders))
-        decoders[head->type](decoder, record, &span);
+        decoders[head->type](decoder, record, span);
     if (size < sizeof(*record))
-        return span;
-    if (!span.address)
-        span.address = record->address;
-    span.waker =
-        (struct waker){record->waker.time_ns, record->waker.tid, (uint16_t)record->waker.cpu};
+        return;
     if (decoder->stacks)
-        span.stack = kernel_names_stack(decoder, &record->stack);
-    return span;
+        span->stack = kernel_names_stack(decoder, &record->stack);
+    if (is_interrupt(head)) {
+        add_stalls(decoder, record, decoded);
+        return;
+    }
+    span->address = span->address ?: record->address;
+    span->waker =
+        (struct waker){record->waker.time_ns, record->waker.tid, (uint16_t)record->waker.cpu};
+    if (head->type == RECORD_BLOCKED)
+        sleep_decode(decoder, record, size, decoded);
 }

@@ -5,14 +5,17 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "sources/spans/cpu_logs.h"
+#include "sources/spans/stalls.h"
 #include "sources/spans/tracer.h"
-#include "span_record.h"
 
 struct spans_bpf;
 
 struct span_decoder {
     struct spans_bpf *skeleton;
     struct stack_namer stack_namer;
+    const struct cpu_logs *logs;
+    struct stall_finder stalls;
     bool stacks;
     VECTOR(uint32_t) own_pids;
 
@@ -21,6 +24,7 @@ struct span_decoder {
     struct map functions;
     struct map syscalls;
     struct map stack_texts;
+    struct map places;
 };
 
 void span_decoder_init(struct span_decoder *decoder, struct spans_bpf *skeleton,
@@ -28,5 +32,12 @@ void span_decoder_init(struct span_decoder *decoder, struct spans_bpf *skeleton,
 void span_decoder_forget_names(struct span_decoder *decoder);
 void span_decoder_free(struct span_decoder *decoder);
 
-/* Needs decoder->names. `size` covers a record, or its head alone. Leaves span.tid unset. */
-struct span span_decode(struct span_decoder *decoder, const struct record *record, size_t size);
+/* A record gives one span, and further ones where it tells what parts of that were. */
+struct decoded {
+    struct span spans[4];
+    size_t count;
+};
+
+/* Needs decoder->names. `size` covers a head, a record or a sleep_record. Leaves span.tid unset. */
+void span_decode(struct span_decoder *decoder, const struct record *record, size_t size,
+                 struct decoded *decoded);

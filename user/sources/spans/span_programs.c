@@ -60,6 +60,8 @@ int span_programs_choose(struct spans_bpf *skeleton, const struct tracer_options
     if (!skeleton->rodata->settings.preempt_count_offset)
         add_lack(&programs->lacking, "wakers that are in a page fault");
 #endif
+    if (!options->on_call)
+        bpf_program__set_autoload(skeleton->progs.turn_program_replaced, false);
     if (!options->follow_children)
         bpf_program__set_autoload(skeleton->progs.follow_child, false);
     return loader_disable_missing(skeleton->obj, NULL);

@@ -15,11 +15,13 @@
 #include "bpfload/refusal.h"
 #include "bpfload/slim_btf.h"
 #include "host/process_ids.h"
+#include "sources/spans/call_classes.h"
 #include "sources/spans/tracer_internal.h"
 
 #define ROOT_PID_NAMESPACE 0xeffffffcU
 #define DEFAULT_MAX_THREADS 64
 #define STACK_TABLE_SIZE 8192
+#define DEFAULT_LOG_BYTES (48U << 20)
 
 static void configure(struct tracer *tracer, uint32_t possible_cpus)
 {
@@ -27,6 +29,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
     struct spans_bpf *skeleton = tracer->skeleton;
     uint32_t threads = options->max_threads ? (uint32_t)options->max_threads : DEFAULT_MAX_THREADS;
     uint32_t pid_namespace = process_own_pid_namespace();
+    const struct cpu_variables variables = kernel_cpu_variables();
 
     skeleton->rodata->settings = (struct span_settings){
         .min_span_ns = options->min_span_ns,
@@ -34,10 +37,20 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
         .shared_ring = possible_cpus,
         .in_root_namespace = pid_namespace == ROOT_PID_NAMESPACE || !pid_namespace,
         .own_pid = (uint32_t)getpid(),
-        .preempt_count_offset = kernel_preempt_count_offset(),
+        .preempt_count_offset = variables.preempt_count,
+        .steal_offset = variables.steal_ns,
+        .huge_faults_offset = variables.huge_faults,
+        .request_argument = kernel_tracepoint_arguments("block_rq_issue") > 1,
+        .sees_syscalls = options->sources & SOURCE_SYSCALL,
+        .follows_turns = options->on_call != NULL,
         .skip_sleeps = options->skip_sleeps,
         .stacks = options->stacks,
     };
+    for (int number = 0; number < SPAN_CALLS; number++)
+        skeleton->rodata->settings.call_classes[number] = call_class_of(number);
+    cpu_logs_plan(&tracer->logs, skeleton, options->sources,
+                  options->log_bytes ?: DEFAULT_LOG_BYTES);
+    tracer->decoder.logs = &tracer->logs;
     if (!kernel_has_helper("map_lookup_percpu_elem")) {
         bpf_map__set_type(skeleton->maps.cpus, BPF_MAP_TYPE_ARRAY);
         bpf_map__set_max_entries(skeleton->maps.cpus, possible_cpus);
@@ -119,6 +132,7 @@ static int start(struct tracer *tracer)
     int possible_cpus = libbpf_num_possible_cpus();
     int error = possible_cpus < 0 ? possible_cpus : load(tracer, (uint32_t)possible_cpus);
 
+    error = error ?: cpu_logs_map(&tracer->logs, tracer->skeleton);
     if (!error && !tracer->options.load_only)
         error = span_programs_attach(tracer->skeleton, &tracer->programs);
     tracer->attached_ns = clock_now_ns();
@@ -168,6 +182,7 @@ void tracer_close(struct tracer *tracer)
     fault_events_close(&tracer->thread_faults);
     fault_events_close(&tracer->cpu_faults);
     rings_free(tracer->rings);
+    cpu_logs_close(&tracer->logs);
     span_decoder_free(&tracer->decoder);
     span_programs_detach(&tracer->programs);
     spans_bpf__destroy(tracer->skeleton);
@@ -257,4 +272,9 @@ int tracer_add_cpus(struct tracer *tracer, const struct cpu_mask *cpus)
 int tracer_add_own_process(struct tracer *tracer, pid_t pid)
 {
     return vector_push(&tracer->decoder.own_pids, (uint32_t)pid);
+}
+
+void tracer_ignore_calls(struct tracer *tracer)
+{
+    tracer->skeleton->bss->targets.ignores_turns = true;
 }

@@ -15,6 +15,27 @@ struct stack_namer {
     void *context;
 };
 
+/* A syscall of a traced thread that may be its wait for work. Instants are on our clock. */
+struct wait_call {
+    enum {
+        WAIT_CALL_SLEEPS,
+        WAIT_CALL_RETURNS,
+        WAIT_CALL_THREAD_ENDS, /* `number` is the syscall that it was in, if any */
+    } step;
+    uint64_t start_ns;
+    uint64_t end_ns;   /* of this step */
+    uint64_t ready_ns; /* when its sleep should have ended; 0 if it did not sleep */
+    uint64_t stack_pointer;
+    const volatile uint64_t *turn_since_ns; /* the kernel keeps it up to date, on its own clock */
+    const char *comm;                       /* these three are known when it sleeps */
+    uint32_t pid;
+    uint32_t object; /* enum call_object */
+    uint32_t tid;
+    uint32_t argument;
+    int number;
+    uint16_t cpu;
+};
+
 struct tracer_options {
     struct cpu_mask cpus; /* get a ring of their own; threads on other CPUs share one more */
     unsigned sources;     /* SOURCE_SCHED is always on */
@@ -27,6 +48,10 @@ struct tracer_options {
     bool cpus_are_idle; /* nothing is measured on `cpus` yet, so loading may use one */
     bool load_only;     /* attaches nothing: it only shows whether the programs load */
     struct stack_namer stack_namer;
+    size_t log_bytes; /* for the history of chains and the samples of code; 0: 48 MiB at most */
+    /* Optional, and needs SOURCE_SYSCALL. Called in a drain; returns 0 or a negative errno. */
+    int (*on_call)(void *context, const struct wait_call *call);
+    void *call_context;
 };
 
 struct tracer;
@@ -74,5 +99,7 @@ void tracer_forget_names(struct tracer *tracer);
 unsigned tracer_fill_percent(const struct tracer *tracer);
 /* From now on shorter spans stay in the kernel. Returns how many have been shed so far. */
 uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns);
+/* Spares the programs the calls for on_call from now on. */
+void tracer_ignore_calls(struct tracer *tracer);
 /* Stops recording, drains, and sends FACT_GENERATED and FACT_DELIVERED. */
 int tracer_finish(struct tracer *tracer, const struct feed *feed);

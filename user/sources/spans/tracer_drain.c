@@ -43,21 +43,64 @@ static int send_span(struct tracer *tracer, const struct record *record, size_t 
                      uint16_t flags)
 {
     const struct record_head *head = &record->head;
-    struct event event = {.type = EVENT_SPAN, .span = span_decode(&tracer->decoder, record, size)};
+    struct decoded decoded;
     int error = 0;
 
-    event.span.flags |= flags;
-    event.span.start_ns += (uint64_t)tracer->clock_offset_ns;
-    event.span.end_ns += (uint64_t)tracer->clock_offset_ns;
-    if (event.span.waker.time_ns)
-        event.span.waker.time_ns += (uint64_t)tracer->clock_offset_ns;
-    for (uint8_t participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
-        event.participant = participant;
-        event.span.tid = head->participant == participant ? head->tid : 0;
-        if (event.span.tid || head->queued_participants & 1 << participant)
-            error = sink_send(&tracer->feed->sink, &event);
+    span_decode(&tracer->decoder, record, size, &decoded);
+    if (head->type == RECORD_BLOCKED && head->end_ns - head->start_ns >= SPAN_NOTABLE_NS)
+        tracer->last_sleep_ns = MAX(tracer->last_sleep_ns, tracer_own_ns(tracer, head->end_ns));
+    for (size_t i = 0; i < decoded.count; i++) {
+        struct event event = {.type = EVENT_SPAN, .span = decoded.spans[i]};
+
+        event.span.flags |= flags;
+        event.span.start_ns = tracer_own_ns(tracer, event.span.start_ns);
+        event.span.end_ns = tracer_own_ns(tracer, event.span.end_ns);
+        event.span.waker.time_ns = tracer_own_ns(tracer, event.span.waker.time_ns);
+        for (uint8_t participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
+            event.participant = participant;
+            event.span.tid = head->participant == participant ? head->tid : 0;
+            if (event.span.tid || head->queued_participants & 1 << participant)
+                error = sink_send(&tracer->feed->sink, &event);
+        }
     }
     return error;
+}
+
+static int deliver_call(struct tracer *tracer, const struct call_head *record)
+{
+    const struct call_record_in_full *in_full = (const void *)record;
+    struct record syscall;
+    struct wait_call call = {
+        .step = record->head.type == RECORD_WAIT_CALL ? WAIT_CALL_RETURNS : WAIT_CALL_THREAD_ENDS,
+        .start_ns = tracer_own_ns(tracer, record->head.start_ns),
+        .end_ns = tracer_own_ns(tracer, record->head.end_ns),
+        .ready_ns = tracer_own_ns(tracer, record->ready_ns),
+        .stack_pointer = record->stack_pointer,
+        .turn_since_ns = (const volatile uint64_t *)&tracer->skeleton->bss
+                             ->turn_slots[record->head.tid % TURN_SLOTS]
+                             .since_ns,
+        .object = record->object,
+        .tid = record->head.tid,
+        .argument = record->argument,
+        .number = record->head.number,
+        .cpu = record->head.cpu,
+    };
+
+    if (record->head.type == RECORD_CALL_SLEPT) {
+        call.step = WAIT_CALL_SLEEPS;
+        call.pid = in_full->task.pid;
+        call.comm =
+            names_intern_bytes(tracer->feed->names, in_full->task.comm, sizeof(in_full->task.comm));
+    }
+    tracer->calls++;
+    int error = tracer->options.on_call(tracer->options.call_context, &call);
+
+    if (error || call.step != WAIT_CALL_RETURNS || tracer->options.stacks ||
+        call.end_ns - call.start_ns < MAX(tracer->options.min_span_ns, 1))
+        return error;
+    syscall.head = record->head;
+    syscall.head.type = RECORD_SYSCALL;
+    return send_span(tracer, &syscall, sizeof(syscall.head), 0);
 }
 
 static int deliver(void *context, const void *record, size_t size)
@@ -65,7 +108,9 @@ static int deliver(void *context, const void *record, size_t size)
     struct tracer *tracer = context;
 
     tracer->delivered++;
-    return send_span(tracer, record, size, 0);
+    return ((const struct record_head *)record)->type >= RECORD_WAIT_CALL
+               ? deliver_call(tracer, record)
+               : send_span(tracer, record, size, 0);
 }
 
 static bool is_listed(uint32_t tid, const uint32_t *tids, size_t count)
@@ -188,6 +233,7 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed)
 
     tracer->feed = feed;
     tracer->decoder.names = feed->names;
+    tracer->calls = 0;
     long records = rings_drain(tracer->rings, deliver, tracer);
     int error = records < 0 ? (int)records : report_skipped_programs(tracer, clock_now_ns());
     for (unsigned participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
@@ -197,7 +243,7 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed)
     }
     tracer->reported_fault_error |= new_fault_error;
     tracer->last_drain_ns = now_ns;
-    return error ? error : records;
+    return error ? error : records - (long)tracer->calls;
 }
 
 void tracer_forget_names(struct tracer *tracer)

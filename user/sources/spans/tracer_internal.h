@@ -1,4 +1,4 @@
-/* Shared by tracer.c, which sets a tracer up, and tracer_drain.c, which empties it. */
+/* Shared by the files that set a tracer up, empty it, and read its logs. */
 #pragma once
 
 #include "bpfload/loader.h"
@@ -16,6 +16,7 @@ struct tracer {
     struct rings *rings;
     struct span_decoder decoder;
     struct span_programs programs;
+    struct cpu_logs logs;
     uint64_t attached_ns;
     struct fault_events thread_faults;
     struct fault_events cpu_faults;
@@ -26,9 +27,17 @@ struct tracer {
     const struct feed *feed; /* of the drain in progress */
     uint64_t last_drain_ns;
     uint64_t delivered;
+    uint64_t calls;
+    uint64_t last_sleep_ns; /* the end of the latest notable one */
     uint64_t shed;
     struct span_loss reported_losses[SPAN_PARTICIPANTS];
     uint64_t reported_misses;
     bool reported_fault_error;
     const char *loss_reason; /* the last that was given */
 };
+
+/* Onto our clock. 0 stays 0. */
+static inline uint64_t tracer_own_ns(const struct tracer *tracer, uint64_t kernel_ns)
+{
+    return kernel_ns ? kernel_ns + (uint64_t)tracer->clock_offset_ns : 0;
+}

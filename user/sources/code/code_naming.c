@@ -1,0 +1,138 @@
+#include "sources/code/code_naming.h"
+
+#include <stdbool.h>
+
+#include "base/macros.h"
+
+#define MAX_FUNCTIONS 256
+#define MAX_USUAL_FUNCTIONS 8192
+#define ENOUGH_USUAL_PATHS 16
+#define RARE_PART 20
+/* The innermost function wins that has this much of the best one's extra time. */
+#define NEAR_BEST_PERCENT 70
+
+struct function {
+    struct code_frame frame;
+    const struct call_path *path;
+    uint64_t ns;
+    uint64_t depth_ns; /* its distance from the innermost frame, times each path's time */
+};
+
+struct functions {
+    struct function list[MAX_FUNCTIONS];
+    size_t count;
+};
+
+static bool occurs_earlier(const struct call_path *path, size_t place)
+{
+    for (size_t i = 0; i < place; i++)
+        if (path->frames[i].name == path->frames[place].name)
+            return true;
+    return false;
+}
+
+void usual_code_add(struct usual_code *usual, const struct call_path *path)
+{
+    if (!usual->paths_with.key_size)
+        usual->paths_with = MAP_OF(const char *, uint64_t);
+    if (usual->paths_with.count >= MAX_USUAL_FUNCTIONS)
+        usual_code_free(usual);
+    usual->paths++;
+    for (size_t i = 0; i < path->depth; i++) {
+        uint64_t *count =
+            occurs_earlier(path, i) ? NULL : map_insert(&usual->paths_with, &path->frames[i].name);
+
+        if (count)
+            ++*count;
+    }
+}
+
+void usual_code_free(struct usual_code *usual)
+{
+    map_free(&usual->paths_with);
+    usual->paths = 0;
+}
+
+/* The most that a normal iteration spends in a function. */
+static uint64_t usual_ns(const struct usual_code *usual, const char *name, uint64_t median_ns)
+{
+    if (!usual || usual->paths < ENOUGH_USUAL_PATHS)
+        return median_ns;
+    const uint64_t *count = map_find(&usual->paths_with, &name);
+
+    return count && *count > usual->paths / RARE_PART ? median_ns : median_ns / RARE_PART * 2;
+}
+
+static void add_path(struct functions *functions, const struct call_path *path, uint64_t ns)
+{
+    for (size_t place = 0; place < path->depth; place++) {
+        struct function *function = functions->list;
+
+        if (occurs_earlier(path, place))
+            continue;
+        while (function < functions->list + functions->count &&
+               function->frame.name != path->frames[place].name)
+            function++;
+        if (function == functions->list + MAX_FUNCTIONS)
+            continue;
+        if (function == functions->list + functions->count)
+            functions->list[functions->count++] =
+                (struct function){path->frames[place], path, 0, 0};
+        function->ns += ns;
+        function->depth_ns += place * ns;
+    }
+}
+
+/* Samples are too coarse to tell a function that took a little longer than usual. */
+static uint64_t extra_ns(const struct function *function, uint64_t median_ns,
+                         const struct usual_code *usual)
+{
+    uint64_t normal_ns = usual_ns(usual, function->frame.name, median_ns);
+
+    return function->ns > normal_ns + normal_ns / 2 ? function->ns - normal_ns : 0;
+}
+
+static int rank_of(enum frame_type type)
+{
+    return type >= FRAME_COLLECTOR ? 0 : 1 + (int)type;
+}
+
+static bool is_better(const struct function *a, const struct function *b)
+{
+    if (!b || rank_of(a->frame.type) != rank_of(b->frame.type))
+        return !b || rank_of(a->frame.type) < rank_of(b->frame.type);
+    return (double)a->depth_ns / (double)a->ns < (double)b->depth_ns / (double)b->ns;
+}
+
+struct named_code code_name_of(const struct call_path *paths, size_t count, uint64_t start_ns,
+                               uint64_t median_ns, const struct usual_code *usual)
+{
+    struct functions functions = {.count = 0};
+    struct named_code named = {0};
+    const struct function *best = NULL;
+    uint64_t most_ns = 0;
+
+    for (const struct call_path *path = paths; path < paths + count; path++) {
+        uint64_t ns = SATURATING_SUB(path->time_ns, MAX(path->since_ns, start_ns));
+
+        if (ns)
+            add_path(&functions, path, ns);
+        named.sampled_ns += ns;
+        start_ns = MAX(start_ns, path->time_ns);
+    }
+    for (size_t i = 0; i < functions.count; i++)
+        most_ns = MAX(most_ns, extra_ns(&functions.list[i], median_ns, usual));
+    for (const struct function *function = functions.list;
+         most_ns && function < functions.list + functions.count; function++) {
+        uint64_t percent = function->frame.type >= FRAME_COLLECTOR ? 50 : NEAR_BEST_PERCENT;
+
+        if (extra_ns(function, median_ns, usual) * 100 >= most_ns * percent &&
+            is_better(function, best))
+            best = function;
+    }
+    if (best) {
+        named.frame = best->frame;
+        named.path = best->path;
+    }
+    return named;
+}

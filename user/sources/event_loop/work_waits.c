@@ -1,0 +1,134 @@
+#include "sources/event_loop/work_waits.h"
+
+#include <stdlib.h>
+
+#define FAR_MORE_OFTEN 64
+#define OUTER_BYTES 512 /* a wait this much higher on the stack is in an outer function */
+#define NEAR_BYTES 256
+#define STACK_BYTES (8 << 20)
+
+static bool is_chosen(const struct chosen_calls *chosen, int number)
+{
+    for (size_t i = 0; i < chosen->count; i++)
+        if (chosen->numbers[i] == number)
+            return true;
+    return !chosen->count || call_is_restart(number);
+}
+
+/* How much higher on the stack `a` is; 0 if they lie on different stacks. */
+static int64_t height_above(const struct wait_site *a, const struct wait_site *b)
+{
+    int64_t bytes = (int64_t)(a->stack_pointer - b->stack_pointer);
+
+    return llabs(bytes) < STACK_BYTES ? bytes : 0;
+}
+
+static bool is_likelier(const struct wait_site *a, const struct wait_site *b)
+{
+    if ((a->object == OBJECT_CLIENTS) != (b->object == OBJECT_CLIENTS))
+        return a->object == OBJECT_CLIENTS;
+    if (a->calls >= FAR_MORE_OFTEN * b->calls || b->calls >= FAR_MORE_OFTEN * a->calls)
+        return a->calls > b->calls;
+    if (a->has_slept != b->has_slept)
+        return a->has_slept;
+    /* A thread that calls a server mostly does so for a request of its own. */
+    if ((a->object == OBJECT_SERVER) != (b->object == OBJECT_SERVER))
+        return b->object == OBJECT_SERVER;
+    /* The outer one must recur too: a wait at the program's start is outer, and never comes again.
+     */
+    if (llabs(height_above(a, b)) >= OUTER_BYTES && MIN(a->calls, b->calls) >= 3)
+        return height_above(a, b) > 0;
+    if (a->calls >= 2 * b->calls || b->calls >= 2 * a->calls)
+        return a->calls > b->calls;
+    return a->slept_ns > 2 * b->slept_ns;
+}
+
+static struct wait_site *find(struct work_waits *waits, const struct wait_call *call)
+{
+    struct wait_site *found = NULL;
+
+    for (struct wait_site *site = waits->sites; site < waits->sites + waits->count; site++) {
+        if (site->stack_pointer != call->stack_pointer ||
+            (site->number != call->number && !call_is_restart(call->number)))
+            continue;
+        if (call->step == WAIT_CALL_SLEEPS ? site->object == call->object
+                                           : site->argument == call->argument)
+            return site;
+        /* A read of another descriptor may never sleep, and a site gets its object as it does. */
+        if (call->step == WAIT_CALL_SLEEPS ? !site->has_slept
+                                           : call_class_of(call->number) != CALL_READ)
+            found = site;
+    }
+    return found;
+}
+
+static struct wait_site *add(struct work_waits *waits, const struct wait_call *call)
+{
+    struct wait_site *place = NULL;
+
+    if (waits->count < MAX_WAIT_SITES)
+        place = &waits->sites[waits->count++];
+    else
+        for (struct wait_site *site = waits->sites; site < waits->sites + waits->count; site++)
+            if (site != &waits->sites[waits->main] && (!place || site->calls < place->calls))
+                place = site;
+    *place =
+        (struct wait_site){call->stack_pointer, .argument = call->argument, .number = call->number};
+    return place;
+}
+
+const struct wait_site *work_waits_note(struct work_waits *waits, const struct wait_call *call,
+                                        const struct chosen_calls *chosen)
+{
+    bool sleeps = call->step == WAIT_CALL_SLEEPS;
+    bool has_slept = waits->asleep_in && waits->asleep_since_ns == call->start_ns;
+    struct wait_site *site = has_slept ? &waits->sites[waits->asleep_in - 1] : find(waits, call);
+
+    waits->asleep_in = 0;
+    if (!site &&
+        (!is_chosen(chosen, call->number) || (call_is_restart(call->number) && chosen->count) ||
+         (!sleeps && call_class_of(call->number) == CALL_READ)))
+        return NULL;
+    site = site ?: add(waits, call);
+    site->calls += !has_slept;
+    if (sleeps) {
+        site->has_slept = true;
+        site->object = call->object;
+        site->argument = call_is_restart(call->number) ? site->argument : call->argument;
+        waits->asleep_in = (size_t)(site - waits->sites) + 1;
+        waits->asleep_since_ns = call->start_ns;
+    } else {
+        site->slept_ns += SATURATING_SUB(call->ready_ns, call->start_ns);
+    }
+    if (is_likelier(site, &waits->sites[waits->main]))
+        waits->main = (size_t)(site - waits->sites);
+    return site;
+}
+
+const struct wait_site *work_waits_main(const struct work_waits *waits)
+{
+    return waits->count ? &waits->sites[waits->main] : NULL;
+}
+
+bool work_waits_include(const struct work_waits *waits, const struct wait_site *site,
+                        const struct chosen_calls *chosen)
+{
+    const struct wait_site *main = &waits->sites[waits->main];
+    enum call_class class = call_class_of(site->number);
+    bool is_main = site->number == main->number && site->stack_pointer == main->stack_pointer &&
+                   site->object == main->object;
+
+    if (is_main || site->object == OBJECT_CLIENTS ||
+        (chosen->count && site->number != main->number))
+        return true;
+    if (site->object == OBJECT_SERVER || class == CALL_READ || class == CALL_SLEEP)
+        return false;
+    /* The same wait from a neighbouring place, as after a JIT has compiled its caller. */
+    if (site->number == main->number && class != CALL_POLL &&
+        (class == CALL_FUTEX ? abs((int)(site->argument - main->argument)) <= 4
+                             : site->argument == main->argument) &&
+        height_above(site, main) > -NEAR_BYTES)
+        return true;
+    /* A thread of a pool waits for its next connection outside the code that serves one. */
+    return site->has_slept && height_above(site, main) >= OUTER_BYTES;
+}

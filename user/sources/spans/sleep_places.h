@@ -1,0 +1,21 @@
+/* What a sleep in the kernel waited for, in plain words, from the functions on its stack. */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/names.h"
+
+enum place_type {
+    PLACE_WAIT,
+    PLACE_FAULT, /* a wait inside a page fault */
+    PLACE_LIMIT, /* a limit that throttles */
+    PLACE_MEMORY_HIGH,
+};
+
+struct sleep_place {
+    const char *words; /* NULL if the stack tells nothing */
+    enum place_type type;
+};
+
+/* The innermost function comes first. */
+struct sleep_place sleep_place_of(const char *const *functions, size_t count, struct names *names);
