@@ -44,7 +44,7 @@ enum record_flag {
     RECORD_MOVABLE = 1 << 9,     /* an occupant whose affinity can be set */
     RECORD_WAS_ASLEEP = 1 << 10, /* a stop that cut a sleep short */
     RECORD_IN_USER_MODE = 1 << 11,
-    RECORD_START_UNKNOWN = 1 << 12, /* in the history: another thread had taken its slot */
+    RECORD_START_UNKNOWN = 1 << 12, /* in the history: its slot was taken, or an event missed */
 };
 
 enum vector {
@@ -107,6 +107,7 @@ enum call_class {
     CALL_READ,
     CALL_SLEEP,
     CALL_FUTEX,
+    CALL_CLOSE, /* it may end the work for a client */
     CALL_WRITE,
     CALL_ON_FILE, /* any other whose first argument is a descriptor */
     CALL_SIGRETURN,
@@ -115,6 +116,11 @@ enum call_class {
 static inline int call_may_await_work(enum call_class class)
 {
     return class >= CALL_EPOLL && class <= CALL_FUTEX;
+}
+
+static inline int call_bears_on_turns(enum call_class class)
+{
+    return class >= CALL_EPOLL && class <= CALL_CLOSE;
 }
 
 enum reclaim {
@@ -257,7 +263,7 @@ struct call_head {
     struct record_head head;
     __u64 ready_ns; /* when its sleep should have ended; 0 if it did not sleep */
     __u64 stack_pointer;
-    __u32 argument; /* the first */
+    __u32 argument; /* the first; of a poll on one descriptor, that */
     __u32 object;
 };
 

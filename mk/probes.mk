@@ -16,6 +16,9 @@ GO_BUILD = GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 $(GO) build
 $(BUILD)/programs/goroutines: tests/programs/goroutines.go
 	$(call announce,GO) $(GO_BUILD) -ldflags=-s -o $@ $<
 
+$(BUILD)/programs/line_server: tests/programs/line_server.go
+	$(call announce,GO) $(GO_BUILD) -o $@ $<
+
 $(BUILD)/programs/panics: tests/programs/panics.rs
 	$(call announce,RUST) $(RUSTC) -O -o $@ $<
 
@@ -29,7 +32,8 @@ $(BUILD)/programs/function_exits_static: tests/programs/function_exits.cc
 $(BUILD)/programs/usdt_server: PROGRAM_FLAGS += -idirafter /usr/include/$(HOST_MACHINE)-linux-gnu
 
 ifeq ($(MACHINE) $(wildcard $(GO) $(RUSTC)),$(HOST_MACHINE) $(GO) $(RUSTC))
-programs: $(addprefix $(BUILD)/programs/,goroutines panics marked_rust function_exits_static)
+programs: $(addprefix $(BUILD)/programs/,goroutines line_server panics marked_rust \
+	function_exits_static)
 endif
 
 $(BUILD)/programs/list_exits: $(BUILD)/tests/programs/list_exits.o $(LIBRARY)

@@ -42,6 +42,8 @@ __noinline int log_wait(__u64 task_address, __u32 cpu, __u64 now_ns)
                                              .type = RECORD_WAIT}};
     describe_task(&entry->sleeper, task);
     entry->record.head.tid = entry->sleeper.tid = visible_tid_at(task);
+    if (!note_is_waiting(note))
+        entry->record.head.flags = RECORD_START_UNKNOWN;
     if (note->type == RECORD_THROTTLED) {
         entry->record.head.type = RECORD_THROTTLED;
         entry->record.head.number = THROTTLE_QUOTA;

@@ -7,6 +7,7 @@
 #include "spans/phase.bpf.h"
 
 #define NOTE_SLOTS 32768
+#define NOTE_RUNNING 0xff
 
 /* What a thread is doing while it is off its CPU. Threads whose ids collide share a slot. */
 struct note {

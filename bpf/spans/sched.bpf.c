@@ -265,13 +265,17 @@ static __always_inline void note_waiting(struct note *note, struct task_struct *
         note->throttler = throttler_of(task);
 }
 
+/* Some kernels run no program on behalf of certain tasks, so a wake-up may have been missed. */
 static __always_inline void end_wait(struct task_struct *task, __u32 cpu, __u64 now_ns)
 {
     struct note *note = note_of(task->pid);
 
-    if (note && note->pid == (__u32)task->pid && note_is_waiting(note) &&
-        now_ns - note->since_ns >= SPAN_NOTABLE_NS)
+    if (!note)
+        return;
+    if (note->pid == (__u32)task->pid && now_ns - note->since_ns >= SPAN_NOTABLE_NS)
         log_wait(address_of(task), cpu, now_ns);
+    if (note->pid == (__u32)task->pid)
+        note->type = NOTE_RUNNING;
 }
 
 /* This runs for every thread of the host, so a brief turn or wait costs a few stores only. */
@@ -383,7 +387,7 @@ int task_resumed(void *context)
 static __always_inline void describe_noted_sleep(struct record *record, const struct note *note,
                                                  struct task_struct *task)
 {
-    bool is_own = note->pid == (__u32)task->pid;
+    bool is_own = note->pid == (__u32)task->pid && note->type != NOTE_RUNNING;
 
     record->head.type = is_own ? note->type : RECORD_BLOCKED;
     record->head.start_ns = is_own ? note->since_ns : 0;
@@ -421,7 +425,8 @@ int BPF_PROG(task_waking, struct task_struct *task)
     bool is_notable = false;
 
     /* A task that has yet to leave its CPU has no sleep to tell of. */
-    if (note && task_is_on_cpu(task))
+    if (note && task_is_on_cpu(task) &&
+        (note->pid != (__u32)task->pid || note->type != RECORD_BLOCKED))
         note = NULL;
     if (note)
         is_notable = note->pid != (__u32)task->pid ||

@@ -48,7 +48,7 @@ int syscall_left(void *context)
                                .flags = here->running.syscall_flags};
     fill_head(&head, here, RECORD_SYSCALL, here->running.syscall_start_ns, bpf_ktime_get_ns());
     enum call_class class = follows_turns() ? class_of_call(head.number, head.flags) : CALL_OTHER;
-    bool is_reported = call_may_await_work(class) && report_wait_call(class, head.end_ns);
+    bool is_reported = call_bears_on_turns(class) && report_wait_call(class, head.end_ns);
 
     here->running.syscall_start_ns = 0;
     if ((is_reported && !settings.stacks) || !worth_recording(head.start_ns, head.end_ns))

@@ -54,8 +54,7 @@ static __always_inline enum call_object object_of_epoll(struct file *file)
                : OBJECT_UNKNOWN;
 }
 
-static __always_inline enum call_object object_of_call(struct pt_regs *registers,
-                                                       enum call_class class, __u32 argument)
+static __always_inline enum call_object object_of_call(enum call_class class, __u32 argument)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 
@@ -65,7 +64,7 @@ static __always_inline enum call_object object_of_call(struct pt_regs *registers
         return object_of_epoll(file_of(task, argument));
     if (class != CALL_READ && class != CALL_POLL)
         return OBJECT_UNKNOWN;
-    struct file *file = file_of(task, class == CALL_POLL ? polled_descriptor(registers) : argument);
+    struct file *file = file_of(task, argument);
 
     return file ? object_of_file((__u64)file) : OBJECT_UNKNOWN;
 }
@@ -78,7 +77,8 @@ static __always_inline bool describe_call(struct call_head *call, struct pt_regs
         (class == CALL_RING && !(__u32)syscall_argument(registers, 2)))
         return false;
     call->head.number = syscall_in(registers);
-    call->argument = syscall_argument(registers, 0);
+    call->argument =
+        class == CALL_POLL ? polled_descriptor(registers) : syscall_argument(registers, 0);
     bpf_probe_read_kernel(&call->stack_pointer, sizeof(call->stack_pointer), &registers->sp);
     return true;
 }
@@ -102,7 +102,7 @@ __noinline int report_call_slept(__u32 class, __u64 now_ns)
 
     /* A descriptor may be reused for another kind of socket, but seldom at the same place. */
     if (thread->last_wait != wait || thread->last_object == OBJECT_UNKNOWN)
-        thread->last_object = object_of_call(registers, class, record.call.argument);
+        thread->last_object = object_of_call(class, record.call.argument);
     thread->last_wait = wait;
     record.call.object = thread->last_object;
     if (record.call.object == OBJECT_NO_WORK)
@@ -125,7 +125,7 @@ __noinline int report_wait_call(__u32 class, __u64 now_ns)
         return 0;
     fill_head(&call.head, here, RECORD_WAIT_CALL, here->running.syscall_start_ns ?: now_ns, now_ns);
     call.ready_ns = here->running.ready_ns;
-    if (call.ready_ns || class != CALL_READ)
+    if (call.ready_ns || (class != CALL_READ && class != CALL_CLOSE))
         publish_turn(call.head.tid, call.ready_ns ?: now_ns);
     emit(here, &call.head, sizeof(call));
     return 1;

@@ -13,11 +13,12 @@ from rig.specs import SPECS
 from rig.verdicts import blamed_ns
 
 from . import osnoise
-from .scenarios import SCENARIOS, Scenario
+from .scenarios import SCENARIOS, Scenario, group_of
 from .scoring import Score
 from .stage import LOOP_CPU, OTHER_CPU, open_stage
 
-RIGHT_TARGETS = {"native": 0.99, "guests": 0.95}
+RIGHT_TARGETS = {"native": 0.99, "servers": 0.95, "chains": 0.95, "guests": 0.95}
+SPIKE_UNEXPLAINED_TARGET = 0.10
 TIME_ERROR_TARGET = 0.10
 DECOY_TARGET = 0.01
 UNEXPLAINED_TARGET = 0.05
@@ -37,6 +38,7 @@ def _print_score(name: str, score: Score) -> None:
     _print_row(name, f"{score.right} / {score.judged}" if score.judged else "",
                f"{score.swamped} ({score.swamped_but_right})" if score.swamped else "",
                f"{score.median_time_error:.1%}" if score.time_errors else "",
+               f"{score.unexplained_ns / score.excess_ns:.1%}" if score.excess_ns else "",
                f"{len(score.fooled)} / {score.decoys}" if score.decoys else "")
 
 
@@ -47,9 +49,8 @@ def _play(scenarios: list[Scenario], folder: Path,
         scenarios = [dataclasses.replace(scenario, place=options.on)
                      if scenario.place in SPECS else scenario for scenario in scenarios]
     _print_heading("scenario", "top cause right", "swamped (right anyway)", "median time error",
-                   "decoys blamed")
+                   "unexplained", "decoys blamed")
     for place in dict.fromkeys(scenario.place for scenario in scenarios):
-        group = "native" if place == "host" else "guests"
         with open_stage(place, folder) as stage:
             stage.records = options.keep is not None
             for scenario in (scenario for scenario in scenarios if scenario.place == place):
@@ -57,6 +58,7 @@ def _play(scenarios: list[Scenario], folder: Path,
                 _print_score(scenario.name, score)
                 for spike in (score.wrong + score.fooled)[:options.show]:
                     print(f"    {spike}", file=sys.stderr)
+                group = group_of(scenario)
                 totals[group] = totals.get(group, Score()) + score
     for group, score in totals.items():
         _print_score(f"**{group}**", score)
@@ -71,6 +73,8 @@ def _missed_targets(group: str, score: Score) -> list[str]:
         missed.append(f"{group}: most spikes were swamped, so this host is too busy to judge")
     if score.time_errors and score.median_time_error > TIME_ERROR_TARGET:
         missed.append(f"{group}: the median time error is over {TIME_ERROR_TARGET:.0%}")
+    if score.unexplained_ns > SPIKE_UNEXPLAINED_TARGET * score.excess_ns:
+        missed.append(f"{group}: over {SPIKE_UNEXPLAINED_TARGET:.0%} of the time is unexplained")
     if score.decoys and len(score.fooled) >= DECOY_TARGET * score.decoys:
         missed.append(f"{group}: {DECOY_TARGET:.0%} or more of the decoys are blamed")
     return missed

@@ -7,7 +7,8 @@ from typing import Callable, Optional, Protocol, Union
 
 from rig.machine import Argument, Document, Process, wait_until
 
-from .loops import Measurement, Run, Trace
+from .loops import Attached, Measurement, Run, Trace
+from .servers import Server
 from .stage import LOOP_CPU, MS, OTHER_CPU, Stage, Window, favour, parse_windows
 
 Outcome = tuple[list[Window], Document]
@@ -17,7 +18,7 @@ CGROUP = "/sys/fs/cgroup/limited"
 
 class Injection(Protocol):
     @property
-    def loop(self) -> Union[Run, Trace]: ...
+    def loop(self) -> Union[Run, Trace, Attached]: ...
 
     def __call__(self, stage: Stage, count: int, period_ns: int) -> Outcome: ...
 
@@ -84,10 +85,55 @@ class Troubled:
 
 
 @dataclass(frozen=True)
+class Requested:
+    """A client asks a server for a slow request now and then."""
+
+    server: Server
+    loop: Attached = Attached()
+
+    def __call__(self, stage: Stage, count: int, period_ns: int) -> Outcome:
+        windows = []
+        with self.server(stage.local) as served:
+            def stay_calm(ns: int) -> None:
+                for _ in range(ns // MS):
+                    served.calm()
+                    time.sleep(0.0007)
+
+            measurement = self.loop.start(stage, served.pid, served.calm)
+            stay_calm(300 * MS)
+            for _ in range(count):
+                served.before_slow()
+                start = time.monotonic_ns()
+                served.slow()
+                windows.append(Window(start, time.monotonic_ns()))
+                stay_calm(period_ns)
+            return windows, measurement.finish()
+
+
+@dataclass(frozen=True)
+class Chained:
+    """tests/programs/wait_chain.c"""
+
+    link: str
+    depth: int
+    trouble: str
+    loop: Attached = Attached(3 * MS)
+
+    def __call__(self, stage: Stage, count: int, period_ns: int) -> Outcome:
+        program = stage.local.spawn(stage.local.program("wait_chain"), self.link, self.depth,
+                                    self.trouble, count)
+        client = int(program.wait_for(r"client (\d+)\n")[1])
+        measurement = self.loop.start(stage, client)
+        stage.local.run("kill", "-USR1", client)
+        windows = parse_windows(program.wait(timeout=60 + count).stdout)
+        return windows, measurement.finish(interrupt=False)
+
+
+@dataclass(frozen=True)
 class FromOutside:
     """The host does something to the guests, and `strike` returns when on its own clock."""
 
-    loop: Run
+    loop: Union[Run, Trace]
     strike: Callable[[Stage], tuple[int, int]]
 
     def __call__(self, stage: Stage, count: int, period_ns: int) -> Outcome:

@@ -4,9 +4,9 @@ import json
 import signal
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Optional, Sequence
+from typing import Callable, Optional, Sequence
 
-from rig.machine import Argument, Document, Environment, Process
+from rig.machine import Argument, Document, Environment, Process, wait_until
 from rig.verdicts import check_invariants
 
 from .stage import LOOP_CPU, OTHER_CPU, Stage, favour
@@ -53,8 +53,10 @@ def _start(stage: Stage, command: str, threshold_ns: int,
     output.unlink(missing_ok=True)
     if stage.records:
         arguments = ["--overwrite", "--record", stage.recording, *arguments]
+    if threshold_ns:
+        arguments = ["--threshold", f"{threshold_ns}ns", *arguments]
     process = stage.local.spawn_whylat(command, "--json", output, "--top", ALL_OUTLIERS,
-                                       "--threshold", f"{threshold_ns}ns", *arguments, env=_TOKEN)
+                                       *arguments, env=_TOKEN)
     favour(process)
     return Measurement(stage, process, output)
 
@@ -96,4 +98,24 @@ class Trace:
         measurement = _start(stage, "trace", self.threshold_ns,
                              ["--", program, trouble, count, period_ns, size])
         measurement.marked_pid = int(measurement.process.wait_for(r"looping in (\d+)\n")[1])
+        return measurement
+
+
+@dataclass(frozen=True)
+class Attached:
+    """`whylat trace -p`; without a threshold it has no other flag that bears on the verdicts."""
+
+    threshold_ns: int = 0
+    transport = "process"
+
+    def start(self, stage: Stage, pid: int,
+              give_work: Callable[[], object] = lambda: None) -> Measurement:
+        measurement = _start(stage, "trace", self.threshold_ns, ["-p", pid])
+
+        def has_begun() -> bool:
+            give_work()
+            assert measurement.process.poll() is None, measurement.process.stderr
+            return "timing " in measurement.process.stderr
+
+        wait_until(has_begun, "the timing to begin", interval=0.002)
         return measurement

@@ -5,9 +5,10 @@ from typing import Optional
 
 from rig.pool import PAIR
 
-from .injections import (CGROUP, FromOutside, Injected, Injection, Injector, LateReceives,
-                         Troubled, confine_workqueues, disturb_wire, join_cgroup, limit_by_quota,
-                         limit_real_time, pause_guest, steer_serial_irq)
+from . import servers
+from .injections import (CGROUP, Chained, FromOutside, Injected, Injection, Injector, LateReceives,
+                         Requested, Troubled, confine_workqueues, disturb_wire, join_cgroup,
+                         limit_by_quota, limit_real_time, pause_guest, steer_serial_irq)
 from .loops import Run, Trace
 from .scoring import Expected, Score, find_spikes
 from .stage import LOOP_CPU, MS, OTHER_CPU, US, Stage
@@ -115,9 +116,63 @@ NATIVE = [
              Injected(SHM, hog(4 * MS, "remote"), Injector("timer", name="decoy", size=HERD,
                                                            delay=1 * MS)),
              by_hog("remote"), DECOY),
+    Scenario("own-code", "host", Troubled(MARKED, "compute", 5 * MS), Expected("code", "compute")),
+    Scenario("own-code-200us", "host", Troubled(MARKED, "compute", 200 * US),
+             Expected("code", "compute")),
     Scenario("decoy-own-code", "host", Troubled(MARKED, "compute", 5 * MS),
-             decoy=Expected(kind="(?!preempt).*"), decoy_share=0.5),
+             decoy=Expected(kind="(?!preempt|code).*"), decoy_share=0.5),
 ]
+
+
+def served(name: str, server: servers.Server, expected: Expected) -> Scenario:
+    return Scenario(name, "host", Requested(server), expected, timed=False)
+
+
+def in_code(functions: str) -> Expected:
+    return Expected("code", functions)
+
+
+KEYS = in_code("keysCommand|dictNext|stringmatchlen|keyIsExpired")
+ROW_UPDATE = "update accounts set balance = 1"
+
+SERVERS = [
+    served("redis-keys", servers.redis("KEYS none*", 30_000), KEYS),
+    served("redis-keys-300us", servers.redis("KEYS none*", 5_000), KEYS),
+    served("redis-sleep", servers.redis("DEBUG SLEEP 0.003"),
+           Expected("blocked", "clock_nanosleep")),
+    served("postgres-function", servers.postgresql("select factorial(1500) > 0"),
+           in_code("numeric_fac")),
+    served("postgres-row-lock",
+           servers.postgresql(ROW_UPDATE, f"{ROW_UPDATE}; select pg_sleep(0.03)"),
+           Expected("blocked", "epoll_wait", root="(postgres > blocked epoll_wait a timer)?")),
+    served("postgres-behind-a-writer", servers.postgresql_beside_a_writer,
+           Expected("blocked", "fdatasync", root="(.* > )?disk .* backupd")),
+    served("nginx-gzip", servers.nginx, in_code("deflate")),
+    served("jvm-collection", servers.jvm("collect"),
+           Expected("blocked", root=".*code garbage collection JVM")),
+    served("jvm-sleep", servers.jvm("sleep"), Expected("blocked", "futex", source="a timer")),
+    served("go-function", servers.go("rebuild"), in_code("main.rebuildIndex")),
+    served("go-collection", servers.go("collect"), in_code("garbage collection")),
+    served("python-collection", servers.python("collect"), in_code("garbage collection")),
+    served("python-sleep", servers.python("sleep"), Expected("blocked", "clock_nanosleep")),
+]
+
+ROOTS = {"sleep": "blocked clock_nanosleep a timer", "compute": "code rebuild_table",
+         "preempt": "preempt hog", "fsync": "(.* > )?disk .*"}
+
+
+def chained(link: str, depth: int, trouble: str, place: str = "host") -> Scenario:
+    threads = ["holder"] if link == "mutex" else [f"server{n}" for n in range(1, depth + 1)]
+    return Scenario(f"chain-{link}-{depth}-{trouble}" + ("" if place == "host" else f"-{place}"),
+                    place, Chained(link, depth, trouble),
+                    Expected("blocked", root=" > ".join([*threads, ROOTS[trouble]])),
+                    Expected(root=".*decoy.*"), timed=False)
+
+
+LINKS = ("futex", "pipe", "unix", "tcp")
+CHAINS = [chained(link, depth, trouble) for row, link in enumerate(LINKS)
+          for column, trouble in enumerate(ROOTS) for depth in [(row + column) % 4 + 1]]
+CHAINS += [chained("mutex", 4, trouble) for trouble in ROOTS] + [chained("pipe", 8, "preempt")]
 
 EMULATED_SPIN = Run("spin", 200 * US)
 WITNESS = Injector("witness", name="witness", priority=0, length=10 * MS)
@@ -144,6 +199,8 @@ ONE_GUEST = [
                                               length=20 * MS), setup=join_cgroup),
              Expected("stopped")),
     Scenario("hypervisor-stall", "6.12", FromOutside(EMULATED_SPIN, pause_guest("local", 20 * MS)),
+             Expected("stall")),
+    Scenario("stall-in-a-span", "6.12", FromOutside(Trace(5 * MS), pause_guest("local", 50 * MS)),
              Expected("stall")),
     Scenario("real-time-throttling", "6.1",
              Injected(EMULATED_SPIN, WITNESS, setup=limit_real_time),
@@ -195,4 +252,12 @@ TWO_GUESTS = [
              decoy=DECOY),
 ]
 
-SCENARIOS = {scenario.name: scenario for scenario in NATIVE + ONE_GUEST + LOOPBACK + TWO_GUESTS}
+SCENARIOS = {scenario.name: scenario
+             for scenario in NATIVE + SERVERS + CHAINS + ONE_GUEST + LOOPBACK + TWO_GUESTS}
+
+
+def group_of(scenario: Scenario) -> str:
+    """Each group has a target of its own."""
+    if scenario.place != "host":
+        return "guests"
+    return "servers" if scenario in SERVERS else "chains" if scenario in CHAINS else "native"

@@ -17,14 +17,20 @@ class Culprit(NamedTuple):
     side: str
     source: str
     detail: str
+    root: str  # the chain's threads, and the root's kind, name, detail and source
 
     @staticmethod
     def of(cause: Document) -> "Culprit":
-        return Culprit(*(cause.get(key) or "" for key in Culprit._fields))
+        own = [cause.get(key) or "" for key in Culprit._fields[:-1]]
+        if "root" not in cause:
+            return Culprit._make([*own, ""])
+        root = [cause["root"][key] for key in ("kind", "name", "detail", "source")]
+        threads = [hop["comm"] or "?" for hop in cause["chain"][1:]]
+        return Culprit._make([*own, " > ".join([*threads, " ".join(filter(None, root))])])
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.side, self.kind, self.name, self.detail))) + (
-            f" from {self.source}" if self.source else "")
+            f" > {self.root}" if self.root else f" from {self.source}" if self.source else "")
 
 
 class Expected(NamedTuple):
@@ -35,6 +41,7 @@ class Expected(NamedTuple):
     side: str = "local"
     source: str = ".*"
     detail: str = ".*"
+    root: str = ".*"
 
     def matches(self, culprit: Culprit) -> bool:
         return all(re.fullmatch(pattern, text) for pattern, text in zip(self, culprit))
@@ -46,7 +53,12 @@ class Spike:
 
     window: Window
     excess_ns: int
+    longest_ns: int  # the part of that in the thread that had the most
     blame: Counter[Culprit]
+
+    @property
+    def unexplained_ns(self) -> int:
+        return self.excess_ns - sum(self.blame.values())
 
     @property
     def top(self) -> Optional[Culprit]:
@@ -55,7 +67,7 @@ class Spike:
     @property
     def swamped(self) -> bool:
         """Something other than the injection took most of the time, so the truth is unknown."""
-        return self.excess_ns > 2 * self.window.length
+        return self.longest_ns > 2 * self.window.length
 
     def blamed_ns(self, expected: Expected) -> int:
         return sum(ns for culprit, ns in self.blame.items() if expected.matches(culprit))
@@ -80,7 +92,11 @@ def find_spikes(windows: list[Window], document: Document) -> list[Spike]:
         blame: Counter[Culprit] = Counter()
         for cause in (cause for outlier in hit for cause in outlier["causes"]):
             blame[Culprit.of(cause)] += cause["ns"]
-        spikes.append(Spike(window, sum(outlier["excess_ns"] for outlier in hit), +blame))
+        by_thread: Counter[int] = Counter()
+        for outlier in hit:
+            by_thread[outlier["tid"]] += outlier["excess_ns"]
+        spikes.append(Spike(window, sum(by_thread.values()), max(by_thread.values(), default=0),
+                            +blame))
     return spikes
 
 
@@ -91,6 +107,8 @@ class Score:
     swamped: int = 0
     swamped_but_right: int = 0
     time_errors: list[float] = field(default_factory=list)  # blamed / true - 1
+    excess_ns: int = 0
+    unexplained_ns: int = 0
     decoys: int = 0
     fooled: list[Spike] = field(default_factory=list)
 
@@ -108,6 +126,8 @@ class Score:
             self.swamped += 1
             self.swamped_but_right += is_right
             return
+        self.excess_ns += spike.excess_ns
+        self.unexplained_ns += spike.unexplained_ns
         if is_right:
             self.right += 1
         else:

@@ -13,7 +13,7 @@ PACKET = {8: "timestamp", 10: "trusted_packet_sequence_id", 11: "track_event",
 TRACK = {1: "uuid", 2: "name", 5: "parent_uuid", 8: "counter", 11: "child_ordering",
          12: "sibling_order_rank"}
 EVENT = {4: "debug_annotations", 9: "type", 11: "track_uuid", 22: "categories", 23: "name",
-         30: "counter_value"}
+         30: "counter_value", 47: "flow_ids"}
 ANNOTATION = {3: "uint_value", 6: "string_value", 7: "pointer_value", 10: "name"}
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
 

@@ -52,8 +52,8 @@ static void blame(struct result *result, struct outlier *outlier, int which, uin
                         .kind = culprit->kind};
 
     must(vector_push(&outlier->causes, (struct cause){*culprit, start_ns, ns, ns, 0, span.stack}));
-    must(
-        vector_push(&outlier->timeline, (struct timeline_span){span, culprit->participant, false}));
+    must(vector_push(&outlier->timeline,
+                     (struct timeline_span){span, culprit->participant, .role = TIMELINE_OWN}));
     outlier->excess_ns += ns;
     total->count++;
     total->ns += ns;

@@ -26,7 +26,7 @@ class Postgres:
 
 
 @contextmanager
-def postgres(machine: Machine) -> Iterator[Postgres]:
+def postgres(machine: Machine, durable: bool = False) -> Iterator[Postgres]:
     """It runs a copy of the program, so that no probe reaches another server of this host."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -35,7 +35,7 @@ def postgres(machine: Machine) -> Iterator[Postgres]:
         inside = (*AS_NOBODY, "env", "-C", folder)
         machine.run(*inside, BIN / "initdb", "--no-sync", "--locale=C", "-D", "data")
         server = machine.spawn(*inside, program, "-D", "data", "-k", folder, "-h", "",
-                               "-c", "autovacuum=off", "-c", "fsync=off")
+                               "-c", "autovacuum=off", "-c", f"fsync={durable}")
         try:
             server.wait_for("ready to accept connections")
             yield Postgres(machine, folder, server)

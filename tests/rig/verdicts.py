@@ -5,7 +5,7 @@ from typing import Any
 from .machine import Document
 
 KINDS = {"timer", "irq", "ipi", "nmi", "softirq", "preempt", "throttled", "stopped", "blocked",
-         "fault", "syscall", "transport", "stall", "fabric"}
+         "fault", "syscall", "transport", "stall", "fabric", "code", "signal", "disk", "network"}
 
 
 def causes(holder: Document, **wanted: Any) -> list[Document]:
@@ -22,6 +22,9 @@ def _check_sum(holder: Document) -> None:
     for cause in holder["causes"]:
         assert cause["kind"] in KINDS and cause["side"] in ("local", "remote"), cause
         assert cause["ns"] >= 0, cause
+        assert ("root" in cause) == ("chain" in cause), cause
+        assert "root" not in cause or (cause["kind"] == "blocked" and cause["chain"]), cause
+        assert not cause.get("sampled") or not cause.get("traced_ns"), cause
     assert holder["unexplained_ns"] >= 0
     assert blamed_ns(holder) + holder["unexplained_ns"] == holder["excess_ns"]
 
@@ -37,6 +40,8 @@ def check_invariants(document: Document) -> None:
             assert ordered == sorted(ordered)
             assert latency["min"] <= latency["mean"] <= latency["max"]
         _check_sum(result)
+        if "typical" in result:
+            assert sum(part["ns"] for part in result["typical"]) == latency["p50"]
         assert len(result["outliers"]) <= result["outlier_count"] <= latency["count"]
         durations = [outlier["duration_ns"] for outlier in result["outliers"]]
         assert durations == sorted(durations, reverse=True)

@@ -97,7 +97,7 @@ static bool made_worst(const struct adviser *adviser, const struct cause_total *
 }
 
 static bool find_remedy(const struct adviser *adviser, const struct cause_total *cause,
-                        struct remedy *remedy)
+                        const struct hop *other_thread, struct remedy *remedy)
 {
     const struct report *report = adviser->report;
     const struct facts *facts = facts_of(report, cause->culprit.participant);
@@ -106,6 +106,7 @@ static bool find_remedy(const struct adviser *adviser, const struct cause_total 
     struct cpu_mask cpus;
     const struct remedy_case the_case = {
         .cause = cause,
+        .other_thread = other_thread,
         .host = &host,
         .major = is_worth_advice(adviser, cause->ns, made_worst(adviser, cause)),
         .own_loop = text_equal(command, "run"),
@@ -153,12 +154,30 @@ static struct candidate *candidate_for(struct adviser *adviser, const struct rem
     return &adviser->candidates.items[adviser->candidates.count - 1];
 }
 
-static int advise_on(struct adviser *adviser, const struct cause_total *cause)
+/* The remedy for a wait is that for its root. */
+static struct cause_total root_total(const struct cause_total *cause)
 {
+    const struct root *root = cause->culprit.root;
+    struct cause_total total = *cause;
+
+    if (root) {
+        total.culprit = root->culprit;
+        total.address = root->address;
+        total.several_pids = false;
+    }
+    return total;
+}
+
+static int advise_on(struct adviser *adviser, const struct cause_total *wait)
+{
+    const struct root *root = wait->culprit.root;
+    const struct cause_total total = root_total(wait);
+    const struct cause_total *cause = &total;
     const struct culprit *culprit = &cause->culprit;
     struct remedy remedy;
 
-    if (cause->ns <= adviser->lost_ns / NEGLIGIBLE_PART || !find_remedy(adviser, cause, &remedy))
+    if (cause->ns <= adviser->lost_ns / NEGLIGIBLE_PART ||
+        !find_remedy(adviser, cause, root && root->hop->waiter ? root->hop : NULL, &remedy))
         return 0;
     struct candidate *candidate = candidate_for(adviser, &remedy, culprit->participant);
     if (!candidate)

@@ -217,6 +217,55 @@ static bool keep_mappings(const struct remedy_case *the_case, struct remedy *rem
                   the_case->cause->culprit.source ?: "next to it");
 }
 
+static bool raise_holder(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const struct culprit *culprit = &the_case->cause->culprit;
+    const struct hop *holder = the_case->other_thread;
+
+    if (!holder || culprit->pid == holder->pid)
+        return false;
+    remedy->subject = holder->tid;
+    return advise(
+        remedy,
+        "the thread waits for %.64s (tid %u), which waits for the CPU that %.64s has: give "
+        "%.64s a real-time priority, or a CPU of its own",
+        holder->comm ?: "another", holder->tid, culprit->name ?: "a task", holder->comm ?: "it");
+}
+
+static bool lower_slack(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return !the_case->own_loop &&
+           advise(remedy, "the thread's timers may come as late as its timer slack allows: have it "
+                          "call prctl(PR_SET_TIMERSLACK, 1)");
+}
+
+static bool set_nodelay(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    return !the_case->own_loop &&
+           advise(remedy, "a small write waits for the peer's delayed ACK: set TCP_NODELAY on the "
+                          "socket, or send each request with one write");
+}
+
+static bool raise_memory_high(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    remedy->subject = the_case->cause->address;
+    return advise(
+        remedy,
+        "the cgroup %.64s is above its memory.high, so the kernel slows it down: raise that limit",
+        the_case->cause->culprit.name ?: "of the thread");
+}
+
+static bool separate_io(const struct remedy_case *the_case, struct remedy *remedy)
+{
+    const struct culprit *culprit = &the_case->cause->culprit;
+
+    remedy->subject = culprit->pid;
+    return advise(remedy,
+                  "the I/O of %.64s (pid %u) keeps %.64s busy: give it another disk, or run it at "
+                  "another time",
+                  culprit->source ?: "a task", culprit->pid, culprit->name ?: "the disk");
+}
+
 #define FOR(name) (1ULL << MECHANISM_##name)
 #define OTHER_PROGRAM (FOR(TASK) | FOR(PINNED_TASK) | FOR(TASK_TIMER))
 #define REMEDY(function, mechanisms)                                                               \
@@ -250,7 +299,19 @@ static const struct {
     REMEDY(avoid_fork, FOR(COPY_AFTER_FORK)),
     REMEDY(stop_numa_balancing, FOR(NUMA_HINT)),
     REMEDY(keep_mappings, FOR(TLB_SHOOTDOWN)),
+    REMEDY(raise_holder, FOR(TASK) | FOR(PINNED_TASK) | FOR(TRACED_TASK)),
+    REMEDY(lower_slack, FOR(TIMER_SLACK)),
+    REMEDY(set_nodelay, FOR(NAGLE)),
+    REMEDY(raise_memory_high, FOR(MEMORY_HIGH)),
+    REMEDY(separate_io, FOR(SHARED_DISK)),
 };
+
+/* The other remedies speak of the measured thread and its CPUs. */
+static bool serves_other_threads(remedy_function *function)
+{
+    return function == raise_holder || function == lift_quota || function == separate_io ||
+           function == raise_memory_high;
+}
 
 _Static_assert(MECHANISM_COUNT <= 64, "a remedy has a bit for each");
 
@@ -264,6 +325,7 @@ bool remedy_find(const struct remedy_case *the_case, struct remedy *remedy)
         remedy->name = remedies[i].name;
         remedy->subject = 0;
         if (remedies[i].mechanisms >> culprit->mechanism & 1 &&
+            (!the_case->other_thread || serves_other_threads(remedies[i].function)) &&
             remedies[i].function(the_case, remedy))
             return true;
     }

@@ -6,6 +6,7 @@
 
 struct remedy_case {
     const struct cause_total *cause;
+    const struct hop *other_thread; /* that it struck, and the measured one waited for; or NULL */
     const struct tuning_host *host; /* where it struck */
     bool major;                     /* worth advice of its own */
     bool own_loop;                  /* the measured thread is whylat's, not the user's */

@@ -108,7 +108,7 @@ static int add_running(struct walk *walk, const struct visit *visit, const struc
 {
     const struct span unnamed = {.name = text(walk, NAME_OWN_CODE), .kind = KIND_CODE};
     uint64_t known_ns = gone ? CLAMP(gone->end_ns, start_ns, end_ns) : start_ns;
-    int error = add_end(walk, visit, "history overwritten", start_ns, known_ns);
+    int error = add_end(walk, visit, "history overwritten or missing", start_ns, known_ns);
 
     return error || known_ns >= end_ns
                ? error

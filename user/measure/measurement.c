@@ -412,6 +412,8 @@ static int run_round(struct measurement *measurement, bool is_last, bool is_fina
 
     if (measurement->tracer)
         fill = MAX(fill, tracer_fill_percent(measurement->tracer));
+    if (measurement->tracer && !has_own_loops(measurement) && !measurement->options.is_continuous)
+        placement_avoid_busy(measurement->placement, tracer_records_by_cpu(measurement->tracer));
     pacing_plan(&measurement->pacing, began_ns, fill, measurement->placement->has_own_cpu);
     return error;
 }

@@ -1,6 +1,7 @@
 #include "measure/placement.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "loop/settings.h"
 
@@ -84,6 +85,25 @@ void placement_keep_off(struct placement *placement, const struct cpu_mask *cpus
     remember_place(placement);
     placement->has_own_cpu = best >= 0;
     cpu_mask_set_affinity(0, best >= 0 ? &spare : &topology->allowed);
+}
+
+void placement_avoid_busy(struct placement *placement, const uint32_t *use_by_cpu)
+{
+    uint32_t least = UINT32_MAX;
+    struct cpu_mask quiet = {0};
+
+    if (cpu_mask_count(&placement->loops))
+        return;
+    cpu_mask_for_each (cpu, &placement->topology.allowed)
+        least = MIN(least, use_by_cpu[cpu]);
+    cpu_mask_for_each (cpu, &placement->topology.allowed)
+        if (use_by_cpu[cpu] <= 2 * least)
+            cpu_mask_add(&quiet, cpu);
+    if (memcmp(&quiet, &placement->quiet, sizeof(quiet)) == 0)
+        return;
+    remember_place(placement);
+    placement->quiet = quiet;
+    cpu_mask_set_affinity(0, &quiet);
 }
 
 void placement_restore(struct placement *placement)

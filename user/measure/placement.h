@@ -9,8 +9,9 @@
 struct placement {
     struct topology topology;
     struct cpu_mask loops; /* the CPUs of this host that run what is measured */
-    bool has_own_cpu;      /* the collector is off them */
-    int node;              /* of the RDMA device, or TOPOLOGY_ANY */
+    struct cpu_mask quiet;
+    bool has_own_cpu; /* the collector is off them */
+    int node;         /* of the RDMA device, or TOPOLOGY_ANY */
     /* What placement_restore gives back. */
     bool moved;
     struct cpu_mask affinity;
@@ -26,4 +27,6 @@ int placement_take(struct placement *placement, int wanted, const char *flag,
 void placement_move_collector(struct placement *placement, int fallback_cpu);
 /* Adds to `loops`, and lets the calling thread roam over the other cores, if there are any. */
 void placement_keep_off(struct placement *placement, const struct cpu_mask *cpus);
+/* Where nobody has said which CPUs the program uses, moves to those that it has used least. */
+void placement_avoid_busy(struct placement *placement, const uint32_t *use_by_cpu);
 void placement_restore(struct placement *placement);

@@ -13,6 +13,9 @@ static bool is_own_doing(const struct root *root)
 {
     enum kind kind = root->culprit.kind;
 
+    /* Code with a detail, such as a garbage collector's, is the same work in every thread. */
+    if (kind == KIND_CODE && root->culprit.detail)
+        return false;
     return root->hop->waiter && (kind == KIND_BLOCKED || kind == KIND_CODE ||
                                  kind == KIND_SYSCALL || kind == KIND_FAULT);
 }

@@ -47,8 +47,12 @@ struct context {
     const char *losses;
 };
 
-static void end_row(struct csv *csv, const struct context *context, const struct outlier *outlier)
+static void end_row(struct csv *csv, const struct context *context, const struct outlier *outlier,
+                    const struct culprit *culprit)
 {
+    const struct culprit *root = culprit && culprit->root ? culprit_root(culprit) : NULL;
+    char chain[1024];
+
     csv_number(csv, outlier->tid);
     csv_text(csv, outlier_state_name(outlier->state));
     csv_text(csv, outlier->label);
@@ -57,6 +61,9 @@ static void end_row(struct csv *csv, const struct context *context, const struct
     csv_number(csv, context->covered_ns);
     csv_text(csv, context->narrowed);
     csv_text(csv, context->losses);
+    csv_text(csv, root ? kind_name(root->kind) : NULL);
+    csv_text(csv, root ? root->name : NULL);
+    csv_text(csv, root ? culprit_describe(culprit, chain, sizeof(chain)) : NULL);
     csv_end_row(csv);
 }
 
@@ -66,7 +73,7 @@ static void write_outlier(struct csv *csv, const struct report *report,
     vector_for_each (cause, &outlier->causes) {
         write_outlier_cells(csv, context->result, outlier);
         write_cause_cells(csv, report, cause);
-        end_row(csv, context, outlier);
+        end_row(csv, context, outlier, &cause->culprit);
     }
     if (!outlier->unexplained_ns && outlier->causes.count)
         return;
@@ -74,7 +81,7 @@ static void write_outlier(struct csv *csv, const struct report *report,
     csv_text(csv, "unexplained");
     csv_number(csv, outlier->unexplained_ns);
     fputs(",,,,,,,,", csv->out);
-    end_row(csv, context, outlier);
+    end_row(csv, context, outlier, NULL);
 }
 
 int report_csv_write(FILE *out, const struct report *report)
@@ -85,7 +92,8 @@ int report_csv_write(FILE *out, const struct report *report)
 
     fputs("result,message_bytes,iteration,start_ns,duration_ns,excess_ns,incomplete,"
           "kind,ns,traced_ns,side,host,cpu,name,detail,source,self,"
-          "tid,state,label,total_outliers,total_excess_ns,covered_ns,narrowed,losses\r\n",
+          "tid,state,label,total_outliers,total_excess_ns,covered_ns,narrowed,losses,"
+          "root_kind,root_name,chain\r\n",
           out);
     vector_for_each (result, &report->results) {
         const struct context context = {result, scope_of_result(report, result).ns,

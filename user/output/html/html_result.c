@@ -191,6 +191,9 @@ static bool stands_for(const struct cause *cause, const struct culprit *own,
     struct culprit as_transport = *own;
 
     as_transport.kind = KIND_TRANSPORT;
+    if (cause->culprit.root)
+        return own->kind == KIND_BLOCKED && own->name == cause->culprit.name &&
+               span->end_ns > cause->start_ns;
     if (cause->culprit.participant != own->participant || span->end_ns <= cause->start_ns)
         return false;
     if (span->flags & SPAN_TRANSPORT && cause->culprit.kind == KIND_TRANSPORT)
@@ -211,18 +214,40 @@ static int64_t blamed_cause(const struct outlier *outlier, const struct culprit 
     return -1;
 }
 
+static int64_t blamed_root(const struct outlier *outlier, const struct timeline_span *entry)
+{
+    vector_for_each (cause, &outlier->causes)
+        if (entry->root && cause->culprit.root &&
+            culprit_same(&cause->culprit.root->culprit, &entry->root->culprit))
+            return cause - outlier->causes.items;
+    return -1;
+}
+
 static void print_span(struct writer *writer, const struct outlier *outlier,
                        const struct timeline_span *entry)
 {
     const struct span *span = &entry->span;
     struct culprit culprit = culprit_of_span(span, entry->participant);
+    const struct hop *other = entry->hop && entry->hop->waiter ? entry->hop : NULL;
+    char thread[128] = "";
 
     if (entry->role == TIMELINE_GAP)
         culprit.name = "between two clock reads";
-    ROW(writer, since(outlier->start_ns, span->start_ns), since(span->start_ns, span->end_ns),
-        entry->participant, span->cpu, span->kind, entry->role == TIMELINE_GAP,
-        description_number(writer, &culprit), blamed_cause(outlier, &culprit, span),
-        text_number(writer, span->stack));
+    open_array(writer);
+    NUMBERS(writer, since(outlier->start_ns, span->start_ns), since(span->start_ns, span->end_ns),
+            entry->participant, span->cpu, span->kind, entry->role == TIMELINE_GAP,
+            description_number(writer, &culprit),
+            entry->hop ? blamed_root(outlier, entry) : blamed_cause(outlier, &culprit, span),
+            text_number(writer, span->stack));
+    /* Another thread's name and id follow, and for a link the thread that it woke: 0 is this one.
+     */
+    if (other) {
+        snprintf(thread, sizeof(thread), "%s (tid %u)", other->comm ?: "thread", other->tid);
+        NUMBERS(writer, text_number(writer, thread), other->tid);
+    }
+    if (other && entry->role == TIMELINE_LINK)
+        NUMBERS(writer, other->waiter->waiter ? other->waiter->tid : 0);
+    close_array(writer);
 }
 
 static void print_in_full(struct writer *writer, const struct outlier *outlier)
@@ -236,7 +261,9 @@ static void print_in_full(struct writer *writer, const struct outlier *outlier)
     vector_for_each (cause, &outlier->causes)
         ROW(writer, cause_number(writer, &cause->culprit), cause->ns, cause->traced_ns,
             since(outlier->start_ns, cause->start_ns), cause->culprit.cpu,
-            description_number(writer, &cause->culprit), text_number(writer, cause->stack),
+            description_number(writer, &cause->culprit),
+            text_number(writer, cause->culprit.root ? cause->culprit.root->stack ?: cause->stack
+                                                    : cause->stack),
             address_number(writer, cause->culprit.kind, cause->address), cause->culprit.pid);
     close_array(writer);
     open_array(writer);

@@ -9,7 +9,7 @@
 #include "model/event_time.h"
 #include "output/perfetto/perfetto_queue.h"
 
-#define NAME_SIZE 256
+#define NAME_SIZE 512
 
 struct perfetto {
     struct perfetto_options options;
@@ -39,12 +39,12 @@ static void label_span(const struct span *span, struct perfetto_label *label)
     *label = (struct perfetto_label){
         span->name ? span->name : unnamed,
         kind_name(span->kind),
-        {{"detail", span->detail, 0},
-         {"source", span->source, 0},
-         {"pid", NULL, span->pid},
-         {span->kind == KIND_IRQ ? "irq" : "address", NULL, span->address},
-         {"stack", span->stack, 0},
-         {"self", span->flags & SPAN_SELF ? "whylat itself" : NULL, 0}},
+        .arguments = {{"detail", span->detail, 0},
+                      {"source", span->source, 0},
+                      {"pid", NULL, span->pid},
+                      {span->kind == KIND_IRQ ? "irq" : "address", NULL, span->address},
+                      {"stack", span->stack, 0},
+                      {"self", span->flags & SPAN_SELF ? "whylat itself" : NULL, 0}},
     };
 }
 
@@ -63,10 +63,10 @@ static void label_iteration(const struct report *report, const struct event *eve
     snprintf(index, NAME_SIZE, "%" PRId64, iteration->index);
     if (!name)
         name = slow ? "slow iteration" : "iteration";
-    *label = (struct perfetto_label){
-        name,
-        slow ? "slow" : "reference",
-        {{"iteration", index, 0}, {"state", state, 0}, {"label", iteration->label, 0}}};
+    *label = (struct perfetto_label){name, slow ? "slow" : "reference",
+                                     .arguments = {{"iteration", index, 0},
+                                                   {"state", state, 0},
+                                                   {"label", iteration->label, 0}}};
 }
 
 static int put_waiting(void *context, struct track_key key, const struct waiting *slice)
@@ -83,10 +83,10 @@ static int put_waiting(void *context, struct track_key key, const struct waiting
     else if (event->type == EVENT_GAP)
         label = (struct perfetto_label){.name = "clock gap", .category = "gap"};
     else
-        label = (struct perfetto_label){"lost events",
-                                        "loss",
-                                        {{"count", NULL, event->loss.count},
-                                         {"reason", loss_reason_key(event->loss.reason), 0}}};
+        label = (struct perfetto_label){
+            "lost events", "loss",
+            .arguments = {{"count", NULL, event->loss.count},
+                          {"reason", loss_reason_key(event->loss.reason), 0}}};
     return tracks_put_slice(tracks, key, slice->start_ns, slice->end_ns, &label);
 }
 
@@ -138,9 +138,9 @@ static int add_sample(struct tracks *tracks, const struct event *event, uint64_t
     const struct perfetto_label label = {
         sample->symbol ? sample->symbol : "unknown",
         "sample",
-        {{"object", sample->object, 0},
-         {"address", NULL, sample->ip},
-         {"offset", NULL, sample->offset}},
+        .arguments = {{"object", sample->object, 0},
+                      {"address", NULL, sample->ip},
+                      {"offset", NULL, sample->offset}},
     };
 
     return tracks_put_instant(tracks, key, time_ns, &label);
@@ -161,6 +161,9 @@ int perfetto_add(struct perfetto *perfetto, const struct event *event)
     uint64_t start_ns = 0;
     uint64_t end_ns = 0;
 
+    /* The outliers show what these amount to. */
+    if (event->type == EVENT_SPAN && event->span.flags & (SPAN_HISTORY | SPAN_SAMPLED))
+        return 0;
     if (!event_time(event, &start_ns, &end_ns) ||
         !place(perfetto, event->participant, &start_ns, &end_ns))
         return 0;
@@ -180,12 +183,49 @@ static int put_cause(struct tracks *tracks, uint32_t series, const struct cause 
     const struct perfetto_label label = {
         text_valid_utf8(described, sizeof(described), name, sizeof(name)),
         kind_name(cause->culprit.kind),
-        {{"side", side_name(cause->culprit.participant), 0},
-         {"ns", NULL, cause->ns},
-         {"traced_ns", NULL, cause->traced_ns}},
+        .arguments = {{"side", side_name(cause->culprit.participant), 0},
+                      {"ns", NULL, cause->ns},
+                      {"traced_ns", NULL, cause->traced_ns}},
     };
     return tracks_put_instant(tracks, (struct track_key){.role = TRACK_CAUSES, .number = series},
                               cause->start_ns, &label);
+}
+
+static struct track_key waits_track(const struct hop *hop, uint16_t participant)
+{
+    return (struct track_key){NULL, hop->tid, TRACK_WAITS, participant};
+}
+
+/* An arrow leads from the thread that was waited for to the one that it woke. */
+static int put_link(struct tracks *tracks, const struct timeline_span *link)
+{
+    const struct hop *hop = link->hop;
+    struct perfetto_label label = {
+        hop->comm ?: "thread", "waited for", {{"pid", NULL, hop->pid}}, ++tracks->last_flow};
+    int error = tracks_put_slice(tracks, waits_track(hop, link->participant), link->span.start_ns,
+                                 link->span.end_ns, &label);
+
+    label.name = "woken";
+    return error
+               ?: tracks_put_instant(tracks, waits_track(hop->waiter, link->participant),
+                                     link->span.end_ns, &label);
+}
+
+static int put_chains(struct tracks *tracks, const struct outlier *outlier)
+{
+    struct perfetto_label label;
+    int error = 0;
+
+    vector_for_each (entry, &outlier->timeline) {
+        if (error || !entry->hop)
+            continue;
+        label_span(&entry->span, &label);
+        error = entry->role == TIMELINE_LINK
+                    ? put_link(tracks, entry)
+                    : tracks_put_slice(tracks, waits_track(entry->hop, entry->participant),
+                                       entry->span.start_ns, entry->span.end_ns, &label);
+    }
+    return error;
 }
 
 static int put_outlier(struct tracks *tracks, uint32_t series, const struct outlier *outlier)
@@ -199,19 +239,21 @@ static int put_outlier(struct tracks *tracks, uint32_t series, const struct outl
     const struct perfetto_label label = {
         name,
         "outlier",
-        {{"excess_ns", NULL, outlier->excess_ns},
-         {"unexplained_ns", NULL, outlier->unexplained_ns},
-         {"incomplete", outlier->incomplete ? "events were lost" : NULL, 0},
-         {"state", outlier->state == OUTLIER_ENDED ? NULL : outlier_state_name(outlier->state), 0},
-         {"label", outlier->label, 0},
-         {"tid", NULL, outlier->tid}},
+        .arguments = {{"excess_ns", NULL, outlier->excess_ns},
+                      {"unexplained_ns", NULL, outlier->unexplained_ns},
+                      {"incomplete", outlier->incomplete ? "events were lost" : NULL, 0},
+                      {"state",
+                       outlier->state == OUTLIER_ENDED ? NULL : outlier_state_name(outlier->state),
+                       0},
+                      {"label", outlier->label, 0},
+                      {"tid", NULL, outlier->tid}},
     };
     int error =
         tracks_put_slice(tracks, (struct track_key){.role = TRACK_OUTLIERS, .number = series},
                          outlier->start_ns, outlier->start_ns + outlier->duration_ns, &label);
     vector_for_each (cause, &outlier->causes)
         error = error ? error : put_cause(tracks, series, cause);
-    return error;
+    return error ?: put_chains(tracks, outlier);
 }
 
 struct ranked_start {

@@ -26,6 +26,7 @@ enum field {
     TRACK_EVENT_CATEGORY = 22,
     TRACK_EVENT_NAME = 23,
     TRACK_EVENT_VALUE = 30,
+    TRACK_EVENT_FLOW = 47,
     ANNOTATION_NUMBER = 3,
     ANNOTATION_TEXT = 6,
     ANNOTATION_ADDRESS = 7,
@@ -154,6 +155,8 @@ static uint8_t *put_label(uint8_t *at, const struct perfetto_label *label)
     for (size_t i = 0; i < PERFETTO_MAX_ARGUMENTS; i++)
         if (label->arguments[i].text || label->arguments[i].number)
             at = put_argument(at, &label->arguments[i]);
+    if (label->flow) /* a fixed64 */
+        at = mempcpy(put_varint(at, TRACK_EVENT_FLOW << 3 | 1), &label->flow, sizeof(label->flow));
     at = put_text(at, TRACK_EVENT_CATEGORY, label->category);
     return put_text(at, TRACK_EVENT_NAME, label->name);
 }

@@ -43,6 +43,7 @@ struct perfetto_label {
     const char *name;
     const char *category;
     struct perfetto_argument arguments[PERFETTO_MAX_ARGUMENTS];
+    uint64_t flow; /* an arrow joins the two events with this number; 0 for none */
 };
 
 void perfetto_put_track(struct packet_stream *out, const struct perfetto_track *track);

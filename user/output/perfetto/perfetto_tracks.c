@@ -59,7 +59,8 @@ static void name_series_track(FILE *out, const struct report *report, const stru
 
 static char *name_track(const struct report *report, const struct track_key *key)
 {
-    static const char *const of_thread[] = {"iterations", "clock gaps", "off its CPU"};
+    static const char *const of_thread[] = {"iterations", "clock gaps", "off its CPU",
+                                            "chains of waits"};
     char *name = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&name, &size);
@@ -70,7 +71,7 @@ static char *name_track(const struct report *report, const struct track_key *key
         name_series_track(out, report, key);
     else if (key->role == TRACK_LOSSES)
         fputs("lost events", out);
-    else if (key->role <= TRACK_OFF_CPU)
+    else if (key->role <= TRACK_WAITS)
         fprintf(out, "thread %u: %s", key->number, of_thread[key->role - TRACK_ITERATIONS]);
     else if (key->role <= TRACK_SAMPLES)
         fprintf(out, "cpu %u%s", key->number, key->role == TRACK_SAMPLES ? ": samples" : "");

@@ -14,6 +14,7 @@ enum track_role {
     TRACK_ITERATIONS, /* by thread */
     TRACK_GAPS,       /* by thread */
     TRACK_OFF_CPU,    /* by thread */
+    TRACK_WAITS,      /* by thread: its part in the chains of the outliers */
     TRACK_CPU,        /* by CPU */
     TRACK_SAMPLES,    /* by CPU */
     TRACK_COUNTER,    /* by `name` */
@@ -43,6 +44,7 @@ struct tracks {
     struct map by_key;
     struct track_key latest_key;
     struct open_track *latest;
+    uint64_t last_flow;
 };
 
 void tracks_start(struct tracks *tracks, FILE *out, const struct report *report);

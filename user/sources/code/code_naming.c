@@ -8,8 +8,7 @@
 #define MAX_USUAL_FUNCTIONS 8192
 #define ENOUGH_USUAL_PATHS 16
 #define RARE_PART 20
-/* The innermost function wins that has this much of the best one's extra time. */
-#define NEAR_BEST_PERCENT 70
+#define NEGLIGIBLE_PART 10
 
 struct function {
     struct code_frame frame;
@@ -111,6 +110,7 @@ struct named_code code_name_of(const struct call_path *paths, size_t count, uint
     struct named_code named = {0};
     const struct function *best = NULL;
     uint64_t most_ns = 0;
+    uint64_t longest_ns = 0;
 
     for (const struct call_path *path = paths; path < paths + count; path++) {
         uint64_t ns = SATURATING_SUB(path->time_ns, MAX(path->since_ns, start_ns));
@@ -118,15 +118,20 @@ struct named_code code_name_of(const struct call_path *paths, size_t count, uint
         if (ns)
             add_path(&functions, path, ns);
         named.sampled_ns += ns;
+        longest_ns = MAX(longest_ns, ns);
         start_ns = MAX(start_ns, path->time_ns);
     }
     for (size_t i = 0; i < functions.count; i++)
         most_ns = MAX(most_ns, extra_ns(&functions.list[i], median_ns, usual));
-    for (const struct function *function = functions.list;
-         most_ns && function < functions.list + functions.count; function++) {
-        uint64_t percent = function->frame.type >= FRAME_COLLECTOR ? 50 : NEAR_BEST_PERCENT;
+    /* The innermost function wins that lacks no more than the usual work, or one stray sample. */
+    uint64_t spare_ns = MAX(MAX(median_ns + median_ns / 2, longest_ns), most_ns / NEGLIGIBLE_PART);
 
-        if (extra_ns(function, median_ns, usual) * 100 >= most_ns * percent &&
+    for (const struct function *function = functions.list;
+         function < functions.list + functions.count; function++) {
+        uint64_t ns = extra_ns(function, median_ns, usual);
+
+        if (ns && 2 * ns >= most_ns &&
+            (function->frame.type >= FRAME_COLLECTOR || ns + spare_ns >= most_ns) &&
             is_better(function, best))
             best = function;
     }

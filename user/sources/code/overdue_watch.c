@@ -15,9 +15,10 @@
 #define SHORTEST_SPACING_NS (50 * NS_PER_US)
 #define SPACING_PART 8 /* of the time that an iteration has taken: its cost stays a few percent */
 #define BURST_SAMPLES 128
-/* After it had to take a CPU from somebody. */
-#define PAUSE_FOR_OTHER_NS (2 * NS_PER_MS)
-#define PAUSE_FOR_TRACED_NS (50 * NS_PER_MS)
+/* Each time in a row that it has to take a CPU from somebody, it stays away twice as long. */
+#define FIRST_PAUSE_NS (200 * NS_PER_US)
+#define LONGEST_PAUSE_FOR_OTHER_NS (2 * NS_PER_MS)
+#define LONGEST_PAUSE_FOR_TRACED_NS (200 * NS_PER_MS)
 
 /* The overdue iteration that a CPU was last seen to run. */
 struct seen {
@@ -94,7 +95,7 @@ static void look_at_cpu(struct overdue_watch *watch, unsigned cpu, uint64_t peri
     seen->looked_ns = clock_now_ns();
 }
 
-static uint64_t pause_for_displaced(const struct overdue_watch *watch)
+static uint64_t pause_for_displaced(const struct overdue_watch *watch, uint64_t last_pause_ns)
 {
     int cpu = sched_getcpu();
     uint32_t displaced =
@@ -102,14 +103,17 @@ static uint64_t pause_for_displaced(const struct overdue_watch *watch)
             ? __atomic_load_n(&watch->logs->boards[cpu].displaced, __ATOMIC_RELAXED)
             : DISPLACED_NOBODY;
 
-    return displaced == DISPLACED_TRACED  ? PAUSE_FOR_TRACED_NS
-           : displaced == DISPLACED_OTHER ? PAUSE_FOR_OTHER_NS
-                                          : 0;
+    if (displaced == DISPLACED_NOBODY)
+        return 0;
+    return CLAMP(2 * last_pause_ns, FIRST_PAUSE_NS,
+                 displaced == DISPLACED_TRACED ? LONGEST_PAUSE_FOR_TRACED_NS
+                                               : LONGEST_PAUSE_FOR_OTHER_NS);
 }
 
 static void *run(void *context)
 {
     struct overdue_watch *watch = context;
+    uint64_t pause_ns = 0;
 
     sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
     prctl(PR_SET_TIMERSLACK, NS_PER_US);
@@ -117,8 +121,8 @@ static void *run(void *context)
         uint64_t wanted_ns = deadlines_look_period_ns(watch->options.deadlines, clock_now_ns());
         uint64_t period_ns =
             MAX(MIN(wanted_ns, LONGEST_PERIOD_NS), watch->options.shortest_period_ns);
-        uint64_t pause_ns = pause_for_displaced(watch);
 
+        pause_ns = pause_for_displaced(watch, pause_ns);
         for (unsigned cpu = 0; wanted_ns && cpu < watch->logs->cpu_count; cpu++)
             look_at_cpu(watch, cpu, period_ns);
         clock_sleep_ns(MAX(pause_ns, wanted_ns ? period_ns : IDLE_PERIOD_NS));

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "host/process_ids.h"
+#include "sources/event_loop/go_threads.h"
 #include "sources/event_loop/loop_names.h"
 #include "sources/event_loop/turns.h"
 #include "sources/source.h"
@@ -31,12 +32,14 @@ struct thread {
     struct loop *loop;
     int loop_call; /* that `loop` was found for */
     uint32_t tid;
+    enum go_thread go;
 };
 
 struct event_loop {
     const struct event_loop_request *request;
     struct series_table *table;
-    struct map threads; /* by tid */
+    struct map threads;  /* by tid */
+    struct map programs; /* for go_thread_of */
     struct thread *latest;
     struct loop loops[MAX_LOOPS];
     size_t loop_count;
@@ -86,6 +89,7 @@ static int open_source(const struct source_context *context, void **opened)
 static void close_source(void *source)
 {
     forget_threads(source);
+    map_free(&((struct event_loop *)source)->programs);
     free(source);
 }
 
@@ -112,6 +116,8 @@ static int take_call(void *context, const struct wait_call *call)
 
     if (!thread || vector_push(&thread->arrived, *call))
         return -ENOMEM;
+    if (call->comm && call->comm != thread->comm)
+        thread->go = go_thread_of(&source->programs, call->pid, call->tid);
     thread->comm = call->comm ?: thread->comm;
     for (struct wait_call *place = thread->arrived.items + thread->arrived.count - 1;
          place > thread->arrived.items && place[-1].end_ns > call->end_ns; place--) {
@@ -125,11 +131,13 @@ static struct loop *loop_of(struct thread *thread)
 {
     struct event_loop *source = thread->source;
     const struct wait_site *site = work_waits_main(&thread->turns.waits);
+    /* Any of Go's threads runs any goroutine, wherever it last waited. */
+    int call = thread->go ? GO_WAIT : site->number;
 
-    if (thread->loop && thread->loop_call == site->number)
+    if (thread->loop && thread->loop_call == call)
         return thread->loop;
     const char *name = loop_name_of(series_table_options(source->table)->feed.names, thread->tid,
-                                    thread->comm, site->number, site->object == OBJECT_CLIENTS);
+                                    thread->comm, call, site->object == OBJECT_CLIENTS);
 
     if (source->loop_count + 1 >= MAX_LOOPS)
         name = "(other threads)";
@@ -143,7 +151,7 @@ static struct loop *loop_of(struct thread *thread)
     source->loop_count += loop == source->loops + source->loop_count;
     loop->timed = timed;
     timed_name_loosen(timed, LEAST_EXCESS_NS);
-    thread->loop_call = site->number;
+    thread->loop_call = call;
     return thread->loop = loop;
 }
 
@@ -151,8 +159,11 @@ static int take_turn(void *context, const struct iteration *ended)
 {
     struct thread *thread = context;
     struct event_loop *source = thread->source;
-    struct loop *loop = loop_of(thread);
     struct iteration turn = *ended;
+
+    if (thread->go == GO_MONITOR)
+        return 0;
+    struct loop *loop = loop_of(thread);
 
     if (!loop)
         return -ENOMEM;
@@ -209,6 +220,7 @@ static int take_arrived(struct thread *thread, uint64_t before_ns, const struct 
             thread->turns = (struct turns){0};
             thread->loop = NULL;
         }
+        thread->turns.waits.is_go = thread->go != GO_NOT;
         error = turns_add(&thread->turns, &thread->arrived.items[taken], hooks);
     }
     thread->arrived.count -= taken;
@@ -227,7 +239,7 @@ static int note_open_turn(struct thread *thread)
     if (turns->held.count)
         series_table_note_open(source->table,
                                MAX(start_ns, SATURATING_SUB(source->read_ns, HOLD_NS)));
-    if (!turns->open_ns || turns->open_ns >= source->read_ns)
+    if (!turns->open_ns || turns->open_ns >= source->read_ns || thread->go == GO_MONITOR)
         return 0;
     if (turns->count < FEWEST_TURNS_TO_HANG && !source->request->chosen.count &&
         work_waits_main(&turns->waits)->object != OBJECT_CLIENTS) {

@@ -1,6 +1,7 @@
 #include "sources/event_loop/loop_names.h"
 
 #include <ctype.h>
+#include <sched.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -47,6 +48,10 @@ const char *loop_name_of(struct names *names, uint32_t tid, const char *comm, in
     if (!serves)
         read_role(tid, family, role, sizeof(role));
     drop_numbers(family);
-    return names_format(names, "%s%s (%s)", family, role,
-                        syscall_name(call, false, call_name, sizeof(call_name)));
+    int policy = sched_getscheduler((pid_t)tid) & ~SCHED_RESET_ON_FORK;
+
+    return names_format(names, "%s%s (%s%s)", family, role,
+                        policy == SCHED_FIFO || policy == SCHED_RR ? "real-time, " : "",
+                        call == GO_WAIT ? "Go's scheduler"
+                                        : syscall_name(call, false, call_name, sizeof(call_name)));
 }

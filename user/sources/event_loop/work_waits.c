@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define FAR_MORE_OFTEN 64
+#define SELDOM_PART 4
 #define OUTER_BYTES 512 /* a wait this much higher on the stack is in an outer function */
 #define NEAR_BYTES 256
 #define STACK_BYTES (8 << 20)
@@ -43,13 +44,21 @@ static bool is_likelier(const struct wait_site *a, const struct wait_site *b)
     return a->slept_ns > 2 * b->slept_ns;
 }
 
+/* A condition variable has two words, which it uses in turn. */
+static bool is_one_futex(uint32_t a, uint32_t b)
+{
+    return a - b <= sizeof(uint32_t) || b - a <= sizeof(uint32_t);
+}
+
 static struct wait_site *find(struct work_waits *waits, const struct wait_call *call)
 {
     struct wait_site *found = NULL;
 
     for (struct wait_site *site = waits->sites; site < waits->sites + waits->count; site++) {
         if (site->stack_pointer != call->stack_pointer ||
-            (site->number != call->number && !call_is_restart(call->number)))
+            (site->number != call->number && !call_is_restart(call->number)) ||
+            (call_class_of(call->number) == CALL_FUTEX &&
+             !is_one_futex(site->argument, call->argument)))
             continue;
         if (call->step == WAIT_CALL_SLEEPS ? site->object == call->object
                                            : site->argument == call->argument)
@@ -77,9 +86,25 @@ static struct wait_site *add(struct work_waits *waits, const struct wait_call *c
     return place;
 }
 
+static void note_client(struct work_waits *waits, struct wait_site *site,
+                        const struct wait_call *call)
+{
+    enum call_class class = call_class_of(site->number);
+
+    if (site->object == OBJECT_CLIENTS) {
+        waits->client = class == CALL_READ || class == CALL_POLL ? call->argument + 1 : 0;
+        waits->is_between_clients = false;
+    }
+    site->is_between_clients = waits->is_between_clients;
+}
+
 const struct wait_site *work_waits_note(struct work_waits *waits, const struct wait_call *call,
                                         const struct chosen_calls *chosen)
 {
+    if (call_class_of(call->number) == CALL_CLOSE) {
+        waits->is_between_clients |= waits->client == call->argument + 1;
+        return NULL;
+    }
     bool sleeps = call->step == WAIT_CALL_SLEEPS;
     bool has_slept = waits->asleep_in && waits->asleep_since_ns == call->start_ns;
     struct wait_site *site = has_slept ? &waits->sites[waits->asleep_in - 1] : find(waits, call);
@@ -100,6 +125,7 @@ const struct wait_site *work_waits_note(struct work_waits *waits, const struct w
     } else {
         site->slept_ns += SATURATING_SUB(call->ready_ns, call->start_ns);
     }
+    note_client(waits, site, call);
     if (is_likelier(site, &waits->sites[waits->main]))
         waits->main = (size_t)(site - waits->sites);
     return site;
@@ -118,17 +144,22 @@ bool work_waits_include(const struct work_waits *waits, const struct wait_site *
     bool is_main = site->number == main->number && site->stack_pointer == main->stack_pointer &&
                    site->object == main->object;
 
+    /* Another futex at the same place is for work too if the thread takes them in turn. */
+    if (is_main && class == CALL_FUTEX && !is_one_futex(site->argument, main->argument))
+        is_main = site->calls * SELDOM_PART > main->calls || waits->count == MAX_WAIT_SITES;
     if (is_main || site->object == OBJECT_CLIENTS ||
         (chosen->count && site->number != main->number))
+        return true;
+    if (waits->is_go)
+        return class == CALL_EPOLL || class == CALL_FUTEX || class == CALL_SLEEP;
+    /* A thread of a pool waits for its next connection. */
+    if (site->is_between_clients && site->object != OBJECT_SERVER)
         return true;
     if (site->object == OBJECT_SERVER || class == CALL_READ || class == CALL_SLEEP)
         return false;
     /* The same wait from a neighbouring place, as after a JIT has compiled its caller. */
-    if (site->number == main->number && class != CALL_POLL &&
-        (class == CALL_FUTEX ? abs((int)(site->argument - main->argument)) <= 4
-                             : site->argument == main->argument) &&
-        height_above(site, main) > -NEAR_BYTES)
-        return true;
-    /* A thread of a pool waits for its next connection outside the code that serves one. */
-    return site->has_slept && height_above(site, main) >= OUTER_BYTES;
+    return site->number == main->number && class != CALL_POLL &&
+           (class == CALL_FUTEX ? is_one_futex(site->argument, main->argument)
+                                : site->argument == main->argument) &&
+           height_above(site, main) > -NEAR_BYTES;
 }

@@ -24,6 +24,7 @@ struct wait_site {
     uint32_t object; /* enum call_object */
     int number;
     bool has_slept;
+    bool is_between_clients; /* its last call came after the thread had closed its connection */
 };
 
 /* Of one thread. Zeroed is empty. */
@@ -33,6 +34,9 @@ struct work_waits {
     size_t main;      /* the best so far */
     size_t asleep_in; /* plus 1 */
     uint64_t asleep_since_ns;
+    uint32_t client; /* the connection that it last waited on, plus 1 */
+    bool is_between_clients;
+    bool is_go; /* set by the owner: Go's threads sleep only in its scheduler, for want of work */
 };
 
 /* Counts a call. Gives its site, or NULL if it is no wait, as a read that never sleeps is none. */

@@ -35,6 +35,7 @@ static const unsigned char classes[SPAN_CALLS] = {
     [SYS_wait4] = CALL_SLEEP,
     [SYS_waitid] = CALL_SLEEP,
     [SYS_futex] = CALL_FUTEX,
+    [SYS_close] = CALL_CLOSE,
     [SYS_write] = CALL_WRITE,
     [SYS_writev] = CALL_WRITE,
     [SYS_sendto] = CALL_WRITE,

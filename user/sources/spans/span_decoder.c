@@ -144,6 +144,11 @@ static void decode_vector(struct span_decoder *decoder, const struct record *rec
     if (text_starts_with(function, "ipi_mb") || text_starts_with(function, "ipi_sync_"))
         span->detail = text(decoder, "membarrier");
     set_source(decoder, record, span);
+    if (span->flags & SPAN_SELF && text_starts_with(function, "__bpf_prog_test_run")) {
+        span->name = text(decoder, "samples of the slow code");
+        span->source = NULL;
+        span->pid = 0;
+    }
 }
 
 static void set_line(struct span_decoder *decoder, unsigned long line, struct span *span)
@@ -189,6 +194,7 @@ static void decode_occupant(struct span_decoder *decoder, const struct record *r
     span->detail = function_in(decoder, record, span);
     span->mechanism = mechanism_of_occupant(record->head.flags, span);
     set_pid(decoder, record->task.pid, span);
+    span->mechanism = span->flags & SPAN_SELF ? MECHANISM_NONE : span->mechanism;
     if (in_kernel && text_starts_with(name, "siw_tx/"))
         span->flags |= SPAN_TRANSPORT;
     /* A threaded handler, "irq/24-eth0", is the device's interrupt by other means. */

@@ -94,6 +94,8 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed);
  */
 int tracer_send_open_spans(struct tracer *tracer, const struct feed *feed, const uint32_t *tids,
                            size_t count);
+/* How many records of the last drain came from traced threads on each CPU. */
+const uint32_t *tracer_records_by_cpu(const struct tracer *tracer);
 void tracer_forget_names(struct tracer *tracer);
 /* How full the fullest ring was at the last drain, 0 to 100: a guide to when the next is due. */
 unsigned tracer_fill_percent(const struct tracer *tracer);

@@ -106,11 +106,12 @@ static int deliver_call(struct tracer *tracer, const struct call_head *record)
 static int deliver(void *context, const void *record, size_t size)
 {
     struct tracer *tracer = context;
+    const struct record_head *head = record;
 
     tracer->delivered++;
-    return ((const struct record_head *)record)->type >= RECORD_WAIT_CALL
-               ? deliver_call(tracer, record)
-               : send_span(tracer, record, size, 0);
+    tracer->records_by_cpu[head->cpu % CPU_MASK_LIMIT] += head->tid != 0;
+    return head->type >= RECORD_WAIT_CALL ? deliver_call(tracer, record)
+                                          : send_span(tracer, record, size, 0);
 }
 
 static bool is_listed(uint32_t tid, const uint32_t *tids, size_t count)
@@ -234,6 +235,7 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed)
     tracer->feed = feed;
     tracer->decoder.names = feed->names;
     tracer->calls = 0;
+    memset(tracer->records_by_cpu, 0, sizeof(tracer->records_by_cpu));
     long records = rings_drain(tracer->rings, deliver, tracer);
     int error = records < 0 ? (int)records : report_skipped_programs(tracer, clock_now_ns());
     for (unsigned participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
@@ -244,6 +246,11 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed)
     tracer->reported_fault_error |= new_fault_error;
     tracer->last_drain_ns = now_ns;
     return error ? error : records - (long)tracer->calls;
+}
+
+const uint32_t *tracer_records_by_cpu(const struct tracer *tracer)
+{
+    return tracer->records_by_cpu;
 }
 
 void tracer_forget_names(struct tracer *tracer)

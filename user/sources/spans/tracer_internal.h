@@ -27,6 +27,7 @@ struct tracer {
     const struct feed *feed; /* of the drain in progress */
     uint64_t last_drain_ns;
     uint64_t delivered;
+    uint32_t records_by_cpu[CPU_MASK_LIMIT]; /* of traced threads, in the last drain */
     uint64_t calls;
     uint64_t last_sleep_ns; /* the end of the latest notable one */
     uint64_t shed;

@@ -59,9 +59,10 @@ function inFull(result, [row, causes, spans, samples]) {
             address: texts[address], pid}));
     const outlier = outlierOf(result, row, parts);
     outlier.timeline = () => ({
-        spans: spans.map(([at, length, side, cpu, kind, isGap, text, part, stack]) =>
+        spans: spans.map(([at, length, side, cpu, kind, isGap, text, part, stack,
+            thread, tid, wakes]) =>
             ({at, length, side, cpu, isGap, kind: isGap ? "gap" : result.host.kinds[kind],
-                text: texts[text], stack: texts[stack],
+                text: texts[text], stack: texts[stack], thread: texts[thread], tid, wakes,
                 blamed: parts[part]})),
         samples: samples.map(([at, text]) => ({at, text: texts[text]})),
     });

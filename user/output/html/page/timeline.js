@@ -1,4 +1,5 @@
-// One outlier's events on both hosts, nested under what they interrupted.
+// One outlier's events on both hosts, nested under what they interrupted, and the threads that it
+// waited for.
 import {drawWhenSized, fill, fitted, folded, html, stackOf, svg} from "./dom.js";
 import {counted, duration, offset} from "./format.js";
 import {markOf} from "./marks.js";
@@ -45,16 +46,42 @@ function placeOf(result, side, cpus) {
     return [name, cpus.length > 0 && `cpu ${cpus.join(",")}`].filter(Boolean).join(" ");
 }
 
+// A link is no event: it says whom the thread woke at its end.
+function otherThreads(spans) {
+    const lanes = new Map();
+    for (const span of spans) {
+        if (!lanes.has(span.tid)) {
+            lanes.set(span.tid,
+                {name: span.thread, side: span.side, tid: span.tid, spans: [], links: []});
+        }
+        lanes.get(span.tid)[span.wakes === undefined ? "spans" : "links"].push(span);
+    }
+    return lanes.values();
+}
+
+function arrows(lanes, x) {
+    const middle = lane => lane.first + TIMELINE.row / 2;
+    return lanes.flatMap(lane => (lane.links ?? []).map(link => {
+        const woken = lanes.find(other => other.side === lane.side && other.tid === link.wakes);
+        const at = x.at(link.at + link.length);
+        const tip = woken && middle(woken);
+        const back = woken && woken.top < lane.top ? 6 : -6;
+        return woken && at >= x.start && at <= x.end && svg("path", {class: "wake",
+            d: `M${at},${middle(lane)}V${tip}m-4,${back}l4,${-back}l4,${back}`});
+    }));
+}
+
 function lanesOf(result, outlier, {spans, samples}, {title}) {
     const whole = {at: 0, length: outlier.duration, kind: result.noun, isWhole: true,
         text: result.title || (result.twoEnds ? "round trip" : "the loop")};
     const lanes = [{name: result.noun, spans: [whole]}];
     blameGaps(spans, outlier);
     for (const side of result.twoEnds ? [0, 1] : [0]) {
-        const own = spans.filter(span => span.side === side || !result.twoEnds);
+        const own = spans.filter(span => !span.thread && (span.side === side || !result.twoEnds));
         const cpus = new Set(own.filter(span => !span.isGap).map(span => span.cpu));
-        lanes.push({name: placeOf(result, side, [...cpus]) || "events", spans: own,
-            empty: result.host.sides[side].traced ? "no event" : "not traced"});
+        lanes.push({name: placeOf(result, side, [...cpus]) || "events", spans: own, side,
+            tid: 0, empty: result.host.sides[side].traced ? "no event" : "not traced"});
+        lanes.push(...otherThreads(spans.filter(span => span.thread && span.side === side)));
     }
     if (samples.length) {
         lanes.push({name: "samples",
@@ -130,7 +157,7 @@ export function timelineView(result, outlier) {
         const x = timeScale(zoom.from, zoom.to, layout.left, width - layout.right);
         fill(picture, columnLines(x, 0, height), lanes.map(lane => laneShape(lane, x, layout)),
             spans.filter(span => span.at <= zoom.to && span.at + span.length >= zoom.from)
-                .map(span => spanShape(span, x, span === current)));
+                .map(span => spanShape(span, x, span === current)), arrows(lanes, x));
     });
     const zoom = new Zoom(clamp(spans[0].at, -outlier.duration, 0) - margin,
         Math.min(spans.reduce((end, span) => Math.max(end, span.at + span.length), 0),
