@@ -226,8 +226,11 @@ static __always_inline enum call_class class_of_call(int number, bool is_compat)
 {
     __u64 index = (__u32)number;
 
+    if (index >= SPAN_CALLS || is_compat)
+        return CALL_OTHER;
+    /* Older verifiers lose a bound on the way through the stack, so the mask must stay. */
     barrier_var(index);
-    return index < SPAN_CALLS && !is_compat ? settings.call_classes[index] : CALL_OTHER;
+    return settings.call_classes[index & (SPAN_CALLS - 1)];
 }
 
 static __always_inline struct thread *find_thread(struct task_struct *task)

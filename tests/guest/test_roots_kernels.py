@@ -104,8 +104,9 @@ def test_a_fault_says_that_it_read_from_swap(guest):
     make_disk(guest, "memory_backed=1", "gb=1")
     guest.sh("mkswap /dev/nullb0; swapon /dev/nullb0")
     guest.defer("swapoff /dev/nullb0")
-    measured = trace_steps(guest, "swap", steps=400, threshold="1ms")
-    assert measured.causes("fault", "read from swap") or measured.causes("blocked", "^swap$")
+    measured = trace_steps(guest, "swap", steps=200, threshold="2ms")
+    assert measured.causes("fault", "read from swap")
+    assert any(cause["detail"] == "swap" for cause in roots(measured, "disk"))
 
 
 @pytest.mark.on("6.1")

@@ -274,8 +274,9 @@ static void swap_in(bool is_slow)
 {
     if (is_slow)
         memory[0]++;
-    else if (memset(memory, 1, 4096))
-        madvise(memory, 4096, MADV_PAGEOUT);
+    /* The first call writes the page out, and a later one drops it. */
+    else if (!madvise(memory, 4096, MADV_PAGEOUT))
+        usleep(1000);
 }
 
 static void set_up_large_heap(void)

@@ -8,7 +8,7 @@
 #define MAX_OWNERS 16
 /* A request costs a disk about as much as this many more bytes. */
 #define REQUEST_BYTES (32U << 10)
-#define LEAST_BYTES (512U << 10)
+#define LEAST_BYTES (128U << 10)
 /* A flush waits for what was written since the one before it, but a cache also empties by itself.
  */
 #define CACHE_MEMORY_NS NS_PER_SECOND

@@ -105,9 +105,10 @@ static void split_by_timer(struct span_decoder *decoder, const struct sleep_reco
 }
 
 static void split_by_disk(struct span_decoder *decoder, const struct sleep_record *sleep,
-                          struct decoded *decoded)
+                          bool has_no_request, struct decoded *decoded)
 {
     const struct record_request *request = &sleep->request;
+    uint64_t issued_ns = has_no_request ? UINT64_MAX : request->issued_ns;
     const struct span *span = decoded->spans;
     const char *disk = names_intern_bytes(decoder->names, request->disk, sizeof(request->disk))
                            ?: text(decoder, "a disk");
@@ -128,8 +129,8 @@ static void split_by_disk(struct span_decoder *decoder, const struct sleep_recor
     if (span->end_ns - from_ns >= LONG_DISK_WAIT_NS)
         ahead = disk_queue_ahead(decoder->logs, sleep, from_ns);
     struct span *parts[] = {
-        add_part(decoded, KIND_DISK, disk, from_ns, request->issued_ns),
-        add_part(decoded, KIND_DISK, disk, MAX(from_ns, request->issued_ns), UINT64_MAX)};
+        add_part(decoded, KIND_DISK, disk, from_ns, issued_ns),
+        add_part(decoded, KIND_DISK, disk, MAX(from_ns, issued_ns), UINT64_MAX)};
 
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         if (!parts[i])
@@ -239,7 +240,7 @@ void sleep_decode(struct span_decoder *decoder, const struct record *record, siz
                     record->head.flags & RECORD_IDLE ? NAME_IDLE_EXIT : "wake-up on another CPU"),
                span->waker.time_ns);
     if (sleep->ended_by == ENDED_BY_DISK)
-        split_by_disk(decoder, sleep, decoded);
+        split_by_disk(decoder, sleep, place.type == PLACE_DISK_QUEUE, decoded);
     else if (sleep->ended_by == ENDED_BY_PACKET && sleep->file_type != FILE_OTHER &&
              span->end_ns - span->start_ns >= LONG_PACKET_WAIT_NS)
         split_by_packet(decoder, sleep, decoded);

@@ -23,7 +23,7 @@ static const struct {
     {"@(wait_transaction_locked|add_transaction_credits|do_get_write_access|"
      "*jbd2_log_wait_for_space|xlog_grant_head_wait|wait_current_trans)*",
      {"the journal", PLACE_WAIT}},
-    {"@(wbt_wait|rq_qos_wait|blk_mq_get_tag)", {"room in the disk's queue", PLACE_WAIT}},
+    {"@(wbt_wait|rq_qos_wait|blk_mq_get_tag)", {"room in the disk's queue", PLACE_DISK_QUEUE}},
     {"blkdev_issue_flush", {"cache flush", PLACE_WAIT}},
     {"@(folio_wait_writeback*|wait_on_page_writeback|wb_wait_for_completion)",
      {"writeback", PLACE_WAIT}},

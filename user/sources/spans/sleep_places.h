@@ -7,8 +7,9 @@
 
 enum place_type {
     PLACE_WAIT,
-    PLACE_FAULT, /* a wait inside a page fault */
-    PLACE_LIMIT, /* a limit that throttles */
+    PLACE_DISK_QUEUE, /* for the end of any request, and not of its own */
+    PLACE_FAULT,      /* a wait inside a page fault */
+    PLACE_LIMIT,      /* a limit that throttles */
     PLACE_MEMORY_HIGH,
 };
 
