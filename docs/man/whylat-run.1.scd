@@ -76,8 +76,8 @@ The loops inherit the scheduling policy, so *chrt*(1) makes them real-time.
 	Measure latency alone, and load no BPF program on either host.
 
 *--sources* _LIST_
-	Trace only these of irq, sched, fault and syscall, on both hosts; sched is
-	always on. Leaving out syscall spares every system call on the host a hook.
+	Trace only these of irq, sched, fault, syscall and chains, on both hosts;
+	sched is always on. Leaving out syscall spares every system call on the host a hook.
 
 *--stacks*
 	Record kernel and user stacks with the causes, on both hosts.

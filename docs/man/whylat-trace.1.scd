@@ -2,7 +2,7 @@ whylat-trace(1)
 
 # NAME
 
-whylat-trace - explain the outliers of your own loop
+whylat-trace - explain the outliers of any program
 
 # SYNOPSIS
 
@@ -13,9 +13,12 @@ whylat-trace - explain the outliers of your own loop
 # DESCRIPTION
 
 Times stretches of a program, and says why the slow ones were slow. There is one
-result for each marked name or function, over all threads.
+result for each event loop, marked name or function, over all threads.
 
-A program marks its stretches with a header, and links nothing:
+Without marks, an iteration is a thread's turn from one wait for work to the next.
+Waits inside it are followed to their roots, and slow code is named.
+
+A program can mark its stretches with a header, and links nothing:
 
 ```
 #include <whylat/mark.h>
@@ -26,8 +29,7 @@ whylat_end(&span);
 ```
 
 The marks of the process and of all its descendants are read. They are off until
-whylat comes, and go off again when it ends or is killed. An unmodified program
-is timed with *--function* instead.
+whylat comes, and go off again when it ends or is killed.
 
 The report comes when the process ends, after *--duration*, or on Ctrl-C.
 
@@ -39,6 +41,12 @@ The report comes when the process ends, after *--duration*, or on Ctrl-C.
 *--user* _USER_
 	Run the command as _USER_, a name or a number. The default is whoever
 	called *sudo*(8); *--user root* keeps root.
+
+*--event-loop*
+	Time the turns of each thread, also if the program has marks.
+
+*--waits-in* _SYSCALLS_
+	The same, with the wait for work in one of these, as in epoll_wait,futex.
 
 *-f*, *--function* [_OBJECT_:]_SYMBOL_
 	Time each call of a function with uprobes, instead of reading marks.
@@ -75,7 +83,8 @@ The report comes when the process ends, after *--duration*, or on Ctrl-C.
 ## Tracing
 
 *--sources* _LIST_
-	Trace only these of irq, sched, fault and syscall; sched is always on.
+	Trace only these of irq, sched, fault, syscall, chains and code; sched is
+	always on.
 	Leaving out syscall spares every system call on the host a hook.
 
 *--stacks*
@@ -86,7 +95,7 @@ The report comes when the process ends, after *--duration*, or on Ctrl-C.
 
 *--sample*[=_EVENT_]
 	Also sample instruction addresses, to show where outliers spent their
-	time. This explains outliers that are the program's own work.
+	time. Each sample is an interrupt.
 
 *--sample-period* _N_, *--sample-rate* _HZ_
 	Take a sample every _N_ events, or about _HZ_ times a second.

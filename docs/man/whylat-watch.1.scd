@@ -39,6 +39,10 @@ nohz_full CPUs, or else all CPUs.
 	command and cgroup that were given, or else of the whole host. They take the
 	place of those processes' interruptions.
 
+*--event-loop*, *--waits-in* _SYSCALLS_
+	The same for the turns of event loops, as in *whylat-trace*(1). They need
+	a process, a command or a cgroup.
+
 *-f*, *--function* [_OBJECT_:]_SYMBOL_, *--usdt* _PROVIDER_:_BEGIN_,_END_, *--label* _ARGUMENT_, *--no-throw*
 	The same for the calls of a function, as in *whylat-trace*(1).
 
@@ -56,8 +60,8 @@ nohz_full CPUs, or else all CPUs.
 	Trace and count syscalls too. This slows every syscall of the host.
 
 *--sources* _LIST_
-	Trace only these of irq, sched, fault and syscall. The default is the
-	first three.
+	Trace only these of irq, sched, fault, syscall, chains and code. The
+	default is all but syscall.
 
 *--stacks*
 	Record stacks with the causes.

@@ -13,14 +13,12 @@ from rig.specs import SPECS
 from rig.verdicts import blamed_ns
 
 from . import osnoise
-from .scenarios import SCENARIOS, Scenario, group_of
+from .scenarios import DECOY_TARGET, RIGHT_TARGETS, SCENARIOS, Scenario, group_of
 from .scoring import Score
 from .stage import LOOP_CPU, OTHER_CPU, open_stage
 
-RIGHT_TARGETS = {"native": 0.99, "servers": 0.95, "chains": 0.95, "guests": 0.95}
 SPIKE_UNEXPLAINED_TARGET = 0.10
 TIME_ERROR_TARGET = 0.10
-DECOY_TARGET = 0.01
 UNEXPLAINED_TARGET = 0.05
 
 

@@ -255,6 +255,9 @@ TWO_GUESTS = [
 SCENARIOS = {scenario.name: scenario
              for scenario in NATIVE + SERVERS + CHAINS + ONE_GUEST + LOOPBACK + TWO_GUESTS}
 
+RIGHT_TARGETS = {"native": 0.99, "servers": 0.95, "chains": 0.95, "guests": 0.95}
+DECOY_TARGET = 0.01
+
 
 def group_of(scenario: Scenario) -> str:
     """Each group has a target of its own."""

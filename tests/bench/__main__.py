@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and exits with 1 if one of them fails or misses a target."""
+"""Runs the benchmarks, and exits with 1 if one of them fails or does not meet a target."""
 
 import argparse
 import importlib
@@ -31,7 +31,7 @@ def run_module(bench: Bench, name: str) -> None:
         module.run(bench)
     except RigError as error:
         print(error, file=sys.stderr)
-        bench.verdicts.append((name, "runs", "failed", False))
+        bench.verdicts.append((name, "runs", "failed", "MISSED"))
     finally:
         bench.host.clean_up()
 
@@ -50,9 +50,8 @@ def main() -> int:
         bench = Bench(Host(Path(directory)), arguments.rounds)
         for name in arguments.names or NAMES:
             run_module(bench, name)
-    bench.table(["measure", "target", "measured", ""],
-                [[*verdict, "met" if met else "MISSED"] for *verdict, met in bench.verdicts])
-    return 0 if all(met for *_, met in bench.verdicts) else 1
+    bench.table(["measure", "target", "measured, with its 95% interval", ""], bench.verdicts)
+    return 0 if all(verdict == "met" for *_, verdict in bench.verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -31,4 +31,4 @@ def run(bench: Bench) -> None:
                             rounds=1)
     bench.table(["iterations", "RSS, KiB"], [(name, row[VALUE]) for name, row in figures.items()])
     bench.at_most("RSS at 10^9 / at 10^8 iterations",
-                  figures["10^9"][VALUE] / figures["10^8"][VALUE], 1.05)
+                  (figures["10^9"][VALUE] / figures["10^8"][VALUE]).median, 1.05)

@@ -38,7 +38,7 @@ def run(bench: Bench) -> None:
     with Chromium() as browser:
         browser.resize(1280, 1000)
         figures = bench.compare({"1,000": lambda: measure(small),
-                                 "100,000": lambda: measure(large)}, rounds=5)
+                                 "100,000": lambda: measure(large)}, rounds=6)
     bench.figure_table("outliers", figures)
     bench.at_most("page: redraw of 100,000 outliers, in frames at 60 Hz",
                   figures["100,000"]["redraw, ms"].median * 60 / 1000, 1)

@@ -43,7 +43,7 @@ def run(bench: Bench) -> None:
               "perf": record_with_perf(bench, "perf", SPANS)}
     sizes = {name: (bench.host.directory / name).stat().st_size / events[name] for name in events}
     costs = bench.compare({name: partial(cost, bench, bench.host.binary, "report", name)
-                           for name in ("small", "large")}, rounds=5)
+                           for name in ("small", "large")}, rounds=6)
     costs["perf"] = {key: Figure([value] * len(costs["large"]["s"].values))
                      for key, value in cost(bench, *PERF, "script", "-i", "perf").items()}
     for name in events:

@@ -68,7 +68,7 @@ def compare_costs(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     compare_costs(bench)
-    figures = bench.compare({"flat out": lambda: under_whylat(bench, SUSTAINED_SECONDS)}, rounds=3)
+    figures = bench.compare({"flat out": lambda: under_whylat(bench, SUSTAINED_SECONDS)}, rounds=6)
     bench.figure_table(f"for {SUSTAINED_SECONDS} s", figures)
     bench.at_least("spans a second, one collector", figures["flat out"]["spans a second"], 1e6)
     bench.at_most("spans lost at that rate", max(figures["flat out"]["lost"].values), 0)

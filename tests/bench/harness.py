@@ -57,10 +57,10 @@ Cell = Union[str, float, Figure]
 class Bench:
     host: Host
     rounds: Optional[int] = None  # from the command line; it overrides each module's own
-    verdicts: list[tuple[str, str, str, bool]] = field(default_factory=list)
+    verdicts: list[tuple[str, str, str, str]] = field(default_factory=list)
 
-    def compare(self, variants: Mapping[str, Callable[[], Reading]],
-                rounds: int = 7) -> dict[str, dict[str, Figure]]:
+    def compare(self, variants: Mapping[str, Callable[[], Reading]], rounds: int = 7,
+                cleans_up: bool = True) -> dict[str, dict[str, Figure]]:
         """Runs each variant once a round, in a rotating order. Gives figures[variant][key].
 
         A variant returns numbers by key, or one number, whose key is VALUE.
@@ -71,7 +71,8 @@ class Bench:
             first = turn % len(names)
             for name in names[first:] + names[:first]:
                 reading = variants[name]()
-                self.host.clean_up()
+                if cleans_up:
+                    self.host.clean_up()
                 readings[name].append(reading if isinstance(reading, Mapping) else {VALUE: reading})
         return {name: {key: Figure([reading[key] for reading in taken]) for key in taken[0]}
                 for name, taken in readings.items()}
@@ -89,13 +90,19 @@ class Bench:
         keys = list(next(iter(figures.values())))
         self.table([corner, *keys], [(name, *row.values()) for name, row in figures.items()])
 
+    def _judge(self, what: str, target: str, figure: Union[float, Figure],
+               meets: Callable[[float], bool]) -> None:
+        """A target is met only if the whole interval meets it. Verdicts are listed at the end."""
+        if isinstance(figure, Figure):
+            ends = figure.interval
+            measured = f"{number(figure.median)} ({' to '.join(map(number, ends))})"
+        else:
+            ends, measured = (figure, figure), number(figure)
+        self.verdicts.append((what, target, measured,
+                              ("MISSED", "unresolved", "met")[sum(map(meets, ends))]))
+
     def at_most(self, what: str, figure: Union[float, Figure], limit: float) -> None:
-        """Judges a target by the median; the verdicts are listed at the end."""
-        measured = figure if isinstance(figure, Figure) else Figure([figure])
-        self.verdicts.append((what, f"at most {number(limit)}", str(measured),
-                              measured.median <= limit))
+        self._judge(what, f"at most {number(limit)}", figure, lambda value: value <= limit)
 
     def at_least(self, what: str, figure: Union[float, Figure], limit: float) -> None:
-        measured = figure if isinstance(figure, Figure) else Figure([figure])
-        self.verdicts.append((what, f"at least {number(limit)}", str(measured),
-                              measured.median >= limit))
+        self._judge(what, f"at least {number(limit)}", figure, lambda value: value >= limit)

@@ -66,7 +66,14 @@ def test_following_raise_memory_high(guest):
     assert not trace_steps(guest, "grow", steps=170, launcher=IN_CGROUP).causes("throttled")
 
 
-@pytest.mark.on("5.10", "6.12")
+@pytest.mark.on("5.10")
+def test_a_disk_is_named_where_its_tracepoints_have_other_arguments(guest):
+    make_disk(guest)
+    top = roots(trace_steps(guest, "disk", steps=100, threshold="2ms"), "disk")[0]
+    assert (top["root"]["name"], top["root"]["detail"]) == ("nullb0", "on the device")
+
+
+@pytest.mark.on("6.12")
 def test_following_separate_io(guest):
     make_disk(guest)
     guest.sh("cp /bin/dd backupd")
@@ -104,7 +111,12 @@ def test_a_fault_says_that_it_read_from_swap(guest):
     make_disk(guest, "memory_backed=1", "gb=1")
     guest.sh("mkswap /dev/nullb0; swapon /dev/nullb0")
     guest.defer("swapoff /dev/nullb0")
-    measured = trace_steps(guest, "swap", steps=200, threshold="2ms")
+    make_cgroup(guest, "memory", "memory.max", "max")
+    # A page that has been written out stays in the swap cache until it is reclaimed once more.
+    reclaimer = guest.spawn("sh", "-c", f"while :; do echo 4K swappiness=200 >{CGROUP}/memory.reclaim;"
+                            " done 2>/dev/null")
+    measured = trace_steps(guest, "swap", steps=200, threshold="2ms", launcher=IN_CGROUP)
+    reclaimer.stop(9)
     assert measured.causes("fault", "read from swap")
     assert any(cause["detail"] == "swap" for cause in roots(measured, "disk"))
 

@@ -13,7 +13,7 @@ WORD = 2**64
 # A field's coding is its first character: ~ delta, + offset, $ text, none plain.
 LAYOUTS = {
     "span": "~start +end $name kind $detail tid cpu flags address $source pid $stack "
-            "mechanism ~waker_time waker_tid waker_cpu",
+            "mechanism ~waker_time waker_tid waker_cpu $object",
     "gap": "~start +end tid",
     "iteration": "~start +middle +end ~index flags series tid cpu $label",
     "sample": "~time ip offset $symbol $object tid cpu",
@@ -33,7 +33,7 @@ TYPES = list(LAYOUTS)
 FIELDS = {name: [(word[0], word.lstrip("~+$")) for word in layout.split()]
           for name, layout in LAYOUTS.items()}
 KINDS = ("timer irq ipi nmi softirq preempt throttled stopped blocked fault syscall transport "
-         "stall fabric").split()
+         "stall fabric code signal disk network").split()
 
 
 def varint(value):

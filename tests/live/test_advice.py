@@ -24,7 +24,7 @@ def undisturbed(host, *arguments):
 def test_every_remedy_is_followed_in_a_test_and_has_its_row_in_the_manual():
     remedies = set(re.findall(r"^ +REMEDY\((\w+),", (ROOT / "user/advice/remedy.c").read_text(),
                               re.M))
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/*/test_*advice.py"))
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/*/test_*.py"))
     assert remedies == set(re.findall(r"^def test_following_(\w+)\(", tests, re.M))
     assert remedies == set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/advice.md").read_text(),
                                       re.M))

@@ -2,9 +2,9 @@
 
 import pytest
 
-from accuracy.checks import check_scenario
+from accuracy.checks import check_pooled, check_scenario
 from accuracy.injections import Injected
-from accuracy.scenarios import NATIVE, SPIN, decoy_hog
+from accuracy.scenarios import CHAINS, NATIVE, SERVERS, SPIN, decoy_hog
 from accuracy.stage import LOOP_CPU, MS, Stage
 from rig.verdicts import causes, check_invariants
 
@@ -12,6 +12,11 @@ from rig.verdicts import causes, check_invariants
 @pytest.mark.parametrize("name", [scenario.name for scenario in NATIVE])
 def test_the_verdict_is_right(host, name):
     check_scenario(name, Stage(host, host))
+
+
+@pytest.mark.parametrize("scenarios", [SERVERS, CHAINS], ids=["servers", "chains"])
+def test_the_verdicts_together_meet_their_target(host, scenarios):
+    check_pooled(scenarios, Stage(host, host))
 
 
 def test_timer_ticks_are_named(host):

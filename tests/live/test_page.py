@@ -8,6 +8,9 @@ import pytest
 from pages import IN_BOTH, click, in_view, nanoseconds, number, place_of, selected
 from selenium.webdriver import ActionChains, Keys
 
+from accuracy.injections import Chained
+from accuracy.stage import Stage
+
 pytest_plugins = ["browsers"]
 
 TAIL = "Percentiles without each cause"
@@ -264,3 +267,14 @@ def test_the_page_of_a_profile_agrees_with_its_json(host, browser, tmp_path):
     assert browser.text("#current-frame").startswith("sh: ")
     assert browser.texts("#flame .frame")[:2] == ["all", "sh"]
     assert not re.search(r"\b(NaN|undefined)\b", browser.text("#summary, #hits .number"))
+
+
+@IN_BOTH
+def test_a_chain_has_a_lane_and_an_arrow_for_each_thread(host, browser):
+    stage = Stage(host, host, records=True)
+    Chained("pipe", 2, "sleep")(stage, 3, 0)
+    host.whylat("report", stage.recording.name, "--cause", "clock_nanosleep", "--html", "chain.html")
+    browser.open(host.directory / "chain.html")
+    lanes = " ".join(browser.texts("#timeline .lane title"))
+    assert re.search(r"server1 .*server2 ", lanes), lanes
+    assert len(browser.texts("#timeline .wake")) >= 2

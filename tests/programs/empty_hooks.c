@@ -1,6 +1,6 @@
 /*
- * empty_hooks [--clock] COMMAND...   runs it under BPF programs on sys_enter and sys_exit that do
- * nothing, or only read the clock.
+ * empty_hooks [--clock | --sched] COMMAND...   runs it under BPF programs on sys_enter and sys_exit
+ * that do nothing, or only read the clock; or under empty ones on the scheduler's tracepoints.
  */
 #include <fcntl.h>
 #include <linux/bpf.h>
@@ -33,9 +33,13 @@ static int hook(const char *tracepoint, bool reads_clock)
 int main(int argc, char **argv)
 {
     bool reads_clock = argc > 1 && strcmp(argv[1], "--clock") == 0;
-    char **command = argv + 1 + reads_clock;
+    bool on_scheduler = argc > 1 && strcmp(argv[1], "--sched") == 0;
+    char **command = argv + 1 + reads_clock + on_scheduler;
+    bool failed = on_scheduler ? hook("sched_switch", false) || hook("sched_waking", false) ||
+                                     hook("sched_wakeup", false)
+                               : hook("sys_enter", reads_clock) || hook("sys_exit", reads_clock);
 
-    if (*command && !hook("sys_enter", reads_clock) && !hook("sys_exit", reads_clock))
+    if (*command && !failed)
         execvp(*command, command);
     perror("empty_hooks");
     return 1;

@@ -274,7 +274,6 @@ static void swap_in(bool is_slow)
 {
     if (is_slow)
         memory[0]++;
-    /* The first call writes the page out, and a later one drops it. */
     else if (!madvise(memory, 4096, MADV_PAGEOUT))
         usleep(1000);
 }

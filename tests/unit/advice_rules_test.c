@@ -33,6 +33,10 @@ static const struct evidence {
     {"touch_first", .mechanisms = BY(FIRST_TOUCH)},
     {"avoid_fork", .mechanisms = BY(COPY_AFTER_FORK)},
     {"keep_mappings", .mechanisms = BY(TLB_SHOOTDOWN)},
+    {"lower_slack", .mechanisms = BY(TIMER_SLACK)},
+    {"set_nodelay", .mechanisms = BY(NAGLE)},
+    {"raise_memory_high", .mechanisms = BY(MEMORY_HIGH)},
+    {"separate_io", .mechanisms = BY(SHARED_DISK)},
 };
 
 /* Facts and names can come from a peer or a recording. "ODD" must never reach a command. */

@@ -128,9 +128,10 @@ static struct event random_event(uint64_t *seed, const char *const texts[4])
                                    end_ns,
                                    texts[bits >> 2 & 3],
                                    texts[bits >> 4 & 3],
+                                   .waker.tid = bits >> 6 & 1 ? 100 + (bits >> 7 & 1) : 0,
                                    .tid = tid,
                                    .flags = bits >> 32 & bits >> 48,
-                                   .kind = bits >> 12 & 15};
+                                   .kind = (bits >> 12 & 255) % (KIND_COUNT + 2)};
         return event;
     }
 }
@@ -139,7 +140,7 @@ START_TEST(any_stream_gives_a_report_that_adds_up)
 {
     uint64_t causes = 0;
 
-    for (uint64_t round = 0; round < 300; round++) {
+    for (uint64_t round = 0; round < 600; round++) {
         uint64_t seed = round;
         const struct series series = {.threshold_ns = 500,
                                       .median_ns = random_between(&seed, 0, 2000),

@@ -66,7 +66,7 @@ START_TEST(an_iteration_that_lost_its_cpu_is_no_wait)
 {
     struct evidence preempted = iteration(2010, 2020);
     const struct timeline_span gap = {
-        .span = {.start_ns = 2010 * NS_PER_MS, .end_ns = 2020 * NS_PER_MS}, .is_gap = true};
+        .span = {.start_ns = 2010 * NS_PER_MS, .end_ns = 2020 * NS_PER_MS}, .role = TIMELINE_GAP};
 
     begin_series();
     rise(COUNTER_RETRY, 2000);

@@ -441,6 +441,11 @@ static int conclude(struct analysis *analysis, struct study *study, struct resul
                ?: sample_counts_compare(&study->samples, &analysis->samples, result);
 }
 
+const struct report *analysis_report_so_far(const struct analysis *analysis)
+{
+    return &analysis->report;
+}
+
 int analysis_finish(struct analysis *analysis, struct report *report)
 {
     int error = pending_finish(&analysis->pending) ?: add_all_unfinished(analysis);

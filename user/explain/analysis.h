@@ -38,6 +38,8 @@ struct analysis;
 
 struct analysis *analysis_new(struct names *names, const struct analysis_options *options);
 struct sink analysis_sink(struct analysis *analysis);
+/* What is known of the participants and their hosts. It has no results yet. */
+const struct report *analysis_report_so_far(const struct analysis *analysis);
 /* Judges what is left and fills a report, without advice, for report_free. Call it once. */
 int analysis_finish(struct analysis *analysis, struct report *report);
 void analysis_free(struct analysis *analysis);

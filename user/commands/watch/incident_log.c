@@ -112,7 +112,7 @@ void incident_log_count_loss(struct incident_log *log, enum loss_reason reason, 
 }
 
 void incident_log_add(struct incident_log *log, const char *series, const struct outlier *outlier,
-                      const struct workload *workload)
+                      const struct workload *workload, const struct report *hosts)
 {
     char comm[32];
 
@@ -122,8 +122,8 @@ void incident_log_add(struct incident_log *log, const char *series, const struct
         return;
     }
     small_file_text(comm, sizeof(comm), "/proc/%u/comm", outlier->tid);
-    const struct incident incident = {series, comm, workload, outlier,
-                                      timestamp_of(outlier->start_ns)};
+    const struct incident incident = {series,  comm,  workload,
+                                      outlier, hosts, timestamp_of(outlier->start_ns)};
     write_line(log, &log->text_lines, &incident);
     write_line(log, &log->json_lines, &incident);
     log->json.begun = true;

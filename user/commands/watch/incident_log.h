@@ -28,7 +28,7 @@ int incident_log_open(struct incident_log *log, const char *json_path, uint64_t 
 void incident_log_count(struct incident_log *log, const struct outlier *fresh, bool is_update);
 void incident_log_count_loss(struct incident_log *log, enum loss_reason reason, uint64_t count);
 void incident_log_add(struct incident_log *log, const char *series, const struct outlier *outlier,
-                      const struct workload *workload);
+                      const struct workload *workload, const struct report *hosts);
 void incident_log_summarise(struct incident_log *log);
 /* As with "watch | head". A socket, such as the journal's, may come back. */
 bool incident_log_reader_has_gone(const struct incident_log *log);

@@ -115,7 +115,8 @@ static void take_outlier(void *context, const struct series *series, const struc
     /* A second line says how a hang ended. That it goes on is no news. */
     if (is_update && outlier->state == OUTLIER_OPEN)
         return;
-    incident_log_add(&stream->log, name, outlier, &workload);
+    incident_log_add(&stream->log, name, outlier, &workload,
+                     analysis_report_so_far(stream->analysis));
     if (stream->flight)
         flight_recorder_notice(stream->flight, name, outlier);
 }

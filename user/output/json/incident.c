@@ -109,7 +109,7 @@ void incident_write_json(FILE *out, const struct incident *incident,
                          const struct incident_totals *totals)
 {
     json_object *line = new_line("incident", incident->time, totals);
-    json_object *outlier = report_json_outlier(&(struct report){0}, incident->outlier);
+    json_object *outlier = report_json_outlier(incident->hosts, incident->outlier);
     char comm[128];
 
     json_set_text(line, "series", incident->series);

@@ -18,6 +18,7 @@ struct incident {
     const char *comm; /* of its thread; may be "" */
     const struct workload *workload;
     const struct outlier *outlier;
+    const struct report *hosts; /* has the participants */
     struct timestamp time;
 };
 

@@ -253,13 +253,19 @@ static unsigned fill_percent(const void *source)
 
 static const char *awaited(const void *source)
 {
-    return ((const struct marks *)source)->found ? NULL : "marks";
+    const struct marks *marks = source;
+
+    return marks->found || marks->refused.count ? NULL : "marks";
 }
 
 static void explain_silence(const void *source, const char *target)
 {
-    if (!awaited(source))
+    const struct marks *marks = source;
+
+    if (marks->found)
         log_error("%s has marks, but no span of it began meanwhile", target);
+    else if (marks->refused.count)
+        log_error("the marks of %s could not be read; --event-loop works without them", target);
     else
         log_error("found no marks in %s; put whylat_begin and whylat_end of whylat/mark.h "
                   "around its loop's body, or time a function with --function",
