@@ -112,11 +112,8 @@ def test_a_fault_says_that_it_read_from_swap(guest):
     guest.sh("mkswap /dev/nullb0; swapon /dev/nullb0")
     guest.defer("swapoff /dev/nullb0")
     make_cgroup(guest, "memory", "memory.max", "max")
-    # A page that has been written out stays in the swap cache until it is reclaimed once more.
-    reclaimer = guest.spawn("sh", "-c", f"while :; do echo 4K swappiness=200 >{CGROUP}/memory.reclaim;"
-                            " done 2>/dev/null")
-    measured = trace_steps(guest, "swap", steps=200, threshold="2ms", launcher=IN_CGROUP)
-    reclaimer.stop(9)
+    measured = trace_steps(guest, "swap", steps=150, threshold="2ms",
+                           launcher=(*IN_CGROUP, "env", "-C", CGROUP))
     assert measured.causes("fault", "read from swap")
     assert any(cause["detail"] == "swap" for cause in roots(measured, "disk"))
 

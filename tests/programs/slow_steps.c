@@ -270,12 +270,20 @@ static void grow(bool is_slow)
         *(memory += 4096) = 1;
 }
 
+/* A page that has been written out stays in the swap cache until its cgroup is reclaimed again. */
+static void set_up_swapped_pages(void)
+{
+    set_up_pages();
+    memset(memory, 1, 1 << 20);
+    madvise(memory, 1 << 20, MADV_PAGEOUT);
+    sleep(1);
+    dprintf(open("memory.reclaim", O_WRONLY), "64M");
+}
+
 static void swap_in(bool is_slow)
 {
     if (is_slow)
-        memory[0]++;
-    else if (!madvise(memory, 4096, MADV_PAGEOUT))
-        usleep(1000);
+        ++*(memory += 16 * 4096L);
 }
 
 static void set_up_large_heap(void)
@@ -317,7 +325,7 @@ static const struct {
     {"inode", write_to_file, set_up_inode},
     {"huge-page", touch_huge_page, set_up_huge_pages},
     {"grow", grow, set_up_pages},
-    {"swap", swap_in, set_up_pages},
+    {"swap", swap_in, set_up_swapped_pages},
     {"large-heap", compute, set_up_large_heap},
     {"compute", compute, NULL},
     {"disk", write_block, set_up_disk},
