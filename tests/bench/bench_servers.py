@@ -44,7 +44,7 @@ def run(bench: Bench) -> None:
     host, port = bench.host, free_port()
     redis = host.spawn("redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "")
     host.wait_for_listener(port)
-    for name, depth, requests in (("Redis", 1, 60_000), ("Redis, pipelines of 16", 16, 600_000)):
+    for name, depth, requests in (("Redis", 1, 100_000), ("Redis, pipelines of 16", 16, 1_200_000)):
         compare(bench, name, redis.pid,
                 ["redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "set", "-q", "-P", depth,
                  "-n", requests], r"([\d.]+) requests per second")
@@ -52,4 +52,4 @@ def run(bench: Bench) -> None:
         pgbench: list[Argument] = [BIN / "pgbench", "-h", instance.folder, "-U", "nobody"]
         host.run(*pgbench, "-i", "-s", 4, "postgres")
         compare(bench, "pgbench", instance.server.pid,
-                [*pgbench, "-c", 4, "-T", 1, "-n", "postgres"], r"tps = ([\d.]+)")
+                [*pgbench, "-c", 4, "-T", 2, "-n", "postgres"], r"tps = ([\d.]+)")

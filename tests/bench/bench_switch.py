@@ -21,7 +21,7 @@ def run(bench: Bench) -> None:
         return float(re.findall(r"([\d.]+) usecs/op", output)[0]) * 1000 / 2
 
     def beside_trace() -> float:
-        host.spawn_whylat("trace", "-p", host.spawn("sleep", 100).pid).wait_for("timing")
+        host.spawn_whylat("trace", "-p", host.spawn("sleep", 100).pid).wait_for("nothing to time")
         return switch_ns()
 
     def beside_watch() -> float:

@@ -1,6 +1,7 @@
 #include "explain/baseline.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/order.h"
 
@@ -31,6 +32,7 @@ void baseline_begin(struct baseline *baseline)
 
         work->present -= work->recent_ns[slot] != 0;
         work->recent_ns[slot] = 0;
+        work->median_ns = 0;
         if (!work->present)
             *work = baseline->works.items[--baseline->works.count];
     }
@@ -66,19 +68,24 @@ int baseline_add(struct baseline *baseline, const struct culprit *culprit, uint6
     }
     work->present += !work->recent_ns[slot];
     work->recent_ns[slot] += ns;
+    work->median_ns = 0;
     return 0;
 }
 
 uint64_t baseline_ns(const struct baseline *baseline, const struct culprit *culprit)
 {
-    const struct usual_work *work = find(baseline, culprit);
+    struct usual_work *work = find(baseline, culprit);
     size_t middle = MIN(baseline->references, BASELINE_WINDOW) / 2;
+    uint64_t sorted_ns[BASELINE_WINDOW];
 
     if (!work || work->present <= middle || baseline->references < ENOUGH_REFERENCES)
         return 0;
-    struct usual_work sorted = *work;
-    qsort(sorted.recent_ns, BASELINE_WINDOW, sizeof(sorted.recent_ns[0]), order_u64);
-    return sorted.recent_ns[BASELINE_WINDOW - 1 - middle];
+    if (!work->median_ns) {
+        memcpy(sorted_ns, work->recent_ns, sizeof(sorted_ns));
+        qsort(sorted_ns, BASELINE_WINDOW, sizeof(*sorted_ns), order_u64);
+        work->median_ns = sorted_ns[BASELINE_WINDOW - 1 - middle];
+    }
+    return work->median_ns;
 }
 
 static int largest_first(const void *left, const void *right)

@@ -8,7 +8,8 @@
 struct usual_work {
     struct culprit culprit;
     uint64_t recent_ns[BASELINE_WINDOW];
-    unsigned present; /* in how many of them it occurred */
+    uint64_t median_ns; /* 0 until it is asked for */
+    unsigned present;   /* in how many of them it occurred */
 };
 
 /* Zeroed means that nothing has been learned. */

@@ -12,6 +12,7 @@
 #include "measure/outputs.h"
 
 #define SESSION_TEXT_BYTES (256U << 10)
+#define SESSION_CHAIN_PARTS 16384
 #define NAME_OF_PROBE "probe"
 
 static volatile sig_atomic_t recording_requested;
@@ -254,8 +255,16 @@ bool watch_stream_is_over(const struct watch_stream *stream)
     return stream->is_over || stop_signal_received() || clock_now_ns() >= stream->end_ns;
 }
 
+/* Names and chains are never freed within a session. */
+static bool has_grown_large(const struct watch_stream *stream)
+{
+    const struct chains *chains = &analysis_report_so_far(stream->analysis)->chains;
+
+    return names_bytes(stream->feed.names) > SESSION_TEXT_BYTES ||
+           chains->hops.count + chains->roots.count > SESSION_CHAIN_PARTS;
+}
+
 bool watch_stream_session_is_over(const struct watch_stream *stream)
 {
-    return watch_stream_is_over(stream) ||
-           (!stream->recorder && names_bytes(stream->feed.names) > SESSION_TEXT_BYTES);
+    return watch_stream_is_over(stream) || (!stream->recorder && has_grown_large(stream));
 }

@@ -1,5 +1,7 @@
 #include "output/text/report_text.h"
 
+#include <string.h>
+
 #include "base/format.h"
 #include "base/text.h"
 #include "model/scope.h"
@@ -153,13 +155,17 @@ static void write_result(const struct text_page *page, const struct result *resu
 
 static void write_overview(const struct text_page *page)
 {
-    static const char row[] = "%-16s %12s %9s %9s %9s %9s  %s";
+    static const char row[] = "%-*s %12s %9s %9s %9s %9s  %s";
     const char *narrowed = scope_of(page->report).words;
+    int width = 16;
 
+    vector_for_each (result, &page->report->results)
+        width = CLAMP((int)strlen(label_of(result).text), width, 48);
     if (narrowed)
         fprintf(page->out, "only outliers %s\n", PRINTABLE(narrowed));
-    text_print(page, STYLE_DIM, row, page->report->results.items->series.name ? "name" : "size",
-               "count", "p50", "p99.9", "max", "outliers", "top cause");
+    text_print(page, STYLE_DIM, row, width,
+               page->report->results.items->series.name ? "name" : "size", "count", "p50", "p99.9",
+               "max", "outliers", "top cause");
     fputc('\n', page->out);
     vector_for_each (result, &page->report->results) {
         struct cause_total top = text_largest_cause(page->report, result);
@@ -171,7 +177,7 @@ static void write_overview(const struct text_page *page)
                      text_culprit(&top.culprit, 0).text);
         else if (result->unexplained_ns)
             text_copy(cause, sizeof(cause), "unexplained");
-        fprintf(page->out, row, label_of(result).text, format_count(latency->count).text,
+        fprintf(page->out, row, width, label_of(result).text, format_count(latency->count).text,
                 format_duration(latency->p50).text, format_duration(latency->p99_9).text,
                 format_duration(latency->max).text, format_count(result->outlier_count).text,
                 cause);
