@@ -28,7 +28,7 @@ static void add(uint32_t tid, enum kind kind, const char *name, uint64_t from_us
 static void cover(uint32_t tid, uint64_t from_us, uint64_t to_us, unsigned flags)
 {
     scene_add(&scene, PARTICIPANT_LOCAL,
-              (struct span){T + from_us * US, T + to_us * US, "other", .tid = tid,
+              (struct span){T + from_us * US, T + to_us * US, "other", .tid = tid, .pid = tid,
                             .flags = SPAN_HISTORY | SPAN_COVER | flags, .kind = KIND_CODE});
 }
 
@@ -112,6 +112,38 @@ START_TEST(a_wait_without_history_stays_as_it_is)
     scene_close(&scene);
 }
 
+START_TEST(a_process_is_not_behind_its_own_writes)
+{
+    for (uint32_t writer = TRACED; writer <= TRACED + 1; writer++) {
+        open_scene();
+        add(TRACED, KIND_BLOCKED, "fsync", 0, 1000, 7);
+        cover(TRACED, 0, 1000, 0);
+        cover(7, 0, 1000, 0);
+        add(7, KIND_BLOCKED, "writeback", 0, 1000, 0);
+        scene_add(&scene, PARTICIPANT_LOCAL,
+                  (struct span){T, T + MS, "sda", .source = "writer", .tid = 7, .pid = writer,
+                                .flags = SPAN_HISTORY, .kind = KIND_DISK});
+        const struct culprit *root = culprit_root(&finish(1000)->causes.items->culprit);
+
+        ck_assert_str_eq(root->name, "sda");
+        ck_assert_pstr_eq(root->source, writer == TRACED ? NULL : "writer");
+        scene_close(&scene);
+    }
+}
+
+START_TEST(what_a_tick_costs_outside_its_tracepoints_is_not_code)
+{
+    for (uint64_t us = 40; us <= 400; us *= 10) {
+        open_scene();
+        add(TRACED, KIND_TIMER, NAME_SCHEDULER_TICK, 10, 15, 0);
+        scene_add(&scene, PARTICIPANT_LOCAL,
+                  (struct span){T, T + us * US, "main", .flags = SPAN_SAMPLED, .kind = KIND_CODE});
+        ck_assert_uint_eq(blamed_ns(finish(us), PARTICIPANT_LOCAL, KIND_CODE, NULL),
+                          us == 40 ? 0 : 395 * US);
+        scene_close(&scene);
+    }
+}
+
 #define THREADS 8
 #define LENGTH_US 4000
 
@@ -172,4 +204,6 @@ START_TEST(each_instant_goes_to_the_end_of_its_chain)
 
 UNIT_SUITE(wait_chains, only_what_the_waker_did_during_the_wait_counts, a_cycle_ends,
            history_that_is_gone_is_not_taken_for_code, a_wait_without_history_stays_as_it_is,
+           a_process_is_not_behind_its_own_writes,
+           what_a_tick_costs_outside_its_tracepoints_is_not_code,
            each_instant_goes_to_the_end_of_its_chain)

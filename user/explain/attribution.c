@@ -8,7 +8,7 @@
 #define MAX_CAUSES 256
 #define STORM_VISITS 8
 #define LEAST_CODE_PART 20
-#define LEAST_CODE_NS 20000
+#define LEAST_CODE_NS 50000
 /* In a virtual machine, most of a short interrupt is the exit to the host. */
 #define HIDDEN_INTERRUPT_FACTOR 10
 
@@ -312,7 +312,7 @@ static void claim_code(const struct evidence *evidence, struct claims *claims)
         if (entry->role != TIMELINE_OWN || !(span->flags & SPAN_SAMPLED) || evidence->incomplete ||
             span->start_ns != evidence->iteration.start_ns)
             continue;
-        /* A little is what every event costs outside its tracepoints. */
+        /* A little is what events cost outside their tracepoints, the sample's own among them. */
         claims->least_rest_ns = MAX(excess_ns / LEAST_CODE_PART, LEAST_CODE_NS);
         claims->rest = (struct cause){.culprit = culprit_of_span(span, entry->participant),
                                       .start_ns = span->start_ns,

@@ -58,6 +58,14 @@ static int add_entry(struct walk *walk, struct timeline_span entry, uint64_t sta
     return start_ns < end_ns ? vector_push(&walk->found, entry) : 0;
 }
 
+static bool is_process_in_chain(const struct hop *hop, uint32_t pid)
+{
+    for (; hop; hop = hop->waiter)
+        if (hop->pid == pid)
+            return true;
+    return false;
+}
+
 static int add_root(struct walk *walk, const struct hop *hop, const struct span *span,
                     uint64_t start_ns, uint64_t end_ns)
 {
@@ -66,6 +74,12 @@ static int add_root(struct walk *walk, const struct hop *hop, const struct span 
                         span->kind == KIND_FAULT || span->kind == KIND_BLOCKED ? 0 : span->address};
 
     root.culprit.tid = hop && hop->waiter ? hop->tid : 0;
+    /* A kernel thread that writes for the waiter is not behind the waiter. */
+    if (span->kind == KIND_DISK && hop && is_process_in_chain(hop->waiter, span->pid)) {
+        root.culprit.source = NULL;
+        root.culprit.pid = 0;
+        root.culprit.mechanism = MECHANISM_NONE;
+    }
     const struct root *kept = hop ? chains_root(walk->context->chains, &root) : NULL;
 
     return kept ? add_entry(walk, (struct timeline_span){*span, .role = TIMELINE_ROOT, hop, kept},

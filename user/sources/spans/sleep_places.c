@@ -27,6 +27,7 @@ static const struct {
     {"blkdev_issue_flush", {"cache flush", PLACE_WAIT}},
     {"@(folio_wait_writeback*|wait_on_page_writeback|wb_wait_for_completion)",
      {"writeback", PLACE_WAIT}},
+    {"*(_)@(sync_dirty_buffer|mmb_sync|sync_mapping_buffers)", {"metadata write", PLACE_WAIT}},
     {"do_swap_page", {"swap", PLACE_WAIT}},
     {"@(*iomap_dio_rw|*blkdev_direct_IO*|*blockdev_direct_IO)", {"direct I/O", PLACE_WAIT}},
     {"@(filemap_fault|filemap_get_pages|filemap_update_page|generic_file_buffered_read)",

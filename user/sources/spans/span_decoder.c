@@ -227,7 +227,7 @@ static void decode_blocked(struct span_decoder *decoder, const struct record *re
     else if (head->number >= 0)
         span->name = kernel_names_syscall(decoder, head->number, head->flags & RECORD_COMPAT);
     else
-        span->name = text(decoder, "in the kernel");
+        span->name = text(decoder, "a kernel wait");
     set_source(decoder, record, span);
 }
 
