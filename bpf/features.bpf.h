@@ -59,6 +59,7 @@ static __always_inline __u32 task_cpu(struct task_struct *task)
 /* For a task that a tp_btf program was given. The field is an int or a byte. */
 static __always_inline bool task_is_on_cpu(struct task_struct *task)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro. */
     return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 

@@ -406,6 +406,24 @@ static __always_inline void describe_noted_sleep(struct record *record, const st
     }
 }
 
+static __always_inline void describe_notable_sleep(struct record *record,
+                                                   const struct thread *thread,
+                                                   const struct note *note,
+                                                   struct task_struct *task, __u64 now_ns)
+{
+    record->head.end_ns = now_ns;
+    if (note) {
+        describe_noted_sleep(record, note, task);
+    } else if (thread) {
+        record->head.start_ns = thread->since_ns;
+        record->stack.place = thread->stack.place;
+    }
+    if (!settings.skip_sleeps || record->stack.place)
+        describe_sleep(address_of(task), address_of(task_registers(task)), class_in_progress(task));
+    if (note)
+        log_woken();
+}
+
 /* Runs in the waker's context, which sched_wakeup may not. */
 SEC("tp_btf/sched_waking")
 int BPF_PROG(task_waking, struct task_struct *task)
@@ -435,22 +453,8 @@ int BPF_PROG(task_waking, struct task_struct *task)
         is_notable = thread->phase == THREAD_ASLEEP && now_ns - thread->since_ns >= SPAN_NOTABLE_NS;
     if (is_notable || thread)
         describe_waker(current_actor(ctx, here), now_ns);
-    if (is_notable) {
-        struct record *record = &here->woken.record;
-
-        record->head.end_ns = now_ns;
-        if (note) {
-            describe_noted_sleep(record, note, task);
-        } else if (thread) {
-            record->head.start_ns = thread->since_ns;
-            record->stack.place = thread->stack.place;
-        }
-        if (!settings.skip_sleeps || record->stack.place)
-            describe_sleep(address_of(task), address_of(task_registers(task)),
-                           class_in_progress(task));
-        if (note)
-            log_woken();
-    }
+    if (is_notable)
+        describe_notable_sleep(&here->woken.record, thread, note, task, now_ns);
     if (thread)
         bpf_probe_read_kernel(&thread->ended, sizeof(thread->ended), &here->woken);
     if (note)

@@ -41,7 +41,8 @@ def check_scenario(name: str, stage: Stage) -> None:
 
 def most_errors(count: int, rate: float) -> int:
     """The most that chance gives in so many tries, but for one run in 10,000."""
-    chances = [math.comb(count, n) * rate ** n * (1 - rate) ** (count - n) for n in range(count + 1)]
+    chances = [math.comb(count, n) * rate ** n * (1 - rate) ** (count - n)
+               for n in range(count + 1)]
     return next(n for n in range(count + 1) if sum(chances[n + 1:]) < FALSE_ALARMS)
 
 

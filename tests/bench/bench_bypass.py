@@ -54,6 +54,7 @@ def run(bench: Bench) -> None:
         low, high = (ours / theirs).interval
         rows.append((operation, ours, theirs,
                      f"{(ours / theirs).median:.3f} ({low:.3f} to {high:.3f})"))
-        bench.at_most(f"{operation} median on the stand-in, whylat / perftest", ours / theirs, TARGET)
+        bench.at_most(f"{operation} median on the stand-in, whylat / perftest", ours / theirs,
+                      TARGET)
     bench.table(["t_typical on the stand-in, ns", "whylat", "perftest", "ratio, 95% interval"],
                 rows)

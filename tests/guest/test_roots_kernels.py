@@ -42,7 +42,8 @@ def test_a_chain_leads_over_tcp_to_a_function(guest):
 
 @pytest.mark.on("5.10", "6.12", "arm64")
 def test_an_event_loop_is_found(guest):
-    results = guest.whylat_json("trace", "--", "sh", "-c", 'cd /run; rm -f back; exec "$0" condition',
+    results = guest.whylat_json("trace", "--", "sh", "-c",
+                                'cd /run; rm -f back; exec "$0" condition',
                                 guest.program("loop_shapes"))["results"]
     (workers,) = (result for result in results if result["name"] == "worker (futex)")
     assert blamed_ns(workers, kind="blocked", name="clock_nanosleep") > 50 * MS
@@ -127,8 +128,8 @@ def test_a_kernel_lock_leads_to_its_owner(guest):
 
 
 @pytest.mark.on("6.12")
-@pytest.mark.parametrize("trouble, root", [("loss 5%", "retransmission"),
-                                           ("delay 100ms reorder 90%", r"waiting for 127.0.0.1:\d+")])
+@pytest.mark.parametrize("trouble, root", [
+    ("loss 5%", "retransmission"), ("delay 100ms reorder 90%", r"waiting for 127.0.0.1:\d+")])
 def test_trouble_on_the_wire_is_named(guest, trouble, root):
     guest.sh(f"tc qdisc add dev lo root netem {trouble}")
     guest.defer("tc qdisc del dev lo root")

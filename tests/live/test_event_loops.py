@@ -72,12 +72,15 @@ def test_the_outliers_are_the_spikes_of_cyclictest(host):
                      f"period={47 * MS}", f"length={3 * MS}", "priority=90")
     hog.wait_for("ready")
     run = host.whylat("trace", "--user", "root", "--threshold", "1ms", "--json", "out.json", "--",
-                      "cyclictest", "--laptop", "-v", "-N", "-a", 1, "-p", 80, "-i", 500, "-l", 1500)
+                      "cyclictest", "--laptop", "-v", "-N", "-a", 1, "-p", 80, "-i", 500,
+                      "-l", 1500)
     document = json.loads(host.read("out.json"))
     result = results_by_name(document)["cyclictest (real-time, clock_nanosleep)"]
-    spikes = {int(turn): int(ns) for turn, ns in re.findall(r"^ +0: *(\d+): *(\d+)$", run.stdout, re.M)}
+    spikes = {int(turn): int(ns)
+              for turn, ns in re.findall(r"^ +0: *(\d+): *(\d+)$", run.stdout, re.M)}
     outliers = {outlier["iteration"]: outlier for outlier in result["outliers"]}
-    large = {turn for turn, ns in spikes.items() if ns > 1 * MS and turn < result["latency"]["count"]}
+    large = {turn for turn, ns in spikes.items()
+             if ns > 1 * MS and turn < result["latency"]["count"]}
     assert len(large) >= 10 and large <= set(outliers)
     # A turn goes on until the next sleep, a little longer than what cyclictest times.
     differences = sorted(outliers[turn]["duration_ns"] - spikes[turn] for turn in outliers

@@ -16,7 +16,8 @@ def glibc_symbols(host, *arguments):
 
 
 def test_every_call_is_in_glibc_2_28_or_in_compat(host):
-    libraries = re.findall(r"/\S+/(?:lib[cm]\.so\.6|ld-linux\S+)", host.run("ldd", host.binary).stdout)
+    libraries = re.findall(r"/\S+/(?:lib[cm]\.so\.6|ld-linux\S+)",
+                           host.run("ldd", host.binary).stdout)
     old = {name for name, minor in glibc_symbols(host, "--defined-only", *libraries)
            if minor <= OLDEST}
     filled_in = {name for header in (ROOT / "compat").rglob("*.h")

@@ -273,8 +273,8 @@ def test_the_page_of_a_profile_agrees_with_its_json(host, browser, tmp_path):
 def test_a_chain_has_a_lane_and_an_arrow_for_each_thread(host, browser):
     stage = Stage(host, host, records=True)
     Chained("pipe", 2, "sleep")(stage, 3, 0)
-    host.whylat("report", stage.recording.name, "--cause", "clock_nanosleep", "--html", "chain.html")
-    browser.open(host.directory / "chain.html")
+    host.whylat("report", stage.recording.name, "--cause", "clock_nanosleep", "--html", "page.html")
+    browser.open(host.directory / "page.html")
     lanes = " ".join(browser.texts("#timeline .lane title"))
     assert re.search(r"server1 .*server2 ", lanes), lanes
     assert len(browser.texts("#timeline .wake")) >= 2

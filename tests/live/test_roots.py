@@ -31,7 +31,8 @@ def test_a_chain_is_in_every_output(host):
     text = host.whylat("report", measured.recording, "--perfetto", "a.pftrace").stdout
     assert re.search(r"blocked +read of a pipe -> server1 \(tid \d+\) in read of a pipe -> "
                      r"server2 \(tid \d+\) -> preempt hog \(pid \d+\)", text)
-    rows = csv.DictReader(io.StringIO(host.whylat("report", measured.recording, "--csv", "-").stdout))
+    table = host.whylat("report", measured.recording, "--csv", "-").stdout
+    rows = csv.DictReader(io.StringIO(table))
     assert ("preempt", "hog") in {(row["root_kind"], row["root_name"]) for row in rows}
     flows = [flow for *_, event in all_events(host) for flow in event["flow_ids"]]
     assert flows and all(flows.count(flow) == 2 for flow in flows)
@@ -54,7 +55,8 @@ def test_metrics_go_by_root(host):
     watcher = Watcher(host, "--marks", "--threshold", "5ms", "-p", client)
     host.run("kill", "-USR1", client)
     watcher.wait_for_metric("whylat_lost_seconds_total", 0.02, kind="preempt", cause="hog")
-    assert any(line["causes"][0].get("root", {}).get("name") == "hog" for line in watcher.incidents())
+    assert any(line["causes"][0].get("root", {}).get("name") == "hog"
+               for line in watcher.incidents())
 
 
 def test_a_file_lock_leads_to_its_holder(host):

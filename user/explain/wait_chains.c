@@ -137,7 +137,7 @@ static int add_slice(struct walk *walk, const struct visit *visit, const struct 
                      uint64_t start_ns, uint64_t end_ns)
 {
     const struct span *span = slice->span;
-    const struct span *sleep = slice_is_root(slice) && slice->wait ? slice->wait : span;
+    const struct span *sleep = slice->wait && slice_is_root(slice) ? slice->wait : span;
     const char *awaited = sleep->kind == KIND_BLOCKED    ? waits_for(walk, sleep)
                           : kind_is_off_cpu(sleep->kind) ? text(walk, "a CPU")
                                                          : NULL;

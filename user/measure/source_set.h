@@ -33,7 +33,7 @@ int source_set_start(const struct source_set *set);
 
 /* A round: this, the kernel's events to `admitting` and its calls to the next, and the last two. */
 int source_set_read(struct source_set *set, bool is_last, struct tid_list *open_tids);
-int source_set_take_call(void *set, const struct wait_call *call);
+int source_set_take_call(void *context, const struct wait_call *call);
 int source_set_conclude(const struct source_set *set, bool is_last, struct tid_list *open_tids);
 int source_set_sync(const struct source_set *set);
 unsigned source_set_fill_percent(const struct source_set *set);

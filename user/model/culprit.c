@@ -121,7 +121,7 @@ static void describe_chain(const struct root *root, char *out, size_t size)
     }
     struct culprit shown = *culprit;
 
-    if (culprit->kind == KIND_BLOCKED && root->hop->waits_for && root->hop->waiter) {
+    if (culprit->kind == KIND_BLOCKED && count > 1 && root->hop->waits_for) {
         shown.name = root->hop->waits_for;
         shown.detail = NULL;
     }

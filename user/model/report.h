@@ -20,15 +20,15 @@ struct culprit {
     const char *name;
     const char *detail;
     const char *source;
-    uint32_t pid;
-    uint16_t cpu;
-    uint8_t kind;
-    uint16_t participant;
-    bool self;
-    uint8_t mechanism;
-    bool sampled;
-    uint32_t tid;            /* of the waker */
     const struct root *root; /* where a wait was followed to; else NULL */
+    uint32_t pid;
+    uint32_t tid; /* of the waker */
+    uint16_t cpu;
+    uint16_t participant;
+    uint8_t kind;
+    uint8_t mechanism;
+    bool self;
+    bool sampled;
 };
 
 /* Roots and hops belong to the report's `chains`. */
@@ -250,7 +250,7 @@ struct latency latency_of(const struct histogram *histogram);
 /* Whether two causes belong in one line of a table: all but pid, tid and cpu agree. */
 bool culprit_same(const struct culprit *a, const struct culprit *b);
 /* An order that depends on the text alone, so that a replay sorts as the live run did. */
-int culprit_compare(const struct culprit *a, const struct culprit *b);
+int culprit_compare(const struct culprit *left, const struct culprit *right);
 /* "kworker/5:1 running vmstat_update", or a chain with its root. Not yet PRINTABLE. */
 char *culprit_describe(const struct culprit *culprit, char *out, size_t size);
 
