@@ -242,7 +242,7 @@ TWO_GUESTS = [
     Scenario("verbs-packet-loss", PAIR, FromOutside(verbs("write"), disturb_wire(None)),
              Expected("fabric", "retransmission")),
     Scenario("verbs-wire-delay", PAIR, FromOutside(verbs("write"), disturb_wire(LONG)),
-             Expected("fabric", ".*wire")),
+             Expected("fabric", ".*wire", detail="on the way out")),
     Scenario("verbs-late-receives", PAIR, LateReceives(verbs("send"), LONG),
              Expected("fabric", ".*RNR.*")),
     Scenario("verbs-decoy-early-task", PAIR,

@@ -11,7 +11,7 @@ ORIGIN = 1000 * SECOND
 REFERENCE_EVERY = 10 * MS
 SLOW, REFERENCE = 1, 2
 PING_PONG, SPIN = 0, 2
-PEER_REPORTS = 16
+VERBS, PEER_REPORTS = 1, 16
 LOCAL, REMOTE = 0, 1
 
 
@@ -46,6 +46,7 @@ class Run:
     traced: bool = True
     name: Optional[str] = None
     facts: Optional[dict] = None
+    verbs: bool = False
 
     def index(self, at):
         return at // self.median
@@ -62,7 +63,7 @@ class Run:
                 yield dict(type="fact", side=side, key=key, value=value)
         yield dict(type="series", name=self.name, threshold=self.threshold, median=self.median,
                    gap_floor=US, shape=PING_PONG if self.peer else SPIN,
-                   flags=PEER_REPORTS if self.peer else 0)
+                   flags=(PEER_REPORTS if self.peer else 0) | VERBS * self.verbs)
 
     def iteration(self, at, spike):
         """A spike strikes its end just as the message arrives there."""

@@ -31,6 +31,17 @@ def test_infiniband_carries_every_operation_with_perftests_ordering(fabric, oper
     assert set(fabric.log("register")) == {"strict" if operation == "write" else "relaxed"}
 
 
+@pytest.mark.parametrize("operation", ["write", "read"])
+def test_the_median_is_mostly_the_fabrics(fabric, operation):
+    client, server = fabric.pair(*CLUSTER[1:])
+    serve(server, "--once")
+    run = start(client, "run", server.address, "-n 100000 --json - --op", operation)
+    (result,) = document_of(run.wait())["results"]
+    assert sum(part["ns"] for part in result["typical"]) == result["latency"]["p50"]
+    # The stand-in takes 1 us each way.
+    assert result["typical"][0]["name"] == "NIC or wire" and result["typical"][0]["ns"] >= 1500
+
+
 def test_relaxed_ordering_can_be_turned_off_at_both_ends(fabric):
     document = across(fabric, CLUSTER[1:], "--op send --disable_pcie_relaxed")
     assert (facts(document)["relaxed_ordering"], set(fabric.log("register"))) == ("no", {"strict"})

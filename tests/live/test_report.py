@@ -180,6 +180,21 @@ def test_a_peer_is_charged_with_its_own_causes_and_the_path_with_the_rest(host, 
         ("a", None, 1, 20 * US), ("b", None, 1, 20 * US)]
 
 
+@pytest.mark.parametrize("operation, lost_ns", [("write", 2 * 190 * MS * 5), ("send", 0)])
+def test_a_path_that_is_always_slow_ranks_first_in_its_test(host, tmp_path, operation, lost_ns):
+    def record(client, median, headline):
+        return Run([], client, "server", median=median, threshold=SECOND, verbs=True,
+                   facts={"headline": f"mlx5_0:1  RC {headline}"}).write(tmp_path / client)
+
+    paths = [record("good", 10 * US, "write"), record("slow", 200 * US, operation)]
+    first, second, *_ = host.whylat_json("report", *paths)["hosts"]
+    assert first["lost_ns"] == pytest.approx(lost_ns, rel=0.01) and not second["lost_ns"]
+    if lost_ns:
+        assert (first["host"], first["peer"]) == ("slow", "server")
+        assert (first["causes"][0]["kind"], first["steady_ns"]) == ("fabric", first["lost_ns"])
+        assert "slow <-> server is slow all the time" in host.whylat("report", *paths).stdout
+
+
 def test_an_untraced_host_does_not_pass_for_a_quiet_one(host, tmp_path):
     blind = Run([Spike(5 * MS, 400 * US, None)], "a", "b", traced=False).write(tmp_path / "blind")
     document = host.whylat_json("report", blind, Run([], threshold=50 * US).write(tmp_path / "c"))

@@ -124,6 +124,21 @@ START_TEST(time_with_both_ends_polling_is_the_fabrics)
     }
 }
 
+START_TEST(a_spike_in_the_fabric_has_a_direction_unless_both_ways_were_slow)
+{
+    static const char *const ways[] = {"on the way back", NULL, "on the way out"};
+
+    for (uint64_t way = 0; way < ARRAY_SIZE(ways); way++) {
+        uint64_t seen_ns = T + 10 * US + way * MS;
+
+        open_ping_pong();
+        peer_turn(seen_ns, seen_ns + POST);
+        ck_assert_pstr_eq(judge(T + POST, T + 2 * MS + 20 * US)->causes.items->culprit.detail,
+                          ways[way]);
+        scene_close(&scene);
+    }
+}
+
 START_TEST(the_fabric_is_not_blamed_without_word_from_the_peer)
 {
     for (int promised = 0; promised <= 1; promised++) {
@@ -209,7 +224,8 @@ START_TEST(a_software_device_on_one_host_has_no_wire_to_blame)
                       NULL);
 }
 
-UNIT_SUITE(critical_path, a_software_device_on_one_host_has_no_wire_to_blame,
+UNIT_SUITE(critical_path, a_spike_in_the_fabric_has_a_direction_unless_both_ways_were_slow,
+           a_software_device_on_one_host_has_no_wire_to_blame,
            an_interruption_that_ends_before_the_reply_is_due_costs_nothing,
            a_peer_that_was_away_before_the_request_left_is_innocent,
            a_peer_that_is_interrupted_after_its_reply_is_innocent,

@@ -20,6 +20,7 @@ struct study {
     struct series series; /* its median_ns follows the snapshots */
     struct histogram *histogram;
     struct baseline baseline;
+    struct baseline typical; /* of the references near the median */
     struct outlier_table table;
     struct sample_counts samples;
     uint64_t warm_up_median_ns;
@@ -88,6 +89,28 @@ static bool is_typical(const struct series *series, const struct evidence *evide
     return (evidence->iteration.flags & ~ITERATION_SLOW) == ITERATION_REFERENCE &&
            !evidence->incomplete && !(series->flags & SERIES_INTERRUPTIONS) &&
            evidence_duration(evidence) <= MAX(series->threshold_ns, 2 * series->median_ns);
+}
+
+static bool is_near_median(const struct series *series, const struct evidence *evidence)
+{
+    uint64_t ns = evidence_duration(evidence);
+
+    return series->shape != SHAPE_SPIN &&
+           MAX(ns, series->median_ns) / 3 <= MIN(ns, series->median_ns) / 2;
+}
+
+static int learn(struct analysis *analysis, struct study *study,
+                 const struct circumstances *circumstances, const struct evidence *reference)
+{
+    int error = attribution_learn(circumstances, reference, &analysis->scratch, &analysis->claims,
+                                  &study->baseline);
+
+    /* Without a tracer, the kernel's work would pass for the program's or the fabric's. */
+    if (error || analysis->options.verdicts_only || !circumstances->parties[0].fully_traced ||
+        !is_near_median(&study->series, reference))
+        return error;
+    return attribution_split(circumstances, reference, &analysis->scratch, &analysis->claims,
+                             &study->typical);
 }
 
 static enum outlier_state state_of(const struct iteration *iteration)
@@ -245,8 +268,7 @@ static int judge(void *context, struct evidence *evidence)
 
     describe_parties(&analysis->pending, iteration, &circumstances);
     if (is_typical(&study->series, evidence))
-        error = attribution_learn(&circumstances, evidence, &analysis->scratch, &analysis->claims,
-                                  &study->baseline);
+        error = learn(analysis, study, &circumstances, evidence);
     unfinished_supersede(&analysis->unfinished, iteration);
     if (error || !is_in_view(&analysis->options, iteration))
         return error;
@@ -432,9 +454,7 @@ static int conclude(struct analysis *analysis, struct study *study, struct resul
     result->latency = latency_of(result->histogram);
     if (analysis->options.verdicts_only)
         return 0;
-    if (study->series.shape == SHAPE_MARKED && !(study->series.flags & SERIES_INTERRUPTIONS) &&
-        baseline_split(&study->baseline, result->latency.p50, analysis->cause_names.own_code,
-                       &result->typical))
+    if (baseline_split(&study->typical, result->latency.p50, &result->typical))
         return -ENOMEM;
     return outlier_table_close(&study->table, is_whole,
                                &(struct outlier_visitor){announce, &audience}, result)
@@ -467,6 +487,7 @@ void analysis_free(struct analysis *analysis)
         free(study->histogram);
         vector_free(&study->pauses);
         baseline_free(&study->baseline);
+        baseline_free(&study->typical);
         outlier_table_free(&study->table);
         sample_counts_free(&study->samples);
     }

@@ -23,6 +23,10 @@ struct cause_names cause_names_of(struct names *names)
         .fabric = names_intern(names, "NIC or wire"),
         .soft_fabric = names_intern(names, NAME_SOFT_FABRIC),
         .soft_queue = names_intern(names, "queued in the software device"),
+        .unseen_peer = names_intern(names, "NIC, wire or the untraced peer"),
+        .shared_memory = names_intern(names, "shared memory"),
+        .way_out = names_intern(names, "on the way out"),
+        .way_back = names_intern(names, "on the way back"),
         .troubles = {[COUNTER_RETRY] = names_intern(names, "retransmission"),
                      [COUNTER_RNR] = names_intern(names, "receiver not ready (RNR)"),
                      [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error")},
@@ -281,8 +285,21 @@ static struct culprit carrier_of(const struct circumstances *circumstances,
     return carrier;
 }
 
+/* The clocks are lined up to within half of a normal round trip. */
+static const char *direction_of(const struct circumstances *circumstances,
+                                const struct evidence *evidence, struct flight flight)
+{
+    const struct series *series = circumstances->series;
+    uint64_t out_ns = flight.ns - flight.back_ns;
+
+    if (series->shape != SHAPE_PING_PONG || !responders_reported(circumstances, evidence) ||
+        MIN(out_ns, flight.back_ns) + series->median_ns > MAX(out_ns, flight.back_ns) / 2)
+        return NULL;
+    return out_ns > flight.back_ns ? circumstances->names->way_out : circumstances->names->way_back;
+}
+
 static void claim_fabric(const struct circumstances *circumstances, const struct evidence *evidence,
-                         uint64_t flight_ns, struct claims *claims)
+                         struct flight flight, struct claims *claims)
 {
     const struct series *series = circumstances->series;
     const char *trouble = trouble_name(circumstances->names, evidence->troubles);
@@ -297,8 +314,10 @@ static void claim_fabric(const struct circumstances *circumstances, const struct
     claims->rest = (struct cause){
         .culprit = carrier_of(circumstances, evidence, trouble),
         .start_ns = evidence->iteration.middle_ns,
-        .ns = flight_ns,
+        .ns = flight.ns,
     };
+    if (!trouble && claims->rest.culprit.kind == KIND_FABRIC)
+        claims->rest.culprit.detail = direction_of(circumstances, evidence, flight);
 }
 
 /* Sampled time takes only what no traced event claims. */
@@ -328,9 +347,9 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
 
     if (error)
         return error;
-    uint64_t flight_ns = critical_path_mark(circumstances->series, evidence, scratch->slices);
+    struct flight flight = critical_path_mark(circumstances->series, evidence, scratch->slices);
     claims->median_ns = circumstances->series->median_ns;
-    claim_fabric(circumstances, evidence, flight_ns, claims);
+    claim_fabric(circumstances, evidence, flight, claims);
     claim_code(evidence, claims);
     error = sum_by_culprit(circumstances, &evidence->iteration, scratch->slices, &claims->list);
     if (!error)
@@ -350,6 +369,64 @@ int attribution_learn(const struct circumstances *circumstances, const struct ev
     baseline_begin(baseline);
     vector_for_each (claim, &claims->list)
         error = error ?: baseline_add(baseline, &claim->cause.culprit, claim->whole_ns);
+    return error;
+}
+
+static struct culprit usual_carrier(const struct circumstances *circumstances,
+                                    const struct evidence *reference)
+{
+    const struct series *series = circumstances->series;
+
+    if (!(series->flags & SERIES_VERBS))
+        return (struct culprit){.name = circumstances->names->shared_memory,
+                                .kind = KIND_TRANSPORT};
+    if (series->shape == SHAPE_PING_PONG && !responders_reported(circumstances, reference))
+        return (struct culprit){.name = circumstances->names->unseen_peer, .kind = KIND_FABRIC};
+    return carrier_of(circumstances, reference, NULL);
+}
+
+/* The time for which a responder held the message, and the kernel did not hold the responder. */
+static uint64_t answering_ns(const struct turn *turn, const struct slices *slices)
+{
+    uint64_t ns = turn->state == TURN_TIMED ? SATURATING_SUB(turn->replied_ns, turn->seen_ns) : 0;
+
+    vector_for_each (slice, slices)
+        if (slice->kind != KIND_UNKNOWN)
+            ns = SATURATING_SUB(ns, SATURATING_SUB(MIN(slice->end_ns, turn->replied_ns),
+                                                   MAX(slice->start_ns, turn->seen_ns)));
+    return ns;
+}
+
+int attribution_split(const struct circumstances *circumstances, const struct evidence *reference,
+                      struct attribution_scratch *scratch, struct claims *claims,
+                      struct baseline *typical)
+{
+    struct culprit code = {.name = circumstances->names->own_code, .kind = KIND_CODE};
+    const struct culprit carrier = usual_carrier(circumstances, reference);
+    int error = cut_slices(circumstances, reference, scratch);
+
+    if (error)
+        return error;
+    uint64_t flight_ns = critical_path_mark(circumstances->series, reference, scratch->slices).ns;
+    uint64_t left_ns = SATURATING_SUB(evidence_duration(reference), flight_ns);
+
+    baseline_begin(typical);
+    error = sum_by_culprit(circumstances, &reference->iteration, scratch->slices, &claims->list)
+                ?: baseline_add(typical, &carrier, flight_ns);
+    vector_for_each (claim, &claims->list) {
+        left_ns = SATURATING_SUB(left_ns, claim->cause.ns);
+        error = error ?: baseline_add(typical, &claim->cause.culprit, claim->cause.ns);
+    }
+    for (size_t place = circumstances->party_count; place-- > 0 && !error;) {
+        uint64_t ns =
+            place
+                ? MIN(answering_ns(&reference->turns[place - 1], &scratch->slices[place]), left_ns)
+                : left_ns;
+
+        code.participant = circumstances->parties[place].participant;
+        error = baseline_add(typical, &code, ns);
+        left_ns -= ns;
+    }
     return error;
 }
 

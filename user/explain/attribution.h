@@ -16,6 +16,10 @@ struct cause_names {
     const char *fabric;
     const char *soft_fabric;
     const char *soft_queue;
+    const char *unseen_peer;
+    const char *shared_memory;
+    const char *way_out;
+    const char *way_back;
     const char *troubles[COUNTER_ROLE_COUNT];
 };
 
@@ -44,11 +48,15 @@ struct attribution_scratch {
 
 struct cause_names cause_names_of(struct names *names);
 
-/* The evidence's spans must be sorted. These two replace what `claims` held. */
+/* The evidence's spans must be sorted. These three replace what `claims` held. */
 int attribution_claim(const struct circumstances *circumstances, const struct evidence *evidence,
                       struct attribution_scratch *scratch, struct claims *claims);
 int attribution_learn(const struct circumstances *circumstances, const struct evidence *reference,
                       struct attribution_scratch *scratch, struct claims *claims,
                       struct baseline *baseline);
+/* Adds to `typical` where all of a reference's time went. */
+int attribution_split(const struct circumstances *circumstances, const struct evidence *reference,
+                      struct attribution_scratch *scratch, struct claims *claims,
+                      struct baseline *typical);
 
 void attribution_scratch_free(struct attribution_scratch *scratch);

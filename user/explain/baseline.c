@@ -96,28 +96,26 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
 }
 
-int baseline_split(const struct baseline *baseline, uint64_t median_ns, const char *rest_name,
-                   struct cause_list *parts)
+int baseline_split(const struct baseline *baseline, uint64_t median_ns, struct cause_list *parts)
 {
-    struct cause rest = {{.name = rest_name, .kind = KIND_CODE}, .ns = median_ns};
     uint64_t usual_ns = 0;
 
-    if (baseline->references < ENOUGH_REFERENCES)
-        return 0;
     vector_for_each (work, &baseline->works)
         usual_ns += baseline_ns(baseline, &work->culprit);
     vector_for_each (work, &baseline->works) {
-        struct cause part = {work->culprit, .ns = baseline_ns(baseline, &work->culprit)};
+        uint64_t ns = baseline_ns(baseline, &work->culprit);
 
-        /* The latest references may have been slower than the run's median. */
-        if (usual_ns > median_ns)
-            part.ns = (uint64_t)((unsigned __int128)part.ns * median_ns / usual_ns);
-        rest.ns -= part.ns;
+        if (!ns || !usual_ns)
+            continue;
+        /* The parts' medians add up to about the median of the whole. */
+        struct cause part = {work->culprit,
+                             .ns = (uint64_t)((unsigned __int128)ns * median_ns / usual_ns)};
+
+        usual_ns -= ns;
+        median_ns -= part.ns;
         if (part.ns && vector_push(parts, part))
             return -ENOMEM;
     }
-    if (rest.ns && vector_push(parts, rest))
-        return -ENOMEM;
     vector_sort(parts, largest_first);
     return 0;
 }

@@ -25,7 +25,6 @@ int baseline_add(struct baseline *baseline, const struct culprit *culprit, uint6
 /* Who set it off is left out: the waker of a routine wait may differ each time. */
 bool baseline_is_one_work(const struct culprit *a, const struct culprit *b);
 uint64_t baseline_ns(const struct baseline *baseline, const struct culprit *culprit);
-/* Splits a median among the usual culprits, largest first. The rest goes to code of that name. */
-int baseline_split(const struct baseline *baseline, uint64_t median_ns, const char *rest_name,
-                   struct cause_list *parts);
+/* Splits a median among the usual culprits, largest first. */
+int baseline_split(const struct baseline *baseline, uint64_t median_ns, struct cause_list *parts);
 void baseline_free(struct baseline *baseline);

@@ -120,8 +120,8 @@ static struct path path_of(const struct series *series)
     return path;
 }
 
-uint64_t critical_path_mark(const struct series *series, const struct evidence *evidence,
-                            struct slices slices[MAX_PARTIES])
+struct flight critical_path_mark(const struct series *series, const struct evidence *evidence,
+                                 struct slices slices[MAX_PARTIES])
 {
     const struct iteration *iteration = &evidence->iteration;
     const struct path path = path_of(series);
@@ -134,7 +134,7 @@ uint64_t critical_path_mark(const struct series *series, const struct evidence *
 
     if (series->shape == SHAPE_SPIN || series->shape == SHAPE_MARKED) {
         take(local, from_ns, end_ns);
-        return 0;
+        return (struct flight){0};
     }
     /* A responder that timed no turn was prompt, and counts as part of the way. */
     for (size_t place = 1; place < MAX_PARTIES && series->shape == SHAPE_PING_PONG; place++) {
@@ -148,10 +148,15 @@ uint64_t critical_path_mark(const struct series *series, const struct evidence *
         from_ns = seen_ns;
         posted_ns = MAX(turn->replied_ns, seen_ns);
     }
-    if (sender != local)
-        return flight_ns + mark_leg(&path, sender, local, from_ns, posted_ns, end_ns);
+    if (sender != local) {
+        uint64_t back_ns = mark_leg(&path, sender, local, from_ns, posted_ns, end_ns);
+
+        return (struct flight){flight_ns + back_ns, back_ns};
+    }
     take(local, from_ns, posted_ns);
     struct walk walk = walk_back(local, NULL, posted_ns, end_ns, path.flight_slack_ns);
-    return end_ns - posted_ns - walk.taken_ns -
-           (path.soft ? mark_passive_peer(&slices[1], posted_ns, walk.reached_ns) : 0);
+
+    flight_ns = end_ns - posted_ns - walk.taken_ns -
+                (path.soft ? mark_passive_peer(&slices[1], posted_ns, walk.reached_ns) : 0);
+    return (struct flight){flight_ns, flight_ns};
 }

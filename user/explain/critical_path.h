@@ -7,9 +7,12 @@
 #include "explain/evidence.h"
 #include "explain/slices.h"
 
-/*
- * Sets each slice's critical_ns; no instant counts for two parties. Returns the time for which a
- * message was under way and its receiver would have seen it.
- */
-uint64_t critical_path_mark(const struct series *series, const struct evidence *evidence,
-                            struct slices slices[MAX_PARTIES]);
+/* The time for which a message was under way and its receiver would have seen it. */
+struct flight {
+    uint64_t ns;
+    uint64_t back_ns; /* of the last leg; all of it if no responder timed its turn */
+};
+
+/* Sets each slice's critical_ns; no instant counts for two parties. */
+struct flight critical_path_mark(const struct series *series, const struct evidence *evidence,
+                                 struct slices slices[MAX_PARTIES]);

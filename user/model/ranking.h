@@ -24,7 +24,10 @@ struct ranked_host {
     const char *worst_file; /* the recording that holds `worst_ns` */
     uint64_t recordings;
     uint64_t measured_ns;
-    uint64_t lost_ns; /* the causes' ns plus unexplained_ns */
+    uint64_t lost_ns;   /* the causes' ns plus unexplained_ns */
+    uint64_t steady_ns; /* the part of lost_ns that is a slow median */
+    uint64_t p50_ns;    /* of its slowest result; 0 for one end of a path */
+    uint64_t p99_ns;
     uint64_t unexplained_ns;
     uint64_t worst_ns; /* the most that one cause added to one iteration */
     struct ranked_causes causes;
@@ -34,6 +37,8 @@ struct ranked_result {
     const char *file;
     const char *host;
     const char *peer; /* NULL if it ran on one host */
+    const char *test; /* equal for results whose medians should be; may be NULL */
+    struct cause_list typical;
     struct series series;
     struct latency latency;
     uint64_t outlier_count;

@@ -1,6 +1,9 @@
 #include "model/scope.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
 
 #define FACT_WORDS "view.outliers"
 #define FACT_FROM "view.from_ns"
@@ -79,4 +82,26 @@ struct covered scope_of_results(const struct report *report)
     struct covered covered = clip(&scope, start_ns, end_ns);
     covered.ns = SATURATING_SUB(covered.ns, paused_ns);
     return covered;
+}
+
+const char *scope_of_test(const struct report *report, const struct result *result, char *out,
+                          size_t size)
+{
+    const struct facts *facts = report_facts(report, PARTICIPANT_LOCAL);
+    const char *headline = facts_get(facts, FACT_HEADLINE);
+    const char *peer = facts_get(report_facts(report, PARTICIPANT_PEER), FACT_HOSTNAME);
+    char connection[16] = "";
+    char operation[16] = "";
+
+    if (result->series.shape > SHAPE_ONE_SIDED || !result->latency.count ||
+        !scope_of_result(report, result).ns || scope_of(report).words)
+        return NULL;
+    /* Only the headline has these two, as in "mlx5_0:1  RC write". */
+    if (headline && result->series.flags & SERIES_VERBS)
+        sscanf(headline, "%*s %15s %15s", connection, operation);
+    snprintf(out, size, "%.32s %s %s %llu %d %d", facts_get(facts, FACT_TRANSPORT) ?: "",
+             connection, operation, (unsigned long long)result->series.message_bytes,
+             result->series.flags & SERIES_SLEEPS,
+             text_equal(peer, facts_get(facts, FACT_HOSTNAME)));
+    return out;
 }

@@ -22,3 +22,9 @@ struct covered {
 /* The time of a result, or of all of them, that lies in the report's scope. */
 struct covered scope_of_result(const struct report *report, const struct result *result);
 struct covered scope_of_results(const struct report *report);
+
+#define SCOPE_TEST_SIZE 128
+
+/* A text that is equal for round trips whose medians should be. NULL if there are none such. */
+const char *scope_of_test(const struct report *report, const struct result *result, char *out,
+                          size_t size);

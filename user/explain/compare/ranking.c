@@ -9,6 +9,8 @@
 
 /* Thresholds further apart than this factor count different things as lost. */
 #define THRESHOLD_SPREAD 2
+/* Healthy paths differ too, as by a switch or two. */
+#define SLOW_MEDIAN_FACTOR 2
 
 /* One recording on its way into the ranking. */
 struct entry {
@@ -83,6 +85,10 @@ static int add_row(const struct entry *entry, const char *name, const char *peer
     vector_for_each (result, &entry->report->results) {
         uint64_t unexplained_ns = rest ? result->unexplained_ns : 0;
 
+        if (rest && result->latency.p50 > host->p50_ns) {
+            host->p50_ns = result->latency.p50;
+            host->p99_ns = result->latency.p99;
+        }
         host->unexplained_ns += unexplained_ns;
         add_time(host, entry, unexplained_ns, rest ? result->unexplained_worst_ns : 0);
         vector_for_each (cause, &result->causes) {
@@ -129,9 +135,22 @@ static int add_rows(const struct entry *entry)
     return error;
 }
 
+static int keep_typical(struct ranked_result *ranked, const struct result *result,
+                        struct names *names)
+{
+    vector_for_each (part, &result->typical) {
+        const struct culprit_key key = cause_key_of(&part->culprit, names);
+
+        if (vector_push(&ranked->typical, (struct cause){cause_key_culprit(&key), .ns = part->ns}))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 static int add_results(const struct entry *entry)
 {
     const char *const *hosts = entry->hosts;
+    char test[SCOPE_TEST_SIZE];
 
     vector_for_each (result, &entry->report->results) {
         struct ranked_result ranked = {
@@ -139,6 +158,8 @@ static int add_results(const struct entry *entry)
             .host = hosts[PARTICIPANT_LOCAL],
             .peer = hosts[PARTICIPANT_PEER] == hosts[PARTICIPANT_LOCAL] ? NULL
                                                                         : hosts[PARTICIPANT_PEER],
+            .test = names_intern(entry->ranking->names,
+                                 scope_of_test(entry->report, result, test, sizeof(test))),
             .series = result->series,
             .latency = result->latency,
             .outlier_count = result->outlier_count,
@@ -147,8 +168,11 @@ static int add_results(const struct entry *entry)
         };
 
         ranked.series.name = names_intern(entry->ranking->names, result->series.name);
-        if (vector_push(&entry->ranking->results, ranked))
+        if (keep_typical(&ranked, result, entry->ranking->names) ||
+            vector_push(&entry->ranking->results, ranked)) {
+            vector_free(&ranked.typical);
             return -ENOMEM;
+        }
     }
     return 0;
 }
@@ -239,8 +263,86 @@ static int note_uneven_thresholds(struct ranking *ranking)
                                     (unsigned long long)highest_ns));
 }
 
+static uint64_t growth_of(const struct cause *part, const struct ranked_result *best)
+{
+    uint64_t ns = part->ns;
+
+    vector_for_each (usual, &best->typical)
+        if (culprit_same(&usual->culprit, &part->culprit))
+            ns = SATURATING_SUB(ns, usual->ns);
+    return ns;
+}
+
+/* Without a culprit, the time is unexplained. */
+static int add_steady_time(struct ranking *ranking, const struct ranked_result *result,
+                           const struct culprit *culprit, uint64_t ns)
+{
+    bool is_path = !culprit || culprit->kind == KIND_FABRIC || !result->peer;
+    struct ranked_host *host =
+        is_path ? find_host(ranking, result->host, result->peer)
+                : find_host(ranking, culprit->participant ? result->peer : result->host, NULL);
+    uint64_t count = result->latency.count;
+
+    if (!host)
+        return -ENOMEM;
+    add_time(host, &(struct entry){.file = result->file}, ns * count, ns);
+    host->steady_ns += ns * count;
+    host->unexplained_ns += culprit ? 0 : ns * count;
+    return culprit ? add_cause(&host->causes, ranking->names,
+                               &(struct ranked_cause){*culprit, count, ns * count, ns, 0})
+                   : 0;
+}
+
+/* A path that is always slow has no outliers. It loses what its median exceeds the best one by. */
+static int add_slow_median(struct ranking *ranking, const struct ranked_result *result,
+                           const struct ranked_result *best)
+{
+    uint64_t left_ns = result->latency.p50 - best->latency.p50;
+    uint64_t grown_ns = 0;
+    int error = 0;
+
+    vector_for_each (part, &result->typical)
+        grown_ns += growth_of(part, best);
+    vector_for_each (part, &result->typical) {
+        uint64_t growth_ns = best->typical.count ? growth_of(part, best) : 0;
+        uint64_t ns = grown_ns ? (uint64_t)((unsigned __int128)left_ns * growth_ns / grown_ns) : 0;
+
+        if (ns && !error)
+            error = add_steady_time(ranking, result, &part->culprit, ns);
+        grown_ns -= growth_ns;
+        left_ns -= ns;
+    }
+    return error || !left_ns ? error : add_steady_time(ranking, result, NULL, left_ns);
+}
+
+static int add_slow_medians(struct ranking *ranking)
+{
+    struct map best_of = MAP_OF(const char *, const struct ranked_result *);
+    int error = 0;
+
+    vector_for_each (result, &ranking->results) {
+        const struct ranked_result **best = map_insert(&best_of, &result->test);
+
+        if (!best)
+            error = -ENOMEM;
+        else if (!*best || result->latency.p50 < (*best)->latency.p50)
+            *best = result;
+    }
+    vector_for_each (result, &ranking->results) {
+        const struct ranked_result **best = map_find(&best_of, &result->test);
+
+        if (!error && best && result->test &&
+            result->latency.p50 / SLOW_MEDIAN_FACTOR > (*best)->latency.p50)
+            error = add_slow_median(ranking, result, *best);
+    }
+    map_free(&best_of);
+    return error;
+}
+
 int ranking_finish(struct ranking *ranking)
 {
+    if (add_slow_medians(ranking))
+        return -ENOMEM;
     vector_for_each (host, &ranking->hosts) {
         vector_sort(&host->causes.list, by_time);
         vector_for_each (cause, &host->causes.list) {
@@ -266,6 +368,8 @@ void ranking_free(struct ranking *ranking)
         free_causes(&host->causes);
     free_causes(&ranking->causes);
     vector_free(&ranking->hosts);
+    vector_for_each (result, &ranking->results)
+        vector_free(&result->typical);
     vector_free(&ranking->results);
     vector_free(&ranking->unread);
     vector_free(&ranking->notes);

@@ -387,6 +387,8 @@ static void add_figures(json_object *object, const struct report *report,
     };
 
     json_set_text(object, "name", result->series.name);
+    json_set_text(object, "test",
+                  scope_of_test(report, result, (char[SCOPE_TEST_SIZE]){0}, SCOPE_TEST_SIZE));
     json_set_flag(object, "interruptions", result->series.flags & SERIES_INTERRUPTIONS);
     json_set_flag(object, "twoEnds", result->series.shape <= SHAPE_ONE_SIDED);
     for (size_t i = 0; i < ARRAY_SIZE(figures); i++)

@@ -32,6 +32,11 @@ static void add_host(json_object *item, const struct ranked_host *host)
     json_set_number(item, "measured_ns", host->measured_ns);
     json_set_number(item, "lost_ns", host->lost_ns);
     json_set_number(item, "lost_ns_per_second", ranked_ns_per_second(host));
+    json_set_number(item, "steady_ns", host->steady_ns);
+    if (host->p50_ns) {
+        json_set_number(item, "p50", host->p50_ns);
+        json_set_number(item, "p99", host->p99_ns);
+    }
     json_set_number(item, "unexplained_ns", host->unexplained_ns);
     json_set_number(item, "worst_ns", host->worst_ns);
     json_set_text(item, "worst_file", host->worst_file);

@@ -59,13 +59,16 @@ static void write_hosts(FILE *out, const struct ranking *ranking, bool all_cause
 
     vector_for_each (host, &ranking->hosts)
         width = MAX(width, strlen(host_label(host, label)));
-    fprintf(out, "rank  %-*s  lost a second     worst  measured  causes\n", (int)width, "host");
+    fprintf(out, "rank  %-*s  lost a second     worst       p50       p99  measured  causes\n",
+            (int)width, "host");
     vector_for_each (host, &ranking->hosts) {
         size_t limit = ++rank <= DETAILED_HOSTS ? CAUSES_OF_A_HOST : 1;
-        int indent =
-            fprintf(out, "%4zu  %-*s  %13s  %8s  %8s", rank, (int)width, host_label(host, label),
-                    format_duration(ranked_ns_per_second(host)).text,
-                    format_duration(host->worst_ns).text, format_duration(host->measured_ns).text);
+        int indent = fprintf(
+            out, "%4zu  %-*s  %13s  %8s  %8s  %8s  %8s", rank, (int)width, host_label(host, label),
+            format_duration(ranked_ns_per_second(host)).text, format_duration(host->worst_ns).text,
+            host->p50_ns ? format_duration(host->p50_ns).text : "",
+            host->p99_ns ? format_duration(host->p99_ns).text : "",
+            format_duration(host->measured_ns).text);
 
         write_host_causes(out, host, all_causes ? SIZE_MAX : limit, indent);
     }
@@ -103,6 +106,11 @@ void ranking_text_write(FILE *out, const struct ranking *ranking, bool all_cause
     fputc('\n', out);
     vector_for_each (file, &ranking->unread)
         fprintf(out, "note: %s was left out\n", PRINTABLE(*file));
+    vector_for_each (host, &ranking->hosts)
+        if (host->steady_ns > host->lost_ns / 2)
+            fprintf(out,
+                    "note: %s is slow all the time, against the best median of the same test\n",
+                    host_label(host, (char[NAME_SIZE]){0}));
     vector_for_each (note, &ranking->notes)
         fprintf(out, "note: %s\n", PRINTABLE(*note));
     if (ranking->hosts.count && ranking->hosts.items->lost_ns)

@@ -59,9 +59,12 @@ static void write_typical(const struct text_page *page, const struct result *res
     fputs("the median:", page->out);
     for (size_t i = 0; i < MIN(result->typical.count, SCREEN_PARTS); i++) {
         const struct cause *part = &result->typical.items[i];
+        bool has_place = result->series.shape != SHAPE_MARKED && part->culprit.kind != KIND_FABRIC;
 
         fprintf(page->out, "%s %s %s", i ? ";" : "", format_duration(part->ns).text,
                 text_culprit(&part->culprit, 0).text);
+        if (has_place)
+            fprintf(page->out, " (%s)", text_place(page->report, part->culprit.participant).text);
     }
     fputc('\n', page->out);
 }

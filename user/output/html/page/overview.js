@@ -6,11 +6,28 @@ import {bar} from "./marks.js";
 import {numberColumn, table, textColumn} from "./table.js";
 import {tailPlot} from "./tail.js";
 
+// As in explain/compare/ranking.c.
+const SLOW_MEDIAN_FACTOR = 2;
+
 function lostPart({result}) {
-    return result && result.covered ? result.excess / result.covered : 0;
+    return result && result.covered ? (result.excess + result.steady) / result.covered : 0;
+}
+
+// A path that is always slow has no outliers. It loses what its median exceeds the best one by.
+function findSlowMedians(results) {
+    const best = new Map();
+    for (const {test, p50} of results)
+        best.set(test, Math.min(p50, best.get(test) ?? p50));
+    for (const result of results) {
+        const least = best.get(result.test);
+        const isSlow = result.test && result.p50 > SLOW_MEDIAN_FACTOR * least;
+        result.steady = isSlow ? (result.p50 - least) * result.count : 0;
+    }
 }
 
 function topCause({result}) {
+    if (result && result.steady > result.excess)
+        return "slow all the time";
     if (!result || !result.excess)
         return "";
     const top = result.largest;
@@ -22,6 +39,7 @@ function topCause({result}) {
 export function viewsOf(hosts) {
     const views = hosts.flatMap(host =>
         host.results.length ? host.results.map(result => ({host, result})) : [{host}]);
+    findSlowMedians(hosts.flatMap(host => host.results));
     const namesDiffer = new Set(hosts.map(host => host.name)).size === hosts.length;
     views.forEach((view, number) => {
         const {host, result} = view;
