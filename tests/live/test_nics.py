@@ -32,14 +32,15 @@ def test_infiniband_carries_every_operation_with_perftests_ordering(fabric, oper
 
 
 @pytest.mark.parametrize("operation", ["write", "read"])
-def test_the_median_is_mostly_the_fabrics(fabric, operation):
+def test_the_median_is_split_between_the_fabric_and_the_loops(fabric, operation):
     client, server = fabric.pair(*CLUSTER[1:])
     serve(server, "--once")
     run = start(client, "run", server.address, "-n 100000 --json - --op", operation)
     (result,) = document_of(run.wait())["results"]
     assert sum(part["ns"] for part in result["typical"]) == result["latency"]["p50"]
-    # The stand-in takes 1 us each way.
-    assert result["typical"][0]["name"] == "NIC or wire" and result["typical"][0]["ns"] >= 1500
+    # The stand-in takes 1 us each way. For a write it spends that inside the post.
+    assert {part["kind"] for part in result["typical"]} <= {"fabric", "code"}
+    assert result["typical"][0]["name"] == {"read": "NIC or wire", "write": "own code"}[operation]
 
 
 def test_relaxed_ordering_can_be_turned_off_at_both_ends(fabric):

@@ -414,8 +414,14 @@ int attribution_split(const struct circumstances *circumstances, const struct ev
     error = sum_by_culprit(circumstances, &reference->iteration, scratch->slices, &claims->list)
                 ?: baseline_add(typical, &carrier, flight_ns);
     vector_for_each (claim, &claims->list) {
+        const struct culprit *culprit = &claim->cause.culprit;
+
+        /* A gap that most iterations have is a slow call of the loop, and no stall. */
+        code.participant = culprit->participant;
         left_ns = SATURATING_SUB(left_ns, claim->cause.ns);
-        error = error ?: baseline_add(typical, &claim->cause.culprit, claim->cause.ns);
+        error = error
+                    ?: baseline_add(typical, culprit->kind == KIND_STALL ? &code : culprit,
+                                    claim->cause.ns);
     }
     for (size_t place = circumstances->party_count; place-- > 0 && !error;) {
         uint64_t ns =
