@@ -37,3 +37,15 @@ def test_a_map_that_is_not_its_own_is_not_believed(host, pid, spoil):
     spoil(f"/proc/{pid}/root/tmp/perf-1.map")
     document = host.whylat_json("profile", "-p", pid, "-D", 0.2)
     assert samples(document, "functions", object="[anon]") and NAME not in str(document)
+
+
+def test_slow_compiled_code_is_never_put_on_its_caller(host, pid):
+    def slow_code():
+        document = host.whylat_json("trace", "-p", pid, "-D", 1)
+        causes = [cause for cause in document["results"][0]["causes"] if cause["kind"] == "code"]
+        return causes[0]["name"], str(document["notes"])
+
+    assert slow_code()[0] == NAME
+    os.unlink(f"/proc/{pid}/root/tmp/perf-1.map")
+    name, notes = slow_code()
+    assert name == "code compiled at run time" and "perf-PID.map" in notes

@@ -8,6 +8,7 @@ from tracing import results_by_name
 
 from accuracy import servers
 from accuracy.stage import MS, US
+from rig.machine import wait_until
 from rig.verdicts import blamed_ns
 from rig.watching import Watcher
 
@@ -45,13 +46,27 @@ def test_the_user_can_choose_the_wait(host):
     _, results = trace_shape(host, "condition", "--waits-in", " Read ")
     assert "worker (read)" in results and "worker (futex)" not in results
     refused = host.whylat("trace", "--waits-in", "getpid", "--", "true", status=2)
-    assert "epoll_pwait" in refused.stderr and "futex" in refused.stderr
+    assert "io_uring_enter" in refused.stderr and "futex" in refused.stderr
 
 
 def test_a_turn_that_hangs_is_an_outlier(host):
     _, results = trace_shape(host, "hang")
     worst = results["worker (futex)"]["outliers"][0]
     assert worst["state"] != "ended" and blamed_ns(worst, kind="blocked", name="futex") > 400 * MS
+
+
+def test_a_wait_for_work_that_shows_late_gets_all_of_its_turns(host):
+    _, results = trace_shape(host, "slow-start")
+    # A job that is queued before the worker is back makes no wait.
+    assert 85 <= results["worker (futex)"]["latency"]["count"] <= 100
+
+
+def test_a_hang_that_began_earlier_fails_a_budget(host):
+    program = host.spawn(host.program("loop_shapes"), "deadlock")
+    wait_until(lambda: "futex" in host.sh(f"cat /proc/{program.pid}/task/*/wchan").stdout)
+    text = host.whylat("trace", "-p", program.pid, "-D", 0.3, "--fail-above", "max=10s",
+                       status=3).stdout
+    assert re.search(rf"worker \(tid \d+\) waits for a mutex that \w+ \(tid {program.pid}\)", text)
 
 
 def test_marks_replace_the_guess_however_late_they_come(host):

@@ -40,8 +40,9 @@ int main(void)
     fclose(map);
     puts("compiled");
     fflush(stdout);
-    for (;;) {
+    for (unsigned step = 1;; step++) {
         WHYLAT_SCOPE("match");
-        ((void (*)(void (*)(void)))memory)(rest);
+        for (int calls = step % 20 ? 1 : 10; calls; calls--)
+            ((void (*)(void (*)(void)))memory)(rest);
     }
 }

@@ -2,7 +2,7 @@
  * Unmarked servers that wait for work in different ways, with their client. Of the 300 requests,
  * every 30th sleeps for 10 ms inside, and each waits for a backend.
  *
- *     loop_shapes condition|pool|fork|ring|hang|marks-later
+ *     loop_shapes condition|pool|fork|ring|hang|marks-later|slow-start|deadlock
  */
 #include <err.h>
 #include <linux/io_uring.h>
@@ -31,6 +31,7 @@ static sem_t done;
 static int connections[WORKERS];
 static _Atomic int served;
 static bool hangs;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int listen_at(const struct sockaddr_un *address)
 {
@@ -118,6 +119,42 @@ static void *work_in_pool(void *number)
     return NULL;
 }
 
+/* Its first jobs are all queued at once, so at first it waits only in their sleeps. */
+static void *start_slowly(void *unused)
+{
+    for (prctl(PR_SET_NAME, "worker"); !sem_wait(&queued[0]);)
+        if (++served <= REQUESTS / 3)
+            usleep(3000);
+    return unused;
+}
+
+static int feed_a_slow_starter(void)
+{
+    sem_init(&queued[0], 0, REQUESTS / 3);
+    start(start_slowly, 0);
+    for (int i = 0; i < REQUESTS / 3; i++) {
+        usleep(i ? IDLE_US : 600000);
+        sem_post(&queued[0]);
+    }
+    return usleep(IDLE_US);
+}
+
+static void *wait_for_the_lock(void *unused)
+{
+    prctl(PR_SET_NAME, "worker");
+    pthread_mutex_lock(&lock);
+    return unused;
+}
+
+static int keep_the_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    start(wait_for_the_lock, 0);
+    while (!usleep(IDLE_US))
+        continue;
+    return 1;
+}
+
 /* Each request is a timeout of the ring. */
 static void *work_on_ring(void *number)
 {
@@ -169,6 +206,10 @@ int main(int argc, char **argv)
     const char *shape = argc == 2 ? argv[1] : "";
     bool in_pool = strcmp(shape, "pool") == 0;
 
+    if (strcmp(shape, "slow-start") == 0)
+        return feed_a_slow_starter();
+    if (strcmp(shape, "deadlock") == 0)
+        return keep_the_lock();
     hangs = strcmp(shape, "hang") == 0;
     start(run_backend, listen_at(&back));
     sem_init(&done, 0, 0);

@@ -101,6 +101,15 @@ START_TEST(history_that_is_gone_is_not_taken_for_code)
     scene_close(&scene);
 }
 
+START_TEST(a_wait_whose_own_history_is_gone_says_so)
+{
+    open_scene();
+    add(TRACED, KIND_BLOCKED, "futex", 0, 1000, 7);
+    cover(TRACED, 0, 1000, SPAN_GONE);
+    ck_assert_uint_eq(root_us(finish(1000), "history overwritten or missing", 0), 1000);
+    scene_close(&scene);
+}
+
 START_TEST(a_wait_without_history_stays_as_it_is)
 {
     open_scene();
@@ -202,7 +211,8 @@ START_TEST(each_instant_goes_to_the_end_of_its_chain)
     }
 }
 
-UNIT_SUITE(wait_chains, only_what_the_waker_did_during_the_wait_counts, a_cycle_ends,
+UNIT_SUITE(wait_chains, a_wait_whose_own_history_is_gone_says_so,
+           only_what_the_waker_did_during_the_wait_counts, a_cycle_ends,
            history_that_is_gone_is_not_taken_for_code, a_wait_without_history_stays_as_it_is,
            a_process_is_not_behind_its_own_writes,
            what_a_tick_costs_outside_its_tracepoints_is_not_code,

@@ -7,6 +7,7 @@
 /* The rest of an iteration with more parts than this keeps its plain waits. */
 #define MAX_PARTS 8192
 #define SHORTEST_FOLLOWED_NS 5000
+#define WHY_GONE "history overwritten or missing"
 
 struct walk {
     const struct chain_context *context;
@@ -122,7 +123,7 @@ static int add_running(struct walk *walk, const struct visit *visit, const struc
 {
     const struct span unnamed = {.name = text(walk, NAME_OWN_CODE), .kind = KIND_CODE};
     uint64_t known_ns = gone ? CLAMP(gone->end_ns, start_ns, end_ns) : start_ns;
-    int error = add_end(walk, visit, "history overwritten or missing", start_ns, known_ns);
+    int error = add_end(walk, visit, WHY_GONE, start_ns, known_ns);
 
     return error || known_ns >= end_ns
                ? error
@@ -230,8 +231,14 @@ static int follow_own_sleep(struct walk *walk, const struct visit *visit, const 
                             uint64_t start_ns, uint64_t end_ns)
 {
     const struct hop *hop = hop_of(walk, visit, waits_for(walk, sleep));
+    const struct span *gone = find_flagged(&visit->spans, SPAN_GONE, start_ns, end_ns);
     int error = 0;
 
+    /* Its last waker may only have passed the wake-up on. */
+    if (gone && gone->end_ns >= end_ns)
+        return add_root(walk, hop,
+                        &(struct span){.name = text(walk, WHY_GONE), .kind = KIND_BLOCKED},
+                        start_ns, end_ns);
     vector_for_each (entry, &visit->spans) {
         const struct span *piece = &entry->span;
 

@@ -86,7 +86,7 @@ int option_choice(struct argp_state *state, const char *flag, const char *text,
 {
     char word[PARSE_TEXT_LIMIT];
     bool fits = !parse_word(text, word);
-    char list[256] = "";
+    char list[1024] = "";
     size_t used = 0;
 
     for (int i = 0; choices[i]; i++) {

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "sources/spans/thread_history.h"
+#include "sources/spans/tracer_samples.h"
 
 /* A look takes some microseconds of an idle CPU. Over months that has to be rarer. */
 #define LOOK_PERIOD_NS (70 * NS_PER_US)
@@ -29,6 +30,21 @@ int deep_evidence_begin(struct deep_evidence *evidence, const struct deep_eviden
                                                     : overdue_watch_start(&watch, &evidence->watch);
 }
 
+/* The logs of a watch are small and its rounds long, so a busy host has to quicken them. */
+static void gauge_history(struct deep_evidence *evidence)
+{
+    const struct cpu_logs *logs = tracer_logs(evidence->options.tracer);
+    uint64_t before = evidence->logged;
+
+    evidence->logged = 0;
+    for (unsigned cpu = 0; cpu < logs->cpu_count; cpu++)
+        evidence->logged += cpu_log_head(logs, LOG_THREADS, cpu);
+    evidence->history_percent =
+        (unsigned)MIN((evidence->logged - before) * 100 /
+                          MAX((uint64_t)logs->sizes[LOG_THREADS] * logs->cpu_count, 1),
+                      100);
+}
+
 int deep_evidence_send(struct deep_evidence *evidence)
 {
     const struct code_namer namer = {evidence->code ? own_code_name_thread : NULL, evidence->code};
@@ -37,13 +53,16 @@ int deep_evidence_send(struct deep_evidence *evidence)
     if (!error && evidence->options.tracer)
         error = thread_history_send(evidence->options.tracer, evidence->options.feed,
                                     &evidence->windows, &namer);
+    if (evidence->options.tracer && evidence->options.is_continuous)
+        gauge_history(evidence);
     evidence->windows.count = 0;
     return error;
 }
 
 unsigned deep_evidence_fill_percent(const struct deep_evidence *evidence)
 {
-    return evidence->code ? own_code_fill_percent(evidence->code) : 0;
+    return MAX(evidence->history_percent,
+               evidence->code ? own_code_fill_percent(evidence->code) : 0);
 }
 
 void deep_evidence_end(struct deep_evidence *evidence)

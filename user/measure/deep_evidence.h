@@ -20,6 +20,8 @@ struct deep_evidence {
     struct deadlines *deadlines;
     struct overdue_watch *watch;
     struct own_code *code;
+    uint64_t logged; /* entries of all CPUs so far */
+    unsigned history_percent;
 };
 
 /* `deadlines` must have been made for SOURCE_CODE. These two return 0 or a negative errno. */

@@ -20,9 +20,15 @@ struct culprit_key cause_key_of(const struct culprit *cause, struct names *names
     bool names_task = culprit->kind == KIND_PREEMPT || culprit->kind == KIND_TRANSPORT;
     /* Its callback has a different name in each kernel. */
     bool is_tick = text_equal(culprit->name, NAME_SCHEDULER_TICK);
+    const char *name =
+        names_task ? task_family(culprit->name, names) : names_intern(names, culprit->name);
 
+    /* Another thread's sleep or code is not the same cause as the traced thread's own. */
+    if (cause->root && cause->root->hop->waiter && cause->root->hop->comm && name &&
+        (culprit->kind == KIND_BLOCKED || (culprit->kind == KIND_CODE && !culprit->detail)))
+        name = names_format(names, "%s in %s", name, task_family(cause->root->hop->comm, names));
     return (struct culprit_key){
-        .name = names_task ? task_family(culprit->name, names) : names_intern(names, culprit->name),
+        .name = name,
         .detail = is_tick ? NULL : names_intern(names, culprit->detail),
         .source = task_family(culprit->source, names),
         .kind = culprit->kind,

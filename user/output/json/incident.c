@@ -10,6 +10,7 @@
 #include "output/json/report_json.h"
 
 #define CAUSES_IN_TEXT 3
+#define NOTABLE_PART 10
 
 struct timestamp timestamp_of(uint64_t instant_ns)
 {
@@ -51,6 +52,9 @@ static void write_causes(FILE *out, const struct outlier *outlier)
     }
     if (outlier->causes.count > CAUSES_IN_TEXT)
         fprintf(out, "; %zu more", outlier->causes.count - CAUSES_IN_TEXT);
+    if (incident_culprit(outlier) && outlier->unexplained_ns > outlier->excess_ns / NOTABLE_PART)
+        fprintf(out, "; " KIND_NAME_UNEXPLAINED " %s",
+                format_duration(outlier->unexplained_ns).text);
 }
 
 static void write_workload(FILE *out, const struct workload *workload)

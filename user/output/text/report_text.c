@@ -199,14 +199,17 @@ void report_text_write(FILE *out, const struct report *report, const struct text
         fprintf(out, "%s\n", PRINTABLE(headline));
     if (report->results.count > SCREEN_RESULTS)
         write_overview(&page);
-    vector_for_each (result, &report->results) {
-        if (!abridged)
-            write_result(&page, result);
+    vector_for_each (result, &report->results)
         if (result->excess_ns > costliest->excess_ns)
             costliest = result;
-    }
-    if (abridged)
+    /* Message sizes have an order of their own. */
+    bool leads = costliest && (abridged || costliest->series.name);
+
+    if (leads)
         write_result(&page, costliest);
+    vector_for_each (result, &report->results)
+        if (!abridged && !(leads && result == costliest))
+            write_result(&page, result);
     if (!report->results.count)
         fputs("nothing was timed\n", out);
     text_write_foot(&page);

@@ -305,10 +305,11 @@ static int tell_of_symbols(struct own_code *code, const struct named_code *named
     if (named->frame.type != FRAME_UNNAMED || code->told_of_symbols)
         return 0;
     code->told_of_symbols = true;
-    return feed_note(code->feed, PARTICIPANT_LOCAL,
-                     "slow code in %s has no symbols: install its debug package, build it without "
-                     "strip, or have its JIT write /tmp/perf-PID.map",
-                     named->frame.name);
+    return feed_note(
+        code->feed, PARTICIPANT_LOCAL,
+        "%s is slow and has no symbols: install its debug package, build it without "
+        "strip, or have its JIT write /tmp/perf-PID.map, as node --perf-basic-prof does",
+        named->frame.name);
 }
 
 /* Syscalls have spans of their own. */

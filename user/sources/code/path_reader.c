@@ -175,6 +175,12 @@ void path_reader_read(struct path_reader *reader, const struct code_sample *samp
     }
     unwind_sample(reader, sample);
     path->depth = MIN(reader->unwound.depth, CALL_PATH_DEPTH);
-    for (size_t i = 0; i < path->depth; i++)
+    for (size_t i = 0; i < path->depth; i++) {
         path->frames[i] = frame_at(reader, reader->unwound.places[i]);
+        /* The callers of compiled code are its run time, which is not to blame. */
+        if (text_equal(path->frames[i].name, "[anon]")) {
+            path->frames[i].name = names_intern(reader->names, "code compiled at run time");
+            path->depth = i + 1;
+        }
+    }
 }

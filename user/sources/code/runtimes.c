@@ -28,7 +28,8 @@ static const struct {
 
 #define SYSTEM_OBJECTS                                                                             \
     "@(lib@(c|m|pthread|rt|dl|stdc++|c++|gcc_s|jemalloc|tcmalloc*|mimalloc)[.-]*|ld-*|\\[vdso\\])"
-#define SYSTEM_SYMBOLS "@(runtime.*|_start|*@plt|std::*|core::*|alloc::*|hashbrown::*|__gnu_cxx::*)"
+#define SYSTEM_SYMBOLS                                                                             \
+    "@(runtime.*|Builtins_*|v8::*|_start|*@plt|std::*|core::*|alloc::*|hashbrown::*|__gnu_cxx::*)"
 
 static bool matches(const char *pattern, const char *text)
 {

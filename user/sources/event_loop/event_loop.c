@@ -7,6 +7,7 @@
 #include "host/process_ids.h"
 #include "sources/event_loop/go_threads.h"
 #include "sources/event_loop/loop_names.h"
+#include "sources/event_loop/stuck_threads.h"
 #include "sources/event_loop/turns.h"
 #include "sources/source.h"
 #include "whylat/mark_layout.h"
@@ -40,6 +41,8 @@ struct event_loop {
     struct series_table *table;
     struct map threads;  /* by tid */
     struct map programs; /* for go_thread_of */
+    struct stuck_threads stuck;
+    const char *stuck_note;
     struct thread *latest;
     struct loop loops[MAX_LOOPS];
     size_t loop_count;
@@ -90,7 +93,13 @@ static void close_source(void *source)
 {
     forget_threads(source);
     map_free(&((struct event_loop *)source)->programs);
+    vector_free(&((struct event_loop *)source)->stuck);
     free(source);
+}
+
+static int add_process(void *source, pid_t pid)
+{
+    return stuck_threads_find(&((struct event_loop *)source)->stuck, pid);
 }
 
 static struct thread *need_thread(struct event_loop *source, const struct wait_call *call)
@@ -273,6 +282,18 @@ static int conclude_thread(struct thread *thread, bool is_last)
     return note_open_turn(thread);
 }
 
+static int report_stuck(struct event_loop *source)
+{
+    const struct feed *feed = &series_table_options(source->table)->feed;
+
+    source->stuck_note = stuck_threads_confirm(&source->stuck, feed->names);
+    if (!source->stuck_note)
+        return 0;
+    series_table_note_lost(source->table, LOSS_UNTIMED, source->stuck.count);
+    source->stuck.count = 0;
+    return feed_note(feed, PARTICIPANT_LOCAL, "%s", source->stuck_note);
+}
+
 static int conclude(void *context, bool is_last)
 {
     struct event_loop *source = context;
@@ -291,7 +312,7 @@ static int conclude(void *context, bool is_last)
     }
     vector_free(&gone);
     source->latest = NULL;
-    return error;
+    return error || !is_last || source->is_withdrawn ? error : report_stuck(source);
 }
 
 static int withdraw(void *context)
@@ -318,7 +339,9 @@ static void explain_silence(const void *context, const char *target)
 
     if (source->is_withdrawn)
         return;
-    if (source->request->chosen.count)
+    if (source->stuck_note)
+        log_error("%s", source->stuck_note);
+    else if (source->request->chosen.count)
         log_error("no thread of %s came back to a syscall of --waits-in meanwhile; 'whylat count' "
                   "lists its syscalls, and without that flag whylat chooses",
                   target);
@@ -335,6 +358,7 @@ const struct source_ops event_loop_source = {
     .is_wanted = is_wanted,
     .open = open_source,
     .close = close_source,
+    .add_process = add_process,
     .read = read_source,
     .admit = admit,
     .take_call = take_call,

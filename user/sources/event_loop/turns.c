@@ -6,6 +6,7 @@
 #define ENOUGH_CALLS 8
 #define FEWEST_CALLS 3
 #define MAX_HELD 1024
+#define MAX_INNER 64
 #define SHORT_WAIT_NS (50 * NS_PER_MS)
 #define LONG_WAIT_NS NS_PER_SECOND
 
@@ -90,6 +91,29 @@ int turns_decide(struct turns *turns, uint64_t now_ns, bool is_last, const struc
     return main->calls >= needed || turns->held.count >= MAX_HELD ? release_held(turns, hooks) : 0;
 }
 
+/* What seemed a long turn of the old loop was the first turns of the new one. */
+static int change_loop(struct turns *turns, const struct turn_hooks *hooks)
+{
+    int error = 0;
+
+    turns->open_ns = 0;
+    vector_for_each (held, &turns->inner)
+        error = error ?: cut(turns, &held->call, &held->site, hooks);
+    turns->inner.count = 0;
+    return error;
+}
+
+static int cut_or_keep(struct turns *turns, const struct wait_call *call,
+                       const struct wait_site *site, const struct turn_hooks *hooks)
+{
+    if (turns->has_ended || work_waits_include(&turns->waits, site, hooks->chosen)) {
+        turns->inner.count = 0;
+        return cut(turns, call, site, hooks);
+    }
+    turns->inner.count %= MAX_INNER;
+    return vector_push(&turns->inner, (struct held_call){*call, *site});
+}
+
 int turns_add(struct turns *turns, const struct wait_call *call, const struct turn_hooks *hooks)
 {
     static const struct wait_site none;
@@ -99,12 +123,12 @@ int turns_add(struct turns *turns, const struct wait_call *call, const struct tu
     turns->has_ended = call->step == WAIT_CALL_THREAD_ENDS;
     if (!turns->has_ended && !(site = work_waits_note(&turns->waits, call, hooks->chosen)))
         return 0;
-    /* What seemed a long turn of the old loop was the new loop. */
-    if (before != work_waits_main(&turns->waits) && call->step != WAIT_CALL_THREAD_ENDS &&
-        (!before || before->object != OBJECT_CLIENTS))
-        turns->open_ns = 0;
+    bool has_changed =
+        before != work_waits_main(&turns->waits) && (!before || before->object != OBJECT_CLIENTS);
+
     if (turns->is_decided)
-        return cut(turns, call, site, hooks);
+        return (has_changed ? change_loop(turns, hooks) : 0)
+                   ?: cut_or_keep(turns, call, site, hooks);
     if (vector_push(&turns->held, (struct held_call){*call, *site}))
         return -ENOMEM;
     return turns_decide(turns, call->end_ns, turns->has_ended, hooks);
@@ -113,4 +137,5 @@ int turns_add(struct turns *turns, const struct wait_call *call, const struct tu
 void turns_free(struct turns *turns)
 {
     vector_free(&turns->held);
+    vector_free(&turns->inner);
 }

@@ -14,7 +14,8 @@ struct held_call {
 /* Zeroed is ready. */
 struct turns {
     struct work_waits waits;
-    VECTOR(struct held_call) held; /* until it is clear which wait is for work */
+    VECTOR(struct held_call) held;  /* until it is clear which wait is for work */
+    VECTOR(struct held_call) inner; /* the latest since the last wait for work */
     bool is_decided;
     bool serves_turn; /* the open turn began with a request from a client */
     bool has_ended;

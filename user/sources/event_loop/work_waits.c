@@ -4,6 +4,7 @@
 
 #define FAR_MORE_OFTEN 64
 #define SELDOM_PART 4
+#define CALLS_TO_TAKE_OVER 8
 #define OUTER_BYTES 512 /* a wait this much higher on the stack is in an outer function */
 #define NEAR_BYTES 256
 #define STACK_BYTES (8 << 20)
@@ -24,6 +25,19 @@ static int64_t height_above(const struct wait_site *a, const struct wait_site *b
     return llabs(bytes) < STACK_BYTES ? bytes : 0;
 }
 
+static bool is_sleep(const struct wait_site *site)
+{
+    return call_class_of(site->number) == CALL_SLEEP;
+}
+
+/* A program changes its ways, as after its start, and then the old counts say nothing. */
+static bool has_taken_over(const struct wait_site *site, const struct wait_site *main)
+{
+    return site->calls_since_main >= CALLS_TO_TAKE_OVER && site->has_slept && is_sleep(main) &&
+           !is_sleep(site) && site->object != OBJECT_SERVER &&
+           height_above(site, main) > -OUTER_BYTES;
+}
+
 static bool is_likelier(const struct wait_site *a, const struct wait_site *b)
 {
     if ((a->object == OBJECT_CLIENTS) != (b->object == OBJECT_CLIENTS))
@@ -39,6 +53,14 @@ static bool is_likelier(const struct wait_site *a, const struct wait_site *b)
      */
     if (llabs(height_above(a, b)) >= OUTER_BYTES && MIN(a->calls, b->calls) >= 3)
         return height_above(a, b) > 0;
+    /*
+     * A pool whose jobs sleep looks like a timer that hands work on. Taking the first for the
+     * second would blame its idle time, while the other mistake loses nothing: the worker is timed
+     * too.
+     */
+    if (is_sleep(a) != is_sleep(b) &&
+        MAX(a->calls, b->calls) < SELDOM_PART * MIN(a->calls, b->calls))
+        return is_sleep(b);
     if (a->calls >= 2 * b->calls || b->calls >= 2 * a->calls)
         return a->calls > b->calls;
     return a->slept_ns > 2 * b->slept_ns;
@@ -98,6 +120,18 @@ static void note_client(struct work_waits *waits, struct wait_site *site,
     site->is_between_clients = waits->is_between_clients;
 }
 
+static void choose_main(struct work_waits *waits, struct wait_site *site)
+{
+    struct wait_site *main = &waits->sites[waits->main];
+
+    if (has_taken_over(site, main))
+        main->calls = MIN(main->calls, site->calls_since_main);
+    if (is_likelier(site, main))
+        waits->main = (size_t)(site - waits->sites);
+    for (size_t i = 0; site == &waits->sites[waits->main] && i < waits->count; i++)
+        waits->sites[i].calls_since_main = 0;
+}
+
 const struct wait_site *work_waits_note(struct work_waits *waits, const struct wait_call *call,
                                         const struct chosen_calls *chosen)
 {
@@ -116,6 +150,7 @@ const struct wait_site *work_waits_note(struct work_waits *waits, const struct w
         return NULL;
     site = site ?: add(waits, call);
     site->calls += !has_slept;
+    site->calls_since_main += !has_slept;
     if (sleeps) {
         site->has_slept = true;
         site->object = call->object;
@@ -126,8 +161,7 @@ const struct wait_site *work_waits_note(struct work_waits *waits, const struct w
         site->slept_ns += SATURATING_SUB(call->ready_ns, call->start_ns);
     }
     note_client(waits, site, call);
-    if (is_likelier(site, &waits->sites[waits->main]))
-        waits->main = (size_t)(site - waits->sites);
+    choose_main(waits, site);
     return site;
 }
 

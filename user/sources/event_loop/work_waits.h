@@ -19,6 +19,7 @@ struct chosen_calls {
 struct wait_site {
     uint64_t stack_pointer;
     uint64_t calls;
+    uint64_t calls_since_main;
     uint64_t slept_ns;
     uint32_t argument;
     uint32_t object; /* enum call_object */

@@ -270,6 +270,13 @@ static int follow_window(struct fetch *fetch, const struct slow_window *window)
                           .end_ns = window->end_ns - offset_ns};
 
     fetch->participant = window->participant;
+    visit.task.tid = window->tid;
+    if (fetch->horizon_ns > visit.start_ns) {
+        int error = send_cover(fetch, &visit, MIN(fetch->horizon_ns, visit.end_ns), SPAN_GONE);
+
+        if (error)
+            return error;
+    }
     for_each_entry (entry, &fetch->by_owner, owner_of, window->tid, visit.start_ns) {
         if (head_of(*entry)->start_ns >= visit.end_ns)
             break;

@@ -1,0 +1,105 @@
+#include "sources/event_loop/stuck_threads.h"
+
+#include <dirent.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "host/process_tree.h"
+#include "host/small_file.h"
+
+#define MUTEX_CONTENDED 2
+
+/* The thread that holds the glibc mutex for which this one waits; 0 for any other wait. */
+static pid_t holder_for(pid_t pid, pid_t tid)
+{
+    enum {
+        NUMBER,
+        ADDRESS,
+        COMMAND,
+        VALUE,
+        TIMEOUT,
+        WORDS
+    };
+    unsigned long words[WORDS];
+    pthread_mutex_t mutex;
+    char text[256];
+    char *next = text;
+
+    small_file_text(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid);
+    for (int i = 0; i < WORDS; i++)
+        words[i] = strtoul(next, &next, 0);
+    if (words[NUMBER] != SYS_futex || (words[COMMAND] & ~FUTEX_PRIVATE_FLAG) != FUTEX_WAIT ||
+        words[VALUE] != MUTEX_CONTENDED || words[TIMEOUT] ||
+        process_vm_readv(tid, &(struct iovec){&mutex, sizeof(mutex)}, 1,
+                         &(struct iovec){(void *)words[ADDRESS], sizeof(mutex)}, 1,
+                         0) != sizeof(mutex))
+        return 0;
+    /* Other kinds of futex have anything there, but hardly the id of a thread of this process. */
+    return small_file_text(text, sizeof(text), "/proc/%d/task/%d/comm", pid, mutex.__data.__owner)
+               ? 0
+               : mutex.__data.__owner;
+}
+
+static void read_times(struct stuck_thread *thread)
+{
+    small_file_text(thread->times, sizeof(thread->times), "/proc/%d/task/%d/schedstat", thread->pid,
+                    thread->tid);
+}
+
+static int find_in_process(void *context, pid_t pid)
+{
+    struct stuck_threads *stuck = context;
+    char path[64];
+    int error = 0;
+
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+
+    for (struct dirent *entry; folder && !error && (entry = readdir(folder));) {
+        struct stuck_thread thread = {pid, .tid = (pid_t)strtol(entry->d_name, NULL, 10)};
+
+        if (!thread.tid || !(thread.holder = holder_for(pid, thread.tid)))
+            continue;
+        read_times(&thread);
+        error = vector_push(stuck, thread);
+    }
+    if (folder)
+        closedir(folder);
+    return error;
+}
+
+int stuck_threads_find(struct stuck_threads *stuck, pid_t pid)
+{
+    return find_in_process(stuck, pid) ?: process_each_descendant(pid, find_in_process, stuck);
+}
+
+const char *stuck_threads_confirm(struct stuck_threads *stuck, struct names *names)
+{
+    const struct stuck_thread *first = stuck->items;
+    char waiter[32];
+    char holder[32];
+    size_t count = 0;
+
+    vector_for_each (thread, stuck) {
+        struct stuck_thread now = *thread;
+
+        read_times(&now);
+        if (*now.times && strcmp(now.times, thread->times) == 0)
+            stuck->items[count++] = now;
+    }
+    stuck->count = count;
+    if (!count)
+        return NULL;
+    small_file_text(waiter, sizeof(waiter), "/proc/%d/comm", first->tid);
+    small_file_text(holder, sizeof(holder), "/proc/%d/comm", first->holder);
+    return names_format(
+        names,
+        "%zu thread%s hung from before whylat came to the end: %s (tid %d) waits for "
+        "a mutex that %s (tid %d) holds",
+        count, count == 1 ? "" : "s", waiter, first->tid, holder, first->holder);
+}
