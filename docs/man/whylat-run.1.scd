@@ -77,7 +77,8 @@ The loops inherit the scheduling policy, so *chrt*(1) makes them real-time.
 
 *--sources* _LIST_
 	Trace only these of irq, sched, fault, syscall and chains, on both hosts;
-	sched is always on. Leaving out syscall spares every system call on the host a hook.
+	sched is always on. The default has syscall and chains only for a loop that
+	enters the kernel: on a software device, or with *-e*.
 
 *--stacks*
 	Record kernel and user stacks with the causes, on both hosts.

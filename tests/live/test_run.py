@@ -173,6 +173,11 @@ def test_no_trace_loads_nothing_and_blames_nothing(host):
 def test_sources_leave_out_the_rest(host):
     document = host.whylat_json("run", *SPIN, "-D", "100ms", "--sources", "fault")
     assert document["facts"]["local"]["sources"] == "sched,fault"
+
+
+def test_a_loop_that_only_polls_hooks_no_syscalls(host):
+    document = host.whylat_json("run", *SPIN, "-D", "100ms")
+    assert document["facts"]["local"]["sources"] == "irq,sched,fault"
     assert not causes(only_result(document), kind="timer")
 
 

@@ -1,4 +1,4 @@
-"""Shows `whylat run` on this host and, without an RDMA device, over verbs in a guest too."""
+"""Shows `trace` and `run` on this host and, without an RDMA device, verbs in a guest too."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ from .console import relay
 from .guest import Guest
 from .host import Host
 from .machine import Machine, RigError
-from .paths import is_debian_12
+from .paths import ROOT, is_debian_12
 from .specs import SPECS
 
 
@@ -25,7 +25,12 @@ def _has_active_rdma_port() -> bool:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        status = _show(Host(Path(folder)), "run", "-D", "3")
+        host = Host(Path(folder))
+        print("An unmodified Python program, with a garbage collection planted in it:")
+        # Where whylat cannot trace it says why, and `run` still measures.
+        _show(host, "trace", "--user", str(os.getuid()), "--", sys.executable,
+              str(ROOT / "tests/programs/ticker.py"))
+        status = _show(host, "run", "-D", "3")
         if status or _has_active_rdma_port():
             return status
         if os.uname().machine != "x86_64" or not is_debian_12():

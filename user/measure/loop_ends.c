@@ -25,6 +25,18 @@ static void take_end(struct loop_ends *ends, const struct loop_ends_options *opt
         cpu_mask_remove(&options->placement->loops, worker->cpu);
 }
 
+/* These two sources slow the whole host, and a loop that only polls memory has no use for them. */
+static unsigned sources_for(const struct loop_ends_options *options)
+{
+    bool only_polls = options->tracer.sources == SOURCE_ALL;
+
+    for (int role = 0; role < ROLE_COUNT; role++)
+        if (options->workers[role])
+            only_polls &=
+                !(options->workers[role]->info->flags & (SERIES_SOFT_TRANSPORT | SERIES_SLEEPS));
+    return options->tracer.sources & ~(only_polls ? SOURCE_SYSCALL | SOURCE_CHAINS : 0);
+}
+
 int loop_ends_open(struct loop_ends *ends, const struct loop_ends_options *options,
                    struct failure *failure)
 {
@@ -43,6 +55,7 @@ int loop_ends_open(struct loop_ends *ends, const struct loop_ends_options *optio
                    options->rare_period_ns},
     };
 
+    measurement.tracer.sources = sources_for(options);
     measurement.tracer.max_threads = MAX_THREADS;
     for (int role = 0; role < ROLE_COUNT; role++)
         if (options->workers[role])
