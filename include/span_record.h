@@ -356,6 +356,7 @@ struct span_settings {
     __u8 follows_turns;
     __u8 in_root_namespace;
     __u8 skip_sleeps;
+    __u8 skip_empty_polls;
     __u8 stacks;
     __u8 unused[2];
 };

@@ -2,6 +2,8 @@
 #include "spans/target.bpf.h"
 #include "spans/turn.bpf.h"
 
+#define EAGAIN 11
+
 int end_handler(__u64 now_ns);
 
 SEC("raw_tp/sys_enter")
@@ -34,7 +36,7 @@ static __always_inline void leave_unseen_call(void)
 }
 
 SEC("raw_tp/sys_exit")
-int syscall_left(void *context)
+int BPF_PROG(syscall_left, void *registers, long result)
 {
     struct cpu_state *here = this_cpu();
 
@@ -51,12 +53,13 @@ int syscall_left(void *context)
     bool is_reported = call_bears_on_turns(class) && report_wait_call(class, head.end_ns);
 
     here->running.syscall_start_ns = 0;
-    if ((is_reported && !settings.stacks) || !worth_recording(head.start_ns, head.end_ns))
+    if ((is_reported && !settings.stacks) || (settings.skip_empty_polls && result == -EAGAIN) ||
+        !worth_recording(head.start_ns, head.end_ns))
         return 0;
     if (settings.stacks) {
         struct record record = {.head = head};
 
-        take_stack(context, &record.stack);
+        take_stack(ctx, &record.stack);
         emit(here, &record.head, sizeof(record));
     } else {
         emit(here, &head, sizeof(head));

@@ -23,10 +23,14 @@ The loops inherit the scheduling policy, so *chrt*(1) makes them real-time.
 
 # OPTIONS
 
-*--transport* verbs|shm|spin
-	RDMA; a cache line between two processes; or one thread that reads the
-	clock. The default is verbs where an RDMA port is active or a flag asks for
+*--transport* verbs|shm|spin|tcp|udp|timer
+	RDMA; a cache line between two processes; one thread that reads the clock;
+	a message and its echo on a socket; or one thread that sleeps on a timer.
+	The default is verbs where an RDMA port is active or a flag asks for
 	it; otherwise, on one host, it is shm, and the report says so.
+
+*--busy-poll*
+	With tcp and udp, both ends poll the socket instead of sleeping.
 
 *--op* write|send|read|atomic
 	The RDMA operation. The default is write, and send on EFA.
@@ -55,7 +59,7 @@ The loops inherit the scheduling policy, so *chrt*(1) makes them real-time.
 
 *--interval* _TIME_
 	The time from one post to the next. The loop sleeps through an interval of
-	1 ms or more.
+	1 ms or more. For timer it is the period, and the default is 1ms.
 
 *-p*, *--port* _PORT_
 	The server's TCP port. The default is 18515.
@@ -78,7 +82,7 @@ The loops inherit the scheduling policy, so *chrt*(1) makes them real-time.
 *--sources* _LIST_
 	Trace only these of irq, sched, fault, syscall and chains, on both hosts;
 	sched is always on. The default has syscall and chains only for a loop that
-	enters the kernel: on a software device, or with *-e*.
+	enters the kernel: on a software device, or with *-e*. Sockets have syscall.
 
 *--stacks*
 	Record kernel and user stacks with the causes, on both hosts.

@@ -30,8 +30,9 @@ limit who can connect with *--listen* or a firewall.
 *--cpu* _N_
 	Run every loop on this CPU, and refuse a client that asks for another.
 
-*--transport* verbs|shm
-	Refuse the other transport.
+*--transport* verbs|shm|tcp|udp
+	Refuse the other transports. The client chooses whether a socket has
+	*--busy-poll*.
 
 *--token* _TOKEN_
 	Use this token instead of a random one. It is not printed.

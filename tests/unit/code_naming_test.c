@@ -51,6 +51,14 @@ START_TEST(the_rare_function_wins_over_a_hotter_usual_one)
     usual_code_free(&usual);
 }
 
+START_TEST(one_sample_names_no_function_that_chance_may_have_hit)
+{
+    for (uint64_t median_ns = STEP_NS / 3; median_ns > STEP_NS / 100; median_ns /= 10) {
+        SAMPLE(1, lookup);
+        ck_assert_str_eq(named(median_ns, NULL), median_ns == STEP_NS / 3 ? "none" : "lookup");
+    }
+}
+
 START_TEST(the_c_library_only_does_as_it_is_told)
 {
     SAMPLE(20, copy, rehash);
@@ -71,6 +79,6 @@ START_TEST(a_collector_is_named_as_a_whole)
     ck_assert_str_eq(named(US, NULL), "Go");
 }
 
-UNIT_SUITE(code_naming, the_rare_function_wins_over_a_hotter_usual_one,
-           the_c_library_only_does_as_it_is_told,
+UNIT_SUITE(code_naming, one_sample_names_no_function_that_chance_may_have_hit,
+           the_rare_function_wins_over_a_hotter_usual_one, the_c_library_only_does_as_it_is_told,
            time_that_is_spread_over_callees_goes_to_their_caller, a_collector_is_named_as_a_whole)

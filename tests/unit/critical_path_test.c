@@ -139,6 +139,21 @@ START_TEST(a_spike_in_the_fabric_has_a_direction_unless_both_ways_were_slow)
     }
 }
 
+START_TEST(a_socket_message_is_under_way_only_while_its_receiver_sleeps)
+{
+    open_scene(SHAPE_PING_PONG, SERIES_SOCKETS | SERIES_SLEEPS | SERIES_PEER_REPORTS);
+    scene_span(&scene, PARTICIPANT_PEER, KIND_BLOCKED, "recvfrom", T, T + MS);
+    scene_span(&scene, PARTICIPANT_PEER, KIND_PREEMPT, "hog", T + MS, T + 4 * MS);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_BLOCKED, "recvfrom", T + POST, T + 4060 * US);
+    peer_turn(T + 4050 * US, T + 4050 * US + POST);
+    const struct outlier *outlier = judge(T + POST, T + 4060 * US);
+
+    ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_PEER, KIND_PREEMPT, "hog"), 3 * MS);
+    ck_assert_uint_eq((blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_FABRIC, "network") + US) / US,
+                      1010);
+    scene_close(&scene);
+}
+
 START_TEST(the_fabric_is_not_blamed_without_word_from_the_peer)
 {
     for (int promised = 0; promised <= 1; promised++) {
@@ -224,7 +239,8 @@ START_TEST(a_software_device_on_one_host_has_no_wire_to_blame)
                       NULL);
 }
 
-UNIT_SUITE(critical_path, a_spike_in_the_fabric_has_a_direction_unless_both_ways_were_slow,
+UNIT_SUITE(critical_path, a_socket_message_is_under_way_only_while_its_receiver_sleeps,
+           a_spike_in_the_fabric_has_a_direction_unless_both_ways_were_slow,
            a_software_device_on_one_host_has_no_wire_to_blame,
            an_interruption_that_ends_before_the_reply_is_due_costs_nothing,
            a_peer_that_was_away_before_the_request_left_is_innocent,

@@ -10,7 +10,7 @@ START_TEST(every_row_is_complete)
     for (; (type = engine_by_number(number)); number++) {
         ck_assert_uint_eq(engine_number(type), number);
         ck_assert(type->name && type->doc && type->ops->open);
-        ck_assert(type->flags & ENGINE_NEVER_PAUSES || (type->ops->post && type->ops->poll));
+        ck_assert(type->flags & ENGINE_ALONE || (type->ops->post && type->ops->poll));
         for (uint64_t earlier = 0; earlier < number; earlier++)
             ck_assert_str_ne(engine_by_number(earlier)->name, type->name);
     }

@@ -236,7 +236,7 @@ static int explain(struct analysis *analysis, struct study *study,
 static void describe_parties(const struct pending *pending, const struct iteration *iteration,
                              struct circumstances *circumstances)
 {
-    bool needs_syscalls = circumstances->series->flags & SERIES_SOFT_TRANSPORT;
+    bool needs_syscalls = circumstances->series->flags & (SERIES_SOFT_TRANSPORT | SERIES_SOCKETS);
 
     circumstances->party_count = pending->party_count;
     circumstances->one_host = pending->party_count > 1;

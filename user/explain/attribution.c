@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "explain/critical_path.h"
+#include "explain/carrier.h"
 
 /* The time of any further culprits of one iteration stays unexplained. */
 #define MAX_CAUSES 256
@@ -23,13 +23,16 @@ struct cause_names cause_names_of(struct names *names)
         .fabric = names_intern(names, "NIC or wire"),
         .soft_fabric = names_intern(names, NAME_SOFT_FABRIC),
         .soft_queue = names_intern(names, "queued in the software device"),
+        .far_wake_up = names_intern(names, NAME_FAR_WAKE_UP),
+        .network = names_intern(names, "network"),
         .unseen_peer = names_intern(names, "NIC, wire or the untraced peer"),
         .shared_memory = names_intern(names, "shared memory"),
         .way_out = names_intern(names, "on the way out"),
         .way_back = names_intern(names, "on the way back"),
         .troubles = {[COUNTER_RETRY] = names_intern(names, "retransmission"),
                      [COUNTER_RNR] = names_intern(names, "receiver not ready (RNR)"),
-                     [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error")},
+                     [COUNTER_SEQUENCE_ERROR] = names_intern(names, "packet sequence error"),
+                     [COUNTER_LOST_DATAGRAM] = names_intern(names, "lost datagram")},
     };
 }
 
@@ -86,15 +89,16 @@ static const struct span *own_span(const struct slice *slice)
     return slice_is_root(slice) && slice->wait ? slice->wait : slice->span;
 }
 
-/* With completion events, being asleep is the way to poll. */
-static void drop_sleeps(struct slices *slices)
+/* With completion events or a blocking socket, being asleep is the way to poll. Waking is not. */
+static void excuse_sleeps(const struct cause_names *names, struct slices *slices)
 {
-    size_t kept = 0;
+    vector_for_each (slice, slices) {
+        const struct span *own = own_span(slice);
 
-    vector_for_each (slice, slices)
-        if (slice->kind != KIND_BLOCKED || own_span(slice)->address)
-            slices->items[kept++] = *slice;
-    slices->count = kept;
+        if (slice->kind == KIND_BLOCKED && !own->address && own->name != names->idle_exit &&
+            own->name != names->far_wake_up)
+            slice->kind = KIND_UNKNOWN;
+    }
 }
 
 static int cut_slices(const struct circumstances *circumstances, const struct evidence *evidence,
@@ -106,7 +110,7 @@ static int cut_slices(const struct circumstances *circumstances, const struct ev
         int error = slices_flatten(&evidence->spans, party->participant, &scratch->traced);
 
         if (circumstances->series->flags & SERIES_SLEEPS)
-            drop_sleeps(&scratch->traced);
+            excuse_sleeps(circumstances->names, &scratch->traced);
         error = error
                     ?: overheads_fill_gaps(party->overheads, &evidence->spans, party->participant,
                                            &scratch->traced, sees_all ? KIND_STALL : KIND_UNKNOWN,
@@ -236,90 +240,6 @@ static void subtract_baseline(const struct circumstances *circumstances,
     list->count = kept;
 }
 
-static const char *trouble_name(const struct cause_names *names, unsigned troubles)
-{
-    /* A lost packet raises several counters; an RNR also counts as a retry on some devices. */
-    static const enum counter_role telling[] = {COUNTER_RNR, COUNTER_RETRY, COUNTER_SEQUENCE_ERROR};
-
-    for (size_t i = 0; i < ARRAY_SIZE(telling); i++)
-        if (troubles & 1U << telling[i])
-            return names->troubles[telling[i]];
-    return NULL;
-}
-
-static bool responders_reported(const struct circumstances *circumstances,
-                                const struct evidence *evidence)
-{
-    for (size_t place = 1; place < circumstances->party_count; place++)
-        if (evidence->turns[place - 1].state == TURN_UNKNOWN)
-            return false;
-    return circumstances->party_count > 1;
-}
-
-static bool ends_were_polling(const struct circumstances *circumstances,
-                              const struct evidence *evidence)
-{
-    const struct series *series = circumstances->series;
-
-    if (series->flags & SERIES_SLEEPS)
-        return false;
-    /* A software device's far end is a kernel thread that nobody watched. */
-    if (series->shape == SHAPE_ONE_SIDED)
-        return !(series->flags & SERIES_SOFT_TRANSPORT);
-    return responders_reported(circumstances, evidence);
-}
-
-static struct culprit carrier_of(const struct circumstances *circumstances,
-                                 const struct evidence *evidence, const char *trouble)
-{
-    const struct cause_names *names = circumstances->names;
-    unsigned flags = circumstances->series->flags;
-    struct culprit carrier = {
-        .name = trouble ?: names->fabric, .cpu = evidence->iteration.cpu, .kind = KIND_FABRIC};
-
-    if (trouble || !(flags & SERIES_SOFT_TRANSPORT))
-        return carrier;
-    /* On one host there is no wire: the device's work was waiting for a CPU. */
-    carrier.kind = circumstances->one_host ? KIND_TRANSPORT : KIND_FABRIC;
-    carrier.name = circumstances->one_host ? names->soft_queue : names->soft_fabric;
-    return carrier;
-}
-
-/* The clocks are lined up to within half of a normal round trip. */
-static const char *direction_of(const struct circumstances *circumstances,
-                                const struct evidence *evidence, struct flight flight)
-{
-    const struct series *series = circumstances->series;
-    uint64_t out_ns = flight.ns - flight.back_ns;
-
-    if (series->shape != SHAPE_PING_PONG || !responders_reported(circumstances, evidence) ||
-        MIN(out_ns, flight.back_ns) + series->median_ns > MAX(out_ns, flight.back_ns) / 2)
-        return NULL;
-    return out_ns > flight.back_ns ? circumstances->names->way_out : circumstances->names->way_back;
-}
-
-static void claim_fabric(const struct circumstances *circumstances, const struct evidence *evidence,
-                         struct flight flight, struct claims *claims)
-{
-    const struct series *series = circumstances->series;
-    const char *trouble = trouble_name(circumstances->names, evidence->troubles);
-    bool peer_accounted_for =
-        series->shape == SHAPE_ONE_SIDED || responders_reported(circumstances, evidence);
-
-    claims->rest = (struct cause){0};
-    if (!(series->flags & SERIES_VERBS) || evidence->incomplete ||
-        !(ends_were_polling(circumstances, evidence) || (trouble && peer_accounted_for)))
-        return;
-    claims->least_rest_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
-    claims->rest = (struct cause){
-        .culprit = carrier_of(circumstances, evidence, trouble),
-        .start_ns = evidence->iteration.middle_ns,
-        .ns = flight.ns,
-    };
-    if (!trouble && claims->rest.culprit.kind == KIND_FABRIC)
-        claims->rest.culprit.detail = direction_of(circumstances, evidence, flight);
-}
-
 /* Sampled time takes only what no traced event claims. */
 static void claim_code(const struct evidence *evidence, struct claims *claims)
 {
@@ -349,7 +269,7 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
         return error;
     struct flight flight = critical_path_mark(circumstances->series, evidence, scratch->slices);
     claims->median_ns = circumstances->series->median_ns;
-    claim_fabric(circumstances, evidence, flight, claims);
+    carrier_claim(circumstances, evidence, flight, claims);
     claim_code(evidence, claims);
     error = sum_by_culprit(circumstances, &evidence->iteration, scratch->slices, &claims->list);
     if (!error)
@@ -372,19 +292,6 @@ int attribution_learn(const struct circumstances *circumstances, const struct ev
     return error;
 }
 
-static struct culprit usual_carrier(const struct circumstances *circumstances,
-                                    const struct evidence *reference)
-{
-    const struct series *series = circumstances->series;
-
-    if (!(series->flags & SERIES_VERBS))
-        return (struct culprit){.name = circumstances->names->shared_memory,
-                                .kind = KIND_TRANSPORT};
-    if (series->shape == SHAPE_PING_PONG && !responders_reported(circumstances, reference))
-        return (struct culprit){.name = circumstances->names->unseen_peer, .kind = KIND_FABRIC};
-    return carrier_of(circumstances, reference, NULL);
-}
-
 /* The time for which a responder held the message, and the kernel did not hold the responder. */
 static uint64_t answering_ns(const struct turn *turn, const struct slices *slices)
 {
@@ -402,7 +309,7 @@ int attribution_split(const struct circumstances *circumstances, const struct ev
                       struct baseline *typical)
 {
     struct culprit code = {.name = circumstances->names->own_code, .kind = KIND_CODE};
-    const struct culprit carrier = usual_carrier(circumstances, reference);
+    const struct culprit carrier = carrier_usual(circumstances, reference);
     int error = cut_slices(circumstances, reference, scratch);
 
     if (error)

@@ -16,6 +16,8 @@ struct cause_names {
     const char *fabric;
     const char *soft_fabric;
     const char *soft_queue;
+    const char *far_wake_up;
+    const char *network;
     const char *unseen_peer;
     const char *shared_memory;
     const char *way_out;

@@ -96,23 +96,45 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(b->ns, a->ns) ?: culprit_compare(&a->culprit, &b->culprit);
 }
 
+/* How far its recent times lie above its median, in all. */
+static uint64_t skew_of(const struct usual_work *work, uint64_t median_ns)
+{
+    uint64_t ns = 0;
+
+    for (size_t i = 0; median_ns && i < BASELINE_WINDOW; i++)
+        ns += SATURATING_SUB(work->recent_ns[i], median_ns);
+    return ns;
+}
+
+/* Takes `part` of `whole` from what is left, so that the last one gets all the rest. */
+static uint64_t take_share(uint64_t *left_ns, uint64_t part, uint64_t *whole)
+{
+    uint64_t ns = *whole ? (uint64_t)((unsigned __int128)*left_ns * part / *whole) : 0;
+
+    *left_ns -= ns;
+    *whole -= part;
+    return ns;
+}
+
 int baseline_split(const struct baseline *baseline, uint64_t median_ns, struct cause_list *parts)
 {
     uint64_t usual_ns = 0;
+    uint64_t skew_ns = 0;
 
-    vector_for_each (work, &baseline->works)
+    vector_for_each (work, &baseline->works) {
         usual_ns += baseline_ns(baseline, &work->culprit);
+        skew_ns += skew_of(work, baseline_ns(baseline, &work->culprit));
+    }
+    /* The parts' medians may add up to less than that of the whole. Those that vary make it up. */
+    uint64_t missing_ns = skew_ns ? SATURATING_SUB(median_ns, usual_ns) : 0;
+
+    median_ns -= missing_ns;
     vector_for_each (work, &baseline->works) {
         uint64_t ns = baseline_ns(baseline, &work->culprit);
+        const struct cause part = {work->culprit,
+                                   .ns = take_share(&median_ns, ns, &usual_ns) +
+                                         take_share(&missing_ns, skew_of(work, ns), &skew_ns)};
 
-        if (!ns || !usual_ns)
-            continue;
-        /* The parts' medians add up to about the median of the whole. */
-        struct cause part = {work->culprit,
-                             .ns = (uint64_t)((unsigned __int128)ns * median_ns / usual_ns)};
-
-        usual_ns -= ns;
-        median_ns -= part.ns;
         if (part.ns && vector_push(parts, part))
             return -ENOMEM;
     }

@@ -7,6 +7,7 @@ struct path {
     uint64_t polling_slack_ns;
     uint64_t flight_slack_ns;
     bool soft;
+    bool sleeps_in_socket; /* so a message is under way only while its receiver sleeps */
 };
 
 static void take(struct slices *slices, uint64_t from_ns, uint64_t to_ns)
@@ -31,7 +32,8 @@ static struct slice *last_before(struct cursor *cursor, uint64_t instant_ns)
 {
     if (!cursor->items)
         return NULL;
-    while (cursor->count && cursor->items[cursor->count - 1].start_ns >= instant_ns)
+    while (cursor->count && (cursor->items[cursor->count - 1].start_ns >= instant_ns ||
+                             slice_awaits_message(&cursor->items[cursor->count - 1])))
         cursor->count--;
     return cursor->count ? &cursor->items[cursor->count - 1] : NULL;
 }
@@ -77,6 +79,26 @@ static struct walk walk_back(struct slices *receiver, struct slices *carrier, ui
     return walk;
 }
 
+/* Takes all since the receiver last woke. */
+static struct walk walk_to_sleep(struct slices *receiver, uint64_t floor_ns, uint64_t seen_ns)
+{
+    uint64_t woken_ns = floor_ns;
+
+    vector_for_each (slice, receiver)
+        if (slice_awaits_message(slice) && slice->start_ns < seen_ns)
+            woken_ns = CLAMP(slice->end_ns, woken_ns, seen_ns);
+    take(receiver, woken_ns, seen_ns);
+    return (struct walk){woken_ns, seen_ns - woken_ns};
+}
+
+static struct walk walk_receiver(const struct path *path, struct slices *receiver,
+                                 struct slices *carrier, uint64_t floor_ns, uint64_t seen_ns,
+                                 uint64_t slack_ns)
+{
+    return path->sleeps_in_socket ? walk_to_sleep(receiver, floor_ns, seen_ns)
+                                  : walk_back(receiver, carrier, floor_ns, seen_ns, slack_ns);
+}
+
 /* One message: its sender had the turn from `from_ns`, and read the clock again at `posted_ns`. */
 static uint64_t mark_leg(const struct path *path, struct slices *sender, struct slices *receiver,
                          uint64_t from_ns, uint64_t posted_ns, uint64_t seen_ns)
@@ -84,12 +106,13 @@ static uint64_t mark_leg(const struct path *path, struct slices *sender, struct 
     if (posted_ns > seen_ns) {
         /* The message left before whatever kept the sender from its clock. */
         take(sender, from_ns,
-             walk_back(receiver, NULL, from_ns, seen_ns, path->polling_slack_ns).reached_ns);
+             walk_receiver(path, receiver, NULL, from_ns, seen_ns, path->polling_slack_ns)
+                 .reached_ns);
         return 0;
     }
     take(sender, from_ns, posted_ns);
-    struct walk walk =
-        walk_back(receiver, path->soft ? sender : NULL, posted_ns, seen_ns, path->flight_slack_ns);
+    struct walk walk = walk_receiver(path, receiver, path->soft ? sender : NULL, posted_ns, seen_ns,
+                                     path->flight_slack_ns);
     return seen_ns - posted_ns - walk.taken_ns;
 }
 
@@ -99,7 +122,8 @@ static uint64_t mark_passive_peer(struct slices *peer, uint64_t from_ns, uint64_
     uint64_t taken_ns = 0;
 
     vector_for_each (slice, peer) {
-        if (!slice->span || !(slice->span->flags & SPAN_TRANSPORT || slice->kind == KIND_SOFTIRQ))
+        if (!slice->span || slice_awaits_message(slice) ||
+            !(slice->span->flags & SPAN_TRANSPORT || slice->kind == KIND_SOFTIRQ))
             continue;
         slice->critical_ns =
             SATURATING_SUB(MIN(slice->end_ns, to_ns), MAX(slice->start_ns, from_ns));
@@ -117,6 +141,10 @@ static struct path path_of(const struct series *series)
     path.flight_slack_ns = series->flags & (SERIES_SOFT_TRANSPORT | SERIES_SLEEPS)
                                ? MAX(path.polling_slack_ns, series->median_ns / 2)
                                : path.polling_slack_ns;
+    /* A poll of a socket is slow beside the way, and all but the empty ones are traced. */
+    if (series->flags & SERIES_SOCKETS)
+        path.polling_slack_ns = path.flight_slack_ns = series->gap_floor_ns / 2;
+    path.sleeps_in_socket = series->flags & SERIES_SOCKETS && series->flags & SERIES_SLEEPS;
     return path;
 }
 
@@ -154,7 +182,7 @@ struct flight critical_path_mark(const struct series *series, const struct evide
         return (struct flight){flight_ns + back_ns, back_ns};
     }
     take(local, from_ns, posted_ns);
-    struct walk walk = walk_back(local, NULL, posted_ns, end_ns, path.flight_slack_ns);
+    struct walk walk = walk_receiver(&path, local, NULL, posted_ns, end_ns, path.flight_slack_ns);
 
     flight_ns = end_ns - posted_ns - walk.taken_ns -
                 (path.soft ? mark_passive_peer(&slices[1], posted_ns, walk.reached_ns) : 0);

@@ -46,8 +46,9 @@ int port_troubles_add(struct port_troubles *troubles, const struct counter *coun
     struct port_rise rise = {.counter = *counter};
 
     /* Pauses and congestion are routine on a busy port, and leave no mark on one iteration. */
-    if (!counter->increase || (counter->role != COUNTER_RETRY && counter->role != COUNTER_RNR &&
-                               counter->role != COUNTER_SEQUENCE_ERROR))
+    if (!counter->increase ||
+        (counter->role != COUNTER_RETRY && counter->role != COUNTER_RNR &&
+         counter->role != COUNTER_SEQUENCE_ERROR && counter->role != COUNTER_LOST_DATAGRAM))
         return 0;
     for (size_t i = 0; i < PORT_RECENT_WAITS; i++)
         offer(&rise, &troubles->recent[i]);

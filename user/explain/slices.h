@@ -25,6 +25,12 @@ static inline const struct timeline_span *slice_entry(const struct slice *slice)
     return (const struct timeline_span *)slice->span;
 }
 
+/* The thread slept until a message came. That is no cause. */
+static inline bool slice_awaits_message(const struct slice *slice)
+{
+    return slice->span && slice->kind == KIND_UNKNOWN;
+}
+
 /* Whether its span says what a sleep waited for. */
 static inline bool slice_is_root(const struct slice *slice)
 {

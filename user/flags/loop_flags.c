@@ -11,6 +11,7 @@
 #include "loop/engine_table.h"
 
 #define DEFAULT_DURATION_NS (3 * NS_PER_SECOND)
+#define DEFAULT_INTERVAL_NS NS_PER_MS
 #define ITERATIONS_PER_SIZE 1000
 #define SHORTEST_TIMEOUT_NS (100 * NS_PER_MS)
 #define LONGEST_DURATION_NS (10ULL * 365 * 24 * 3600 * NS_PER_SECOND)
@@ -189,6 +190,8 @@ static void settle_engine(struct argp_state *state, struct loop_flags *flags)
     }
     check_engine(state, settings, &needs, fitting);
     engine_adopt(settings, settings->engine);
+    if (settings->engine->flags & ENGINE_ALWAYS_PAUSES && !settings->interval_ns)
+        settings->interval_ns = DEFAULT_INTERVAL_NS;
 }
 
 static void settle_sizes(struct argp_state *state, struct loop_flags *flags)
@@ -232,7 +235,8 @@ static const struct argp_option options[] = {
     {"cpu", KEY_CPU, "N", 0, "The CPU of this end's loop (default: the quietest)", 0},
     {"threshold", KEY_THRESHOLD, "TIME", 0,
      "Explain iterations longer than this, as in 5us (default: from the warm-up)", 0},
-    {"interval", KEY_INTERVAL, "TIME", 0, "From one post to the next (default: back to back)", 0},
+    {"interval", KEY_INTERVAL, "TIME", 0,
+     "From one post to the next (default: back to back; for timer, 1ms)", 0},
     {"port", 'p', "PORT", 0, "The server's TCP port (default 18515)", 0},
     {"token", KEY_TOKEN, "TOKEN", 0,
      "The secret for which a server gives its kernel's events (default: $" TOKEN_VARIABLE ")", 0},

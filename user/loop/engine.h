@@ -60,7 +60,7 @@ struct engine_info {
     uint8_t port;
     uint8_t operation;      /* enum operation, if the engine has several */
     uint8_t shape;          /* enum shape */
-    uint16_t flags;         /* SERIES_VERBS, SERIES_SOFT_TRANSPORT, SERIES_SLEEPS */
+    uint16_t flags;         /* enum series_flag */
     uint64_t message_limit; /* -a stops at this size (UD); 0: no limit */
     uint32_t fact_count;
     struct engine_fact facts[ENGINE_MAX_FACTS];
@@ -75,8 +75,13 @@ struct engine {
     char note[256]; /* set by end, for the report */
 };
 
-/* Each returns 0 or a negative errno. All but open, post and poll may be NULL; SHAPE_SPIN has no
- * use for the last two. */
+struct engine_trouble {
+    uint64_t count;
+    enum counter_role role;
+};
+
+/* Each returns 0 or a negative errno. All but open, post and poll may be NULL; an engine without a
+ * peer has no use for the last two. */
 struct engine_ops {
     int (*open)(struct engine *engine, const struct engine_options *options);
     /* `peer` is empty with settings->perftest: the engine then finds its peer by itself. */
@@ -90,6 +95,8 @@ struct engine_ops {
     int (*shadow)(struct engine *engine);
     /* Looks once. Returns 1 if the message has arrived, 0 if not yet. */
     int (*poll)(struct engine *engine);
+    /* After a slow iteration: what has gone wrong on the way since the last call. */
+    struct engine_trouble (*take_trouble)(struct engine *engine);
 
     /* `complete` is false after a failure, or an interruption short of the exact count. */
     int (*end)(struct engine *engine, bool complete);

@@ -4,7 +4,10 @@
 #define ENGINES(ROW)                                                                               \
     ROW(engine_verbs)                                                                              \
     ROW(engine_shm)                                                                                \
-    ROW(engine_spin)
+    ROW(engine_spin)                                                                               \
+    ROW(engine_tcp)                                                                                \
+    ROW(engine_udp)                                                                                \
+    ROW(engine_timer)
 
 #define DECLARE(type) extern const struct engine_type type;
 #define ADDRESS_OF(type) &(type),

@@ -9,6 +9,7 @@ enum engine_flag {
     ENGINE_ONE_HOST = 1 << 2,       /* its two ends must be on one host */
     ENGINE_ALONE = 1 << 3,          /* it has no other end */
     ENGINE_NEVER_PAUSES = 1 << 4,   /* no --interval: an iteration is one read of the clock */
+    ENGINE_ALWAYS_PAUSES = 1 << 5,  /* --interval has a default */
 };
 
 /* What an engine can tell before its end has a process. */

@@ -11,6 +11,7 @@
 /* Time away from the CPU is not the peer's silence: no poll counts for more than this. */
 #define LONGEST_POLL_NS (ENGINE_MAX_SLEEP_MS * NS_PER_MS)
 #define PROGRESS_PERIOD_NS (2 * NS_PER_MS)
+#define SHORTEST_RETRY_NS NS_PER_MS
 #define NAP_NS (20 * NS_PER_MS)
 /* A paced loop wakes this early, so that the post does not run on a cold CPU. */
 #define WAKE_EARLY_NS (100 * NS_PER_US)
@@ -88,6 +89,26 @@ INLINE uint32_t flags_of(const struct loop *loop, const struct loop_record *turn
                                                                           : ITERATION_REFERENCE);
 }
 
+static __attribute__((noinline)) void note_trouble(struct loop *loop, uint64_t start_ns,
+                                                   uint64_t end_ns)
+{
+    struct engine_trouble trouble = loop->ops.take_trouble(loop->engine);
+
+    if (trouble.count)
+        loop_ring_push(&loop->memory->ring,
+                       &(struct loop_record){(int64_t)trouble.count, start_ns, 0, end_ns,
+                                             LOOP_TROUBLE, trouble.role});
+}
+
+/* A trouble goes into the ring before its iteration. Below a high threshold it still counts. */
+INLINE void look_for_trouble(struct loop *loop, const struct loop_record *iteration)
+{
+    if (unlikely(loop->ops.take_trouble) &&
+        (iteration->flags & ITERATION_SLOW || iteration->index < 0 ||
+         iteration->end_ns - iteration->start_ns >= SHORTEST_RETRY_NS))
+        note_trouble(loop, iteration->start_ns, iteration->end_ns);
+}
+
 INLINE void book_iteration(struct loop *loop, struct loop_record iteration)
 {
     uint64_t duration_ns = iteration.end_ns - iteration.start_ns;
@@ -97,6 +118,7 @@ INLINE void book_iteration(struct loop *loop, struct loop_record iteration)
     if ((uint64_t)iteration.index < loop->sample_limit)
         loop->samples[iteration.index] = duration_ns;
     iteration.flags = flags_of(loop, &iteration);
+    look_for_trouble(loop, &iteration);
     if (unlikely(iteration.flags)) {
         struct loop_record copy = iteration; /* keeps the usual path in registers */
 
@@ -213,6 +235,7 @@ static int respond(struct loop *loop)
         struct loop_record turn = {index, start_ns, middle_ns, read_clock(loop), LOOP_ITERATION, 0};
 
         turn.flags = flags_of(loop, &turn);
+        look_for_trouble(loop, &turn);
         /* A stall around the reply can end one turn and delay the next request. */
         if (unlikely(turn.flags || follows_slow))
             loop_ring_push(&loop->memory->ring, &turn);
@@ -259,6 +282,40 @@ static int spin(struct loop *loop)
     return 0;
 }
 
+/* Returns whether the instant has come; if not, the loop is to end. */
+static bool sleep_until(struct loop *loop, uint64_t due_ns)
+{
+    while (loop->now_ns < due_ns && loop->now_ns < loop->end_ns && !RELAXED(loop->memory->stop)) {
+        const struct timespec until = clock_timespec(MIN(due_ns, loop->now_ns + 5 * NAP_NS));
+
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+        loop->now_ns = clock_now_ns();
+    }
+    return loop->now_ns >= due_ns;
+}
+
+/* As in cyclictest, the periods that a late wake-up has passed are left out. */
+static int tick(struct loop *loop)
+{
+    uint64_t due_ns = loop->now_ns;
+
+    loop->sleeps = true;
+    for (int64_t index = -(int64_t)loop->plan.lead_in; goes_on(loop, index);
+         index = index_after(loop, index)) {
+        uint64_t interval_ns =
+            MAX(index < 0 ? MIN(loop->plan.interval_ns, LOOP_SLEEPING_INTERVAL_NS)
+                          : loop->plan.interval_ns,
+                1);
+
+        due_ns += ((loop->now_ns - due_ns) / interval_ns + 1) * interval_ns;
+        if (!sleep_until(loop, due_ns))
+            break;
+        book_iteration(
+            loop, (struct loop_record){index, due_ns, due_ns, loop->now_ns, LOOP_ITERATION, 0});
+    }
+    return 0;
+}
+
 void loop_set_limits(struct loop_memory *memory, const struct loop_limits *limits)
 {
     memory->slow_ns = limits->slow_ns;
@@ -293,6 +350,8 @@ int loop_run(const struct loop_options *options, const struct loop_plan *plan)
         loop.plan.iterations = INT64_MAX;
     if (info->shape == SHAPE_SPIN)
         error = spin(&loop);
+    else if (info->shape == SHAPE_MARKED)
+        error = tick(&loop);
     else if (options->role == ROLE_INITIATOR)
         error = initiate(&loop);
     else

@@ -18,6 +18,7 @@ enum loop_record_type {
     LOOP_GAP,
     LOOP_LOSS,     /* `index` records were dropped, which ended from start_ns to end_ns */
     LOOP_PROGRESS, /* a loop without iterations has reported everything up to end_ns */
+    LOOP_TROUBLE,  /* `index` troubles of the counter_role in `flags`, from start_ns to end_ns */
 };
 
 struct loop_record {

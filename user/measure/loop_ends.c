@@ -2,6 +2,8 @@
 
 #define USUAL_PERIOD_NS (10 * NS_PER_MS)
 #define SHORTEST_PERIOD_NS NS_PER_MS
+/* A socket loop at its fastest fills a ring in a few of these, however slow its last batch was. */
+#define LONGEST_SOCKET_BATCH_NS (40 * NS_PER_MS)
 #define MAX_THREADS 4
 
 static void take_end(struct loop_ends *ends, const struct loop_ends_options *options,
@@ -18,28 +20,35 @@ static void take_end(struct loop_ends *ends, const struct loop_ends_options *opt
         .worker = worker,
         .is_watched = is_watched,
         .reader = {&worker->memory->ring, (uint32_t)worker->pid, (uint16_t)worker->cpu,
-                   .participant = role},
+                   .participant = role, .names = options->feed->names},
     };
     *thread = (struct target_thread){worker->pid, worker->cpu, is_watched};
     if (!is_watched && (!initiator || initiator->cpu != worker->cpu))
         cpu_mask_remove(&options->placement->loops, worker->cpu);
 }
 
-/* These two sources slow the whole host, and a loop that only polls memory has no use for them. */
+/* Syscalls and chains slow the whole host, so a loop gets them only if it has a use for them. */
 static unsigned sources_for(const struct loop_ends_options *options)
 {
-    bool only_polls = options->tracer.sources == SOURCE_ALL;
+    unsigned needless = options->tracer.sources == SOURCE_ALL ? SOURCE_SYSCALL | SOURCE_CHAINS : 0;
 
-    for (int role = 0; role < ROLE_COUNT; role++)
-        if (options->workers[role])
-            only_polls &=
-                !(options->workers[role]->info->flags & (SERIES_SOFT_TRANSPORT | SERIES_SLEEPS));
-    return options->tracer.sources & ~(only_polls ? SOURCE_SYSCALL | SOURCE_CHAINS : 0);
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        const struct engine_info *info =
+            options->workers[role] ? options->workers[role]->info : NULL;
+        unsigned flags = info ? info->flags : 0;
+
+        if (flags & SERIES_SOCKETS || (info && info->shape == SHAPE_MARKED))
+            needless &= ~SOURCE_SYSCALL;
+        else if (flags & (SERIES_SOFT_TRANSPORT | SERIES_SLEEPS))
+            needless = 0;
+    }
+    return options->tracer.sources & ~needless;
 }
 
 int loop_ends_open(struct loop_ends *ends, const struct loop_ends_options *options,
                    struct failure *failure)
 {
+    const struct worker *any = options->workers[ROLE_INITIATOR] ?: options->workers[ROLE_RESPONDER];
     /* Even on a CPU of its own, the collector shares caches and memory with the loop. */
     bool is_hurried = options->trace || options->sampling.enabled;
     uint64_t hurried_ns = MIN(MAX(options->interval_ns, USUAL_PERIOD_NS), options->rare_period_ns);
@@ -56,6 +65,10 @@ int loop_ends_open(struct loop_ends *ends, const struct loop_ends_options *optio
     };
 
     measurement.tracer.sources = sources_for(options);
+    if (options->trace && any->info->flags & SERIES_SOCKETS)
+        measurement.pacing.longest_sharing_ns =
+            MIN(options->rare_period_ns, MAX(LONGEST_SOCKET_BATCH_NS, hurried_ns));
+    measurement.tracer.skip_empty_polls = true;
     measurement.tracer.max_threads = MAX_THREADS;
     for (int role = 0; role < ROLE_COUNT; role++)
         if (options->workers[role])

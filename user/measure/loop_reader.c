@@ -49,6 +49,13 @@ static int send_record(struct loop_reader *reader, const struct loop_record *rec
         event.loss = (struct loss){record->start_ns, record->end_ns, (uint64_t)record->index,
                                    LOSS_ITERATION_RECORDS};
         break;
+    case LOOP_TROUBLE:
+        event.type = EVENT_COUNTER;
+        event.counter = (struct counter){
+            names_intern(reader->names,
+                         record->flags == COUNTER_RETRY ? "retransmissions" : "lost datagrams"),
+            record->start_ns, record->end_ns, (uint64_t)record->index, (uint8_t)record->flags};
+        break;
     default:
         reader->sync.keep_from_ns = record->end_ns;
         return 0;

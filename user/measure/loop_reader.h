@@ -3,12 +3,14 @@
 
 #include "loop/loop_ring.h"
 #include "model/event.h"
+#include "model/names.h"
 
 struct loop_reader {
     struct loop_ring *ring;
     uint32_t tid;
     uint16_t cpu;
     uint16_t participant;
+    struct names *names;
     /* For a loop that began before its limits were known; 0 otherwise. */
     uint64_t late_threshold_ns;
     uint64_t late_gap_floor_ns;

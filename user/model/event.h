@@ -18,7 +18,7 @@ enum shape {
     SHAPE_PING_PONG, /* the peer's thread sees each request and answers it */
     SHAPE_ONE_SIDED, /* the peer's device answers: RDMA read and atomic */
     SHAPE_SPIN,      /* one thread reads the clock */
-    SHAPE_MARKED,    /* a stretch of the user's program; there are no gaps */
+    SHAPE_MARKED,    /* a stretch of the user's program, or a wake-up; there are no gaps */
     SHAPE_COUNT
 };
 
@@ -30,6 +30,7 @@ enum series_flag {
     SERIES_INTERRUPTIONS = 1 << 5,  /* iterations are interruptions: all their time is excess */
     SERIES_EXCERPT = 1 << 6,        /* the snapshots cover more time than the iterations do */
     SERIES_WITHDRAWN = 1 << 7, /* a guess that a better source has replaced: it has no result */
+    SERIES_SOCKETS = 1 << 8,   /* the kernel's network stack and a wire lie between the ends */
 };
 
 /*
@@ -154,6 +155,7 @@ enum counter_role {
     COUNTER_SMI,
     COUNTER_STEAL_NS,
     COUNTER_CONGESTION, /* ECN, and waits for InfiniBand credits */
+    COUNTER_LOST_DATAGRAM,
     COUNTER_ROLE_COUNT
 };
 

@@ -13,6 +13,7 @@
 #define NAME_STALL "hypervisor or firmware"
 #define NAME_SOFT_FABRIC "software device or wire"
 #define NAME_IDLE_EXIT "wake-up from idle"
+#define NAME_FAR_WAKE_UP "wake-up on another CPU"
 #define NAME_OWN_CODE "own code"
 
 /* The numbers are in recordings: only append. */

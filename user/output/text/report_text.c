@@ -16,7 +16,7 @@ static const char *what_is_timed(const struct series *series)
     if (series->flags & SERIES_INTERRUPTIONS)
         return "interruption";
     if (series->shape == SHAPE_MARKED)
-        return "duration";
+        return series->name ? "duration" : "wake-up";
     return series->shape == SHAPE_SPIN ? "clock read" : "round trip";
 }
 

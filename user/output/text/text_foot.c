@@ -107,10 +107,12 @@ static void write_counters(const struct text_page *page, const char *title, unsi
 void text_write_foot(const struct text_page *page)
 {
     bool verbs = false;
+    bool sockets = false;
     bool stalls = false;
 
     vector_for_each (result, &page->report->results) {
         verbs |= result->series.flags & SERIES_VERBS;
+        sockets |= result->series.flags & SERIES_SOCKETS;
         vector_for_each (total, &result->causes)
             stalls |= total->culprit.kind == KIND_STALL;
     }
@@ -120,6 +122,11 @@ void text_write_foot(const struct text_page *page)
     write_losses(page);
     if (verbs)
         write_counters(page, "NIC retry counters", ~(1U << COUNTER_STEAL_NS | 1U << COUNTER_SMI));
+    vector_for_each (counter, &page->report->counters)
+        if (sockets && (counter->role == COUNTER_RETRY || counter->role == COUNTER_LOST_DATAGRAM))
+            fprintf(page->out, "; %s +%s (%s)", PRINTABLE(counter->name),
+                    format_count(counter->increase).text,
+                    text_place(page->report, counter->participant).text);
     if (stalls) {
         write_counters(page, "steal time", 1U << COUNTER_STEAL_NS);
         write_counters(page, "SMI count", 1U << COUNTER_SMI);

@@ -9,17 +9,20 @@
 #define ENOUGH_USUAL_PATHS 16
 #define RARE_PART 20
 #define NEGLIGIBLE_PART 10
+#define MOST_CHANCE 0.07
 
 struct function {
     struct code_frame frame;
     const struct call_path *path;
     uint64_t ns;
     uint64_t depth_ns; /* its distance from the innermost frame, times each path's time */
+    unsigned samples;
 };
 
 struct functions {
     struct function list[MAX_FUNCTIONS];
     size_t count;
+    uint64_t covered_ns; /* from the start to the last sample */
 };
 
 static bool occurs_earlier(const struct call_path *path, size_t place)
@@ -76,19 +79,28 @@ static void add_path(struct functions *functions, const struct call_path *path, 
             continue;
         if (function == functions->list + functions->count)
             functions->list[functions->count++] =
-                (struct function){path->frames[place], path, 0, 0};
+                (struct function){path->frames[place], path, 0, 0, 0};
         function->ns += ns;
+        function->samples++;
         function->depth_ns += place * ns;
     }
 }
 
-/* Samples are too coarse to tell a function that took a little longer than usual. */
-static uint64_t extra_ns(const struct function *function, uint64_t median_ns,
-                         const struct usual_code *usual)
+/*
+ * Samples are too coarse to tell a function that took a little longer than usual. And a lone one,
+ * which stands for a whole tick, may have hit the usual work by chance.
+ */
+static uint64_t extra_ns(const struct functions *functions, const struct function *function,
+                         uint64_t median_ns, const struct usual_code *usual)
 {
     uint64_t normal_ns = usual_ns(usual, function->frame.name, median_ns);
+    double chance = function->frame.type < FRAME_COLLECTOR;
 
-    return function->ns > normal_ns + normal_ns / 2 ? function->ns - normal_ns : 0;
+    for (unsigned i = 0; i < function->samples && chance > MOST_CHANCE; i++)
+        chance *= (double)normal_ns / (double)functions->covered_ns;
+    return chance <= MOST_CHANCE && function->ns > normal_ns + normal_ns / 2
+               ? function->ns - normal_ns
+               : 0;
 }
 
 static int rank_of(enum frame_type type)
@@ -106,7 +118,8 @@ static bool is_better(const struct function *a, const struct function *b)
 struct named_code code_name_of(const struct call_path *paths, size_t count, uint64_t start_ns,
                                uint64_t median_ns, const struct usual_code *usual)
 {
-    struct functions functions = {.count = 0};
+    struct functions functions = {
+        .covered_ns = count ? MAX(SATURATING_SUB(paths[count - 1].time_ns, start_ns), 1) : 1};
     struct named_code named = {0};
     const struct function *best = NULL;
     uint64_t most_ns = 0;
@@ -122,13 +135,13 @@ struct named_code code_name_of(const struct call_path *paths, size_t count, uint
         start_ns = MAX(start_ns, path->time_ns);
     }
     for (size_t i = 0; i < functions.count; i++)
-        most_ns = MAX(most_ns, extra_ns(&functions.list[i], median_ns, usual));
+        most_ns = MAX(most_ns, extra_ns(&functions, &functions.list[i], median_ns, usual));
     /* The innermost function wins that lacks no more than the usual work, or one stray sample. */
     uint64_t spare_ns = MAX(MAX(median_ns + median_ns / 2, longest_ns), most_ns / NEGLIGIBLE_PART);
 
     for (const struct function *function = functions.list;
          function < functions.list + functions.count; function++) {
-        uint64_t ns = extra_ns(function, median_ns, usual);
+        uint64_t ns = extra_ns(&functions, function, median_ns, usual);
 
         if (ns && 2 * ns >= most_ns &&
             (function->frame.type >= FRAME_COLLECTOR || ns + spare_ns >= most_ns) &&

@@ -236,8 +236,7 @@ void sleep_decode(struct span_decoder *decoder, const struct record *record, siz
     }
     if (span->waker.time_ns && span->waker.time_ns + SLOW_WAKE_UP_NS <= span->end_ns)
         cut_at(decoded,
-               text(decoder,
-                    record->head.flags & RECORD_IDLE ? NAME_IDLE_EXIT : "wake-up on another CPU"),
+               text(decoder, record->head.flags & RECORD_IDLE ? NAME_IDLE_EXIT : NAME_FAR_WAKE_UP),
                span->waker.time_ns);
     if (sleep->ended_by == ENDED_BY_DISK)
         split_by_disk(decoder, sleep, place.type == PLACE_DISK_QUEUE, decoded);

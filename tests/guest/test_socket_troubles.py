@@ -1,0 +1,34 @@
+"""Delay and loss under `run` over TCP and UDP, planted with netem."""
+
+import re
+
+import pytest
+
+from rig.verdicts import blamed_ns
+
+pytestmark = pytest.mark.on("6.12")
+
+
+def run_under(guest, trouble, *flags):
+    guest.sh(f"tc qdisc add dev lo root netem {trouble}")
+    guest.defer("tc qdisc del dev lo root")
+    return guest.whylat_json("run", "--transport", *flags)
+
+
+@pytest.mark.parametrize("transport, name", [("tcp", "retransmission"), ("udp", "lost datagram")])
+def test_a_loss_is_named_and_counted(guest, transport, name):
+    document = run_under(guest, "loss 2%", transport, "-n", 400, "--threshold", "150ms")
+    (result,) = document["results"]
+    assert result["latency"]["count"] == 400
+    assert blamed_ns(result, kind="fabric", name=name) > result["excess_ns"] / 2
+    dropped = int(re.findall(r"dropped (\d+)", guest.sh("tc -s qdisc show dev lo").stdout)[0])
+    counted = sum(counter["increase"] for counter in document["counters"]
+                  if counter["name"] == f"{name}s")
+    # netem also drops during the warm-up.
+    assert 0 < counted <= dropped
+
+
+def test_a_path_that_is_always_slow_shows_in_the_median(guest):
+    (result,) = run_under(guest, "delay 25ms", "udp", "-n", 30)["results"]
+    top = result["typical"][0]
+    assert (top["kind"], top["name"]) == ("fabric", "network") and top["ns"] >= 45_000_000
