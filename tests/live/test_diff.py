@@ -235,3 +235,12 @@ def test_what_cannot_be_compared_is_refused(host, arguments, status, message):
     Run([], facts={"command": "count"}).write(host.directory / "count")
     refusal = host.whylat("diff", *arguments.split(), "--json", "out", status=status)
     assert message in refusal.stderr and not (host.directory / "out").exists()
+
+
+def test_a_median_that_moved_is_put_down_to_its_part(host):
+    quick, slow = (Run([], peer="server", verbs=True, median=median * US, threshold=MS)
+                   for median in (10, 50))
+    assert re.search(r"rose by 40.0 us, and 40.0 us of that is fabric NIC or wire",
+                     str(diff(host, quick, slow)["notes"]))
+    assert "the median fell" in str(diff(host, slow, quick)["notes"])
+    assert "the median" not in str(diff(host, slow, slow)["notes"])

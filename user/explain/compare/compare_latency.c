@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "explain/compare/cause_key.h"
 #include "explain/compare/compare.h"
 #include "explain/compare/noise.h"
 #include "model/host_keys.h"
@@ -167,6 +168,50 @@ static int note_moved_thresholds(struct comparison *comparison, const struct pai
     return 0;
 }
 
+static uint64_t typical_ns(const struct result *result, const struct culprit_key *key,
+                           struct names *names)
+{
+    uint64_t ns = 0;
+
+    vector_for_each (part, &result->typical) {
+        const struct culprit_key own = cause_key_of(&part->culprit, names);
+
+        ns += memcmp(&own, key, sizeof(own)) ? 0 : part->ns;
+    }
+    return ns;
+}
+
+/* The causes of outliers cannot show why the median moved. */
+static int note_moved_median(struct comparison *comparison, const struct pair *pair,
+                             const struct compared_result *compared)
+{
+    enum change change = change_of(compared->figures.items);
+    const struct result *slower = pair->results[change == CHANGE_HIGHER];
+    const struct result *faster = pair->results[change != CHANGE_HIGHER];
+    struct culprit_key largest = {0};
+    uint64_t most_ns = 0;
+    char text[512];
+
+    vector_for_each (part, &slower->typical) {
+        const struct culprit_key key = cause_key_of(&part->culprit, comparison->names);
+        uint64_t ns = SATURATING_SUB(typical_ns(slower, &key, comparison->names),
+                                     typical_ns(faster, &key, comparison->names));
+
+        largest = ns > most_ns ? key : largest;
+        most_ns = MAX(most_ns, ns);
+    }
+    if (change == CHANGE_NOISE || !faster->typical.count || !most_ns)
+        return 0;
+    const struct culprit culprit = cause_key_culprit(&largest);
+
+    return comparison_note(comparison, "the median%s%s %s by %s, and %s of that is %s%s %s",
+                           compared->name ? " of " : "", compared->name ?: "",
+                           change == CHANGE_HIGHER ? "rose" : "fell",
+                           format_duration(slower->latency.p50 - faster->latency.p50).text,
+                           format_duration(most_ns).text, culprit.participant ? "the peer's " : "",
+                           kind_name(culprit.kind), culprit_describe(&culprit, text, sizeof(text)));
+}
+
 static bool is_vm(const struct report *report)
 {
     const char *hypervisor = facts_get(report_facts(report, PARTICIPANT_LOCAL), HOST_HYPERVISOR);
@@ -195,7 +240,7 @@ static int add_pair(struct comparison *comparison, struct pair *pair,
             is_vm(reports[run]),
             report_participant(reports[run], PARTICIPANT_PEER).clock == PARTICIPANT_LOCAL};
     if (add_figures(&compared, pair) || add_all_lost(comparison, &compared, pair) ||
-        note_moved_thresholds(comparison, pair) ||
+        note_moved_thresholds(comparison, pair) || note_moved_median(comparison, pair, &compared) ||
         (with_causes && add_causes(&compared, pair, comparison->names))) {
         compared_result_free(&compared);
         return -ENOMEM;
