@@ -77,7 +77,7 @@ class Run:
                                                env={**_TOKEN, **(server_env or {})})
             stage.remote.wait_for_listener(PORT)
             arguments += ["-p", PORT, stage.guest("remote").address]
-        elif self.transport != "spin":
+        elif self.transport not in ("spin", "timer"):
             arguments += ["--peer-cpu", OTHER_CPU]
         measurement = _start(stage, "run", self.threshold_ns, [str(word) for word in arguments])
         measurement.server = server

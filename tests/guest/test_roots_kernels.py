@@ -24,9 +24,9 @@ def make_cgroup(guest, controller, limit, value):
     guest.write(f"{CGROUP}/{limit}", value)
 
 
-def make_disk(guest, *settings):
-    """The file `disk` is a device that takes 2 ms for each request, and one at a time."""
-    guest.run("modprobe", "null_blk", "irqmode=2", "completion_nsec=2000000", "hw_queue_depth=1",
+def make_disk(guest, *settings, ns=2 * MS):
+    """The file `disk` is a device that takes `ns` for each request, and one at a time."""
+    guest.run("modprobe", "null_blk", "irqmode=2", f"completion_nsec={ns}", "hw_queue_depth=1",
               *settings)
     guest.defer("until rmmod null_blk; do sleep 0.1; done")
     guest.sh("ln -s /dev/nullb0 disk")
@@ -76,7 +76,7 @@ def test_a_disk_is_named_where_its_tracepoints_have_other_arguments(guest):
 
 @pytest.mark.on("6.12")
 def test_following_separate_io(guest):
-    make_disk(guest)
+    make_disk(guest, ns=15 * MS)
     guest.sh("cp /bin/dd backupd")
     stepping = guest.spawn(guest.program("slow_steps"), "disk", 1_000_000)
     stepping.wait_for("ready")
@@ -84,13 +84,13 @@ def test_following_separate_io(guest):
     def measure_beside(writer):
         """Most steps come before the writer, so that those behind it are outliers."""
         recording = f"{len(writer)}.wlr"
-        tracer = guest.spawn_whylat("trace", "--threshold", "20ms", "--record", recording,
+        tracer = guest.spawn_whylat("trace", "--threshold", "25ms", "--record", recording,
                                     "--json", "-", "-p", stepping.pid)
         tracer.wait_for("timing")
-        guest.sh(f"sleep 0.5; {writer}")
+        guest.sh(f"sleep 2; {writer}")
         return Measured(guest, recording, tracer.stop(status=0).json())
 
-    measured = measure_beside("./backupd if=/dev/zero of=disk bs=4M count=4 oflag=direct seek=1")
+    measured = measure_beside("./backupd if=/dev/zero of=disk bs=4M count=2 oflag=direct seek=1")
     top = roots(measured, "disk")[0]
     assert [top["root"][key] for key in ("name", "detail", "source")] == [
         "nullb0", "queued", "backupd"]

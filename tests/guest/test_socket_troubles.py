@@ -15,17 +15,23 @@ def run_under(guest, trouble, *flags):
     return guest.whylat_json("run", "--transport", *flags)
 
 
+def count_in_kernel(guest, transport):
+    if transport == "udp":
+        return int(re.findall(r"dropped (\d+)", guest.sh("tc -s qdisc show dev lo").stdout)[0])
+    names, values = re.findall(r"^Tcp: (.*)", guest.read("/proc/net/snmp"), re.M)
+    return int(dict(zip(names.split(), values.split()))["RetransSegs"])
+
+
 @pytest.mark.parametrize("transport, name", [("tcp", "retransmission"), ("udp", "lost datagram")])
 def test_a_loss_is_named_and_counted(guest, transport, name):
     document = run_under(guest, "loss 2%", transport, "-n", 400, "--threshold", "150ms")
     (result,) = document["results"]
     assert result["latency"]["count"] == 400
     assert blamed_ns(result, kind="fabric", name=name) > result["excess_ns"] / 2
-    dropped = int(re.findall(r"dropped (\d+)", guest.sh("tc -s qdisc show dev lo").stdout)[0])
     counted = sum(counter["increase"] for counter in document["counters"]
                   if counter["name"] == f"{name}s")
-    # netem also drops during the warm-up.
-    assert 0 < counted <= dropped
+    # The kernel's counts hold the warm-up too.
+    assert 0 < counted <= count_in_kernel(guest, transport)
 
 
 def test_a_path_that_is_always_slow_shows_in_the_median(guest):

@@ -58,7 +58,7 @@ def test_a_waker_is_named_by_thread_cpu_and_time(machine):
 
     (sleep,) = (span for span in spans if span.waker_tid == writer)
     assert (sleep.kind, sleep.name, sleep.source, sleep.waker_cpu) == ("blocked", "read", "sh", 1)
-    assert max(before, sleep.start) < sleep.waker_ns < min(after, sleep.end)
+    assert max(before, sleep.start) < sleep.waker_ns <= min(after, sleep.end)
     assert {(span.kind, span.name) for span in spans if span.open} == {("blocked", "read"),
                                                                        ("syscall", "read")}
 

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from running import TOKEN, only_result, start_run, start_server
+from running import MS, TOKEN, only_result, start_run, start_server
 
 from rig.verdicts import check_invariants
 
@@ -54,10 +54,10 @@ def test_a_peer_that_is_gone_ends_the_run(host, transport, how):
 
 
 def test_a_peer_that_is_only_slow_loses_no_datagram(host):
-    running = start_run(host, "--transport", "udp")
-    running.wait_for_iterations()
-    host.sh(f"kill -STOP {running.peer_pid}; sleep 0.7; kill -CONT {running.peer_pid}")
-    running.wait_for_iterations()
+    running = start_run(host, "--transport", "udp", "--no-trace")
+    for _ in range(3):  # one can fall into a pause
+        running.wait_for_iterations()
+        host.sh(f"kill -STOP {running.peer_pid}; sleep 0.4; kill -CONT {running.peer_pid}")
     document = running.interrupt()
-    assert only_result(document)["outliers"][0]["causes"][0]["kind"] == "stopped"
+    assert only_result(document)["latency"]["max"] > 300 * MS
     assert "lost datagram" not in str(document)

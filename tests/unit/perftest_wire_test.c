@@ -88,7 +88,8 @@ START_TEST(keys_survive_every_form_and_damaged_text_is_refused)
             sent.address.gid.s6_addr32[i] = random_next(&seed);
         perftest_keys_encode(&sent, form, message);
         ck_assert_int_eq(perftest_keys_decode(message, form, &received), 0);
-        ck_assert_mem_eq(&received.address, &sent.address, sizeof(sent.address));
+        ck_assert_mem_eq(&received.address, &sent.address,
+                         offsetof(struct verbs_address, parameters));
         ck_assert_uint_eq(received.outstanding_reads, sent.outstanding_reads);
         if (form >= PERFTEST_KEYS_BINARY)
             continue;

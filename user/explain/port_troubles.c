@@ -100,7 +100,8 @@ uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *se
         if (wait.ns >= rise->longest_ns / 4)
             named |= 1U << rise->counter.role;
     }
-    return (uint8_t)(named & ~suspect);
+    /* A socket's counters are its own. */
+    return (uint8_t)(series->flags & SERIES_SOCKETS ? named : named & ~suspect);
 }
 
 void port_troubles_free(struct port_troubles *troubles)
