@@ -153,6 +153,17 @@ START_TEST(what_a_tick_costs_outside_its_tracepoints_is_not_code)
     }
 }
 
+START_TEST(what_a_storm_may_have_cost_is_not_code)
+{
+    open_scene();
+    for (uint64_t us = 0; us < 1000; us += 20)
+        add(TRACED, KIND_IPI, NAME_TLB_SHOOTDOWN, us, us + 1, 0);
+    scene_add(&scene, PARTICIPANT_LOCAL,
+              (struct span){T, T + 200 * US, "main", .flags = SPAN_SAMPLED, .kind = KIND_CODE});
+    ck_assert_uint_eq(blamed_ns(finish(1000), PARTICIPANT_LOCAL, KIND_CODE, NULL), 0);
+    scene_close(&scene);
+}
+
 #define THREADS 8
 #define LENGTH_US 4000
 
@@ -211,9 +222,9 @@ START_TEST(each_instant_goes_to_the_end_of_its_chain)
     }
 }
 
-UNIT_SUITE(wait_chains, a_wait_whose_own_history_is_gone_says_so,
-           only_what_the_waker_did_during_the_wait_counts, a_cycle_ends,
-           history_that_is_gone_is_not_taken_for_code, a_wait_without_history_stays_as_it_is,
-           a_process_is_not_behind_its_own_writes,
+UNIT_SUITE(wait_chains, what_a_storm_may_have_cost_is_not_code,
+           a_wait_whose_own_history_is_gone_says_so, only_what_the_waker_did_during_the_wait_counts,
+           a_cycle_ends, history_that_is_gone_is_not_taken_for_code,
+           a_wait_without_history_stays_as_it_is, a_process_is_not_behind_its_own_writes,
            what_a_tick_costs_outside_its_tracepoints_is_not_code,
            each_instant_goes_to_the_end_of_its_chain)

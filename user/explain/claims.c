@@ -71,6 +71,7 @@ static uint64_t share_out(const struct claims *claims, uint64_t median_ns, struc
 int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier)
 {
     struct cause rest = claims->rest;
+    uint64_t least_ns = claims->least_rest_ns;
 
     outlier->excess_ns = SATURATING_SUB(outlier->duration_ns, median_ns);
     outlier->causes.count = 0;
@@ -78,7 +79,10 @@ int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlie
         return -ENOMEM;
     outlier->unexplained_ns = share_out(claims, median_ns, outlier);
     cause_reduce(&rest, outlier->unexplained_ns);
-    if (rest.ns > claims->least_rest_ns) {
+    /* Samples fall on the code that a storm keeps interrupting, and say nothing against it. */
+    vector_for_each (claim, &claims->list)
+        least_ns = MAX(least_ns, claim->hidden_ns);
+    if (rest.ns > least_ns) {
         outlier->causes.items[outlier->causes.count++] = rest;
         outlier->unexplained_ns -= rest.ns;
     }

@@ -9,7 +9,7 @@
 #define ENOUGH_USUAL_PATHS 16
 #define RARE_PART 20
 #define NEGLIGIBLE_PART 10
-#define MOST_CHANCE 0.07
+#define MOST_CHANCE 0.2
 
 struct function {
     struct code_frame frame;

@@ -103,9 +103,8 @@ static uint64_t pause_for_displaced(const struct overdue_watch *watch, uint64_t 
             ? __atomic_load_n(&watch->logs->boards[cpu].displaced, __ATOMIC_RELAXED)
             : DISPLACED_NOBODY;
 
-    /* On a busy host, one free CPU is luck. */
     if (displaced == DISPLACED_NOBODY)
-        return last_pause_ns / 4 * 3;
+        return 0;
     return CLAMP(2 * last_pause_ns, FIRST_PAUSE_NS,
                  displaced == DISPLACED_TRACED ? LONGEST_PAUSE_FOR_TRACED_NS
                                                : LONGEST_PAUSE_FOR_OTHER_NS);
