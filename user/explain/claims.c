@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+/* What one interrupt can cost outside its tracepoints, in a nested virtual machine. */
+#define MOST_INTERRUPT_NS 200000
+
 static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
 {
     return denominator ? (uint64_t)((unsigned __int128)value * numerator / denominator) : 0;
@@ -68,6 +71,15 @@ static uint64_t share_out(const struct claims *claims, uint64_t median_ns, struc
     return left_ns;
 }
 
+static uint64_t most_hidden_ns(const struct claim *claim)
+{
+    const struct culprit *culprit = &claim->cause.culprit;
+    bool is_from_outside =
+        (culprit->kind == KIND_IPI || culprit->kind == KIND_IRQ) && !culprit->self;
+
+    return MAX(claim->hidden_ns, is_from_outside ? MOST_INTERRUPT_NS : 0);
+}
+
 int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier)
 {
     struct cause rest = claims->rest;
@@ -79,9 +91,10 @@ int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlie
         return -ENOMEM;
     outlier->unexplained_ns = share_out(claims, median_ns, outlier);
     cause_reduce(&rest, outlier->unexplained_ns);
-    /* Samples fall on the code that a storm keeps interrupting, and say nothing against it. */
+    /* Samples fall on the code that interrupts hit, and say nothing against those. */
     vector_for_each (claim, &claims->list)
-        least_ns = MAX(least_ns, claim->hidden_ns);
+        if (rest.culprit.sampled)
+            least_ns = MAX(least_ns, most_hidden_ns(claim));
     if (rest.ns > least_ns) {
         outlier->causes.items[outlier->causes.count++] = rest;
         outlier->unexplained_ns -= rest.ns;
