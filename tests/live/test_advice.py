@@ -76,9 +76,10 @@ def test_following_spread_threads(host):
 
 
 def test_following_keep_mappings(host):
-    before = undisturbed(host, "unmap")
+    # Where a shootdown is slow, a step holds only one, and they would raise their own threshold.
+    before = trace(host, "unmap", real_time=True, threshold="15us")
     before.advice("keep_mappings", "TLB", "helper")
-    after = undisturbed(host, "unmap", "advised")
+    after = trace(host, "unmap", "advised", real_time=True, threshold="15us")
     assert after.lost_ns("ipi", "TLB") < before.lost_ns("ipi", "TLB") / 20
 
 

@@ -95,8 +95,9 @@ def test_the_outliers_are_the_spikes_of_cyclictest(host):
               for turn, ns in re.findall(r"^ +0: *(\d+): *(\d+)$", run.stdout, re.M)}
     outliers = {outlier["iteration"]: outlier for outlier in result["outliers"]}
     large = {turn for turn, ns in spikes.items()
-             if ns > 1 * MS and turn < result["latency"]["count"]}
-    assert len(large) >= 10 and large <= set(outliers)
+             if ns > 1 * MS and 0 < turn < result["latency"]["count"]}
+    # A delay before the sleep is cyclictest's next spike. Before the first there is no turn yet.
+    assert len(large) >= 10 and not {turn for turn in large if not {turn, turn - 1} & set(outliers)}
     # A turn goes on until the next sleep, a little longer than what cyclictest times.
     differences = sorted(outliers[turn]["duration_ns"] - spikes[turn] for turn in outliers
                          if turn in spikes)

@@ -173,12 +173,12 @@ def test_no_trace_loads_nothing_and_blames_nothing(host):
 def test_sources_leave_out_the_rest(host):
     document = host.whylat_json("run", *SPIN, "-D", "100ms", "--sources", "fault")
     assert document["facts"]["local"]["sources"] == "sched,fault"
+    assert not causes(only_result(document), kind="timer")
 
 
 def test_a_loop_that_only_polls_hooks_no_syscalls(host):
     document = host.whylat_json("run", *SPIN, "-D", "100ms")
     assert document["facts"]["local"]["sources"] == "irq,sched,fault"
-    assert not causes(only_result(document), kind="timer")
 
 
 def test_sampling_states_its_cost_and_finds_the_loop(host):

@@ -12,7 +12,7 @@ SHM = ("--transport", "shm", "--timeout", "1s")
 
 
 @pytest.mark.parametrize("flags, words", [
-    ("--transport tcp", "verbs, shm, spin"),
+    ("--transport sctp", "verbs, shm, spin, tcp"),
     ("--op scatter", "write, send, read, atomic"),
     ("-n 0", "-n takes a whole number"),
     ("-n -5", "-n takes a whole number"),

@@ -54,12 +54,13 @@ def spin(machine: Machine, seconds: float = 0.5, cpu: int = LOOP_CPU) -> Measure
 
 
 def trace(machine: Machine, trouble: str, *mode: str, seconds: float = 0.3,
-          pinned: bool = True, real_time: bool = False) -> Measured:
+          pinned: bool = True, real_time: bool = False, threshold: str = "") -> Measured:
     """tests/programs/advised_loop.c, pinned from outside as a launcher does it."""
     launcher = ["taskset", "-c", str(LOOP_CPU)] if pinned else []
     if real_time:  # keeps other load on the machine out of the outliers
         launcher += ["chrt", "--fifo", "1"]
-    return measure(machine, "trace", "--", *launcher,
+    flags = ["--threshold", threshold] if threshold else []
+    return measure(machine, "trace", *flags, "--", *launcher,
                    machine.program("advised_loop"), trouble, seconds, *mode)
 
 
