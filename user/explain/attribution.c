@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/scale.h"
 #include "explain/carrier.h"
 
 /* The time of any further culprits of one iteration stays unexplained. */
@@ -207,9 +208,8 @@ static void share_usual_time(const struct baseline *baseline, struct claim_list 
         for (size_t i = 0; usual_ns && i < list->count; i++)
             if (baseline_is_one_work(&list->items[i].cause.culprit, culprit))
                 all_ns += list->items[i].whole_ns;
-        claim->usual_ns = all_ns > claim->whole_ns
-                              ? (uint64_t)((unsigned __int128)usual_ns * claim->whole_ns / all_ns)
-                              : usual_ns;
+        claim->usual_ns =
+            all_ns > claim->whole_ns ? scale(usual_ns, claim->whole_ns, all_ns) : usual_ns;
     }
 }
 

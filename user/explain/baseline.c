@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/order.h"
+#include "base/scale.h"
 
 #define MAX_WORKS 64
 /* Fewer references than this could all be outliers themselves. */
@@ -109,7 +110,7 @@ static uint64_t skew_of(const struct usual_work *work, uint64_t median_ns)
 /* Takes `part` of `whole` from what is left, so that the last one gets all the rest. */
 static uint64_t take_share(uint64_t *left_ns, uint64_t part, uint64_t *whole)
 {
-    uint64_t ns = *whole ? (uint64_t)((unsigned __int128)*left_ns * part / *whole) : 0;
+    uint64_t ns = scale(*left_ns, part, *whole);
 
     *left_ns -= ns;
     *whole -= part;

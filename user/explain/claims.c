@@ -2,13 +2,10 @@
 
 #include <errno.h>
 
+#include "base/scale.h"
+
 /* What one interrupt can cost outside its tracepoints, in a nested virtual machine. */
 #define MOST_INTERRUPT_NS 200000
-
-static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
-{
-    return denominator ? (uint64_t)((unsigned __int128)value * numerator / denominator) : 0;
-}
 
 void cause_reduce(struct cause *cause, uint64_t ns)
 {

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/format.h"
+#include "base/scale.h"
 #include "base/text.h"
 #include "explain/compare/cause_key.h"
 #include "model/scope.h"
@@ -305,7 +306,7 @@ static int add_slow_median(struct ranking *ranking, const struct ranked_result *
         grown_ns += growth_of(part, best);
     vector_for_each (part, &result->typical) {
         uint64_t growth_ns = best->typical.count ? growth_of(part, best) : 0;
-        uint64_t ns = grown_ns ? (uint64_t)((unsigned __int128)left_ns * growth_ns / grown_ns) : 0;
+        uint64_t ns = scale(left_ns, growth_ns, grown_ns);
 
         if (ns && !error)
             error = add_steady_time(ranking, result, &part->culprit, ns);
