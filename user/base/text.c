@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -96,4 +97,9 @@ bool text_equal(const char *a, const char *b)
 bool text_starts_with(const char *text, const char *prefix)
 {
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_matches(const char *pattern, const char *text)
+{
+    return text && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }

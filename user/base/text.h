@@ -20,3 +20,5 @@ void text_copy(char *out, size_t size, const char *text);
 int text_compare(const char *a, const char *b);
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
+/* The pattern is the shell's, with ksh's @(a|b). NULL text matches none. */
+bool text_matches(const char *pattern, const char *text);

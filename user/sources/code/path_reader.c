@@ -1,6 +1,5 @@
 #include "sources/code/path_reader.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -114,11 +113,6 @@ static struct code_frame frame_at(struct path_reader *reader, struct place place
     return frame;
 }
 
-static bool matches(const char *pattern, const char *function)
-{
-    return function && fnmatch(pattern, function, FNM_EXTMATCH) == 0;
-}
-
 /* The function that the kernel was running for the thread on its way back to user mode, or NULL. */
 static const char *kernel_work_in(struct path_reader *reader, const struct code_sample *sample)
 {
@@ -128,8 +122,8 @@ static const char *kernel_work_in(struct path_reader *reader, const struct code_
         const char *name =
             tracer_kernel_function(reader->tracer, reader->names, sample->kernel_chain[i] - 1);
 
-        if (matches("@(task_work_run|*exit_to_user_mode*|do_notify_resume)*", name))
-            return matches("@(asm_*|el1h_*|*schedule*)", inner) ? NULL : inner;
+        if (text_matches("@(task_work_run|*exit_to_user_mode*|do_notify_resume)*", name))
+            return text_matches("@(asm_*|el1h_*|*schedule*)", inner) ? NULL : inner;
         inner = name;
     }
     return NULL;

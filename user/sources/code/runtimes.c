@@ -1,7 +1,5 @@
 #include "sources/code/runtimes.h"
 
-#include <fnmatch.h>
-
 #include "base/macros.h"
 #include "base/text.h"
 
@@ -31,18 +29,13 @@ static const struct {
 #define SYSTEM_SYMBOLS                                                                             \
     "@(runtime.*|Builtins_*|v8::*|_start|*@plt|std::*|core::*|alloc::*|hashbrown::*|__gnu_cxx::*)"
 
-static bool matches(const char *pattern, const char *text)
-{
-    return text && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
-}
-
 struct code_frame runtime_frame_of(const struct code_name *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
-        if (matches(collectors[i].object, name->object) &&
-            matches(collectors[i].symbol, name->symbol))
+        if (text_matches(collectors[i].object, name->object) &&
+            text_matches(collectors[i].symbol, name->symbol))
             return (struct code_frame){collectors[i].language, FRAME_COLLECTOR};
-    if (matches(SYSTEM_OBJECTS, name->object) || matches(SYSTEM_SYMBOLS, name->symbol))
+    if (text_matches(SYSTEM_OBJECTS, name->object) || text_matches(SYSTEM_SYMBOLS, name->symbol))
         return (struct code_frame){name->symbol ?: name->object, FRAME_SYSTEM};
     return name->symbol ? (struct code_frame){name->symbol, FRAME_PROGRAM}
                         : (struct code_frame){name->object, FRAME_UNNAMED};
@@ -50,7 +43,7 @@ struct code_frame runtime_frame_of(const struct code_name *name)
 
 struct code_frame runtime_frame_of_thread(const char *comm)
 {
-    if (matches("@(GC Thread#*|G1 Conc#*|G1 Main Marker|ZWorker*|Shenandoah GC*)", comm))
+    if (text_matches("@(GC Thread#*|G1 Conc#*|G1 Main Marker|ZWorker*|Shenandoah GC*)", comm))
         return (struct code_frame){JVM, FRAME_COLLECTOR};
     return (struct code_frame){text_equal(comm, "VM Thread") ? "JVM safepoint" : NULL,
                                FRAME_SYSTEM};

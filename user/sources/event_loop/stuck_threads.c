@@ -1,6 +1,6 @@
 #include "sources/event_loop/stuck_threads.h"
 
-#include <dirent.h>
+#include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "host/process_ids.h"
 #include "host/process_tree.h"
 #include "host/small_file.h"
 
@@ -51,26 +52,31 @@ static void read_times(struct stuck_thread *thread)
                     thread->tid);
 }
 
-static int find_in_process(void *context, pid_t pid)
+struct search {
+    struct stuck_threads *stuck;
+    pid_t pid;
+};
+
+static int check_thread(void *context, UNUSED int folder, int tid)
 {
-    struct stuck_threads *stuck = context;
+    const struct search *search = context;
+    struct stuck_thread thread = {search->pid, tid, .holder = holder_for(search->pid, tid)};
+
+    if (!thread.holder)
+        return 0;
+    read_times(&thread);
+    return vector_push(search->stuck, thread);
+}
+
+static int find_in_process(void *stuck, pid_t pid)
+{
     char path[64];
-    int error = 0;
 
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
-    DIR *folder = opendir(path);
+    int error = process_each_number(path, check_thread, &(struct search){stuck, pid});
 
-    for (struct dirent *entry; folder && !error && (entry = readdir(folder));) {
-        struct stuck_thread thread = {pid, .tid = (pid_t)strtol(entry->d_name, NULL, 10)};
-
-        if (!thread.tid || !(thread.holder = holder_for(pid, thread.tid)))
-            continue;
-        read_times(&thread);
-        error = vector_push(stuck, thread);
-    }
-    if (folder)
-        closedir(folder);
-    return error;
+    /* A process that has ended has no folder. */
+    return error == -ENOMEM ? error : 0;
 }
 
 int stuck_threads_find(struct stuck_threads *stuck, pid_t pid)

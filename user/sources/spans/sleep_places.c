@@ -1,7 +1,8 @@
 #include "sources/spans/sleep_places.h"
 
-#include <fnmatch.h>
 #include <stdbool.h>
+
+#include "base/text.h"
 
 /* The first row that matches any function of the stack holds, so the narrower ones come first. */
 static const struct {
@@ -53,15 +54,10 @@ static const struct {
     "wait_on_bit*|out_of_line_wait*|bit_wait*|*_wait_bit*|wait_woken|msleep*|usleep_range*|"       \
     "unnamed kernel function)"
 
-static bool matches(const char *pattern, const char *function)
-{
-    return function && fnmatch(pattern, function, FNM_EXTMATCH) == 0;
-}
-
 static bool has(const char *pattern, const char *const *functions, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (matches(pattern, functions[i]))
+        if (text_matches(pattern, functions[i]))
             return true;
     return false;
 }
@@ -74,13 +70,13 @@ struct sleep_place sleep_place_of(const char *const *functions, size_t count, st
     bool is_lock = false;
     size_t first = 0;
 
-    for (;
-         first < count && (matches(PLUMBING, functions[first]) || matches(LOCKS, functions[first]));
+    for (; first < count &&
+           (text_matches(PLUMBING, functions[first]) || text_matches(LOCKS, functions[first]));
          first++)
-        is_lock |= matches(LOCKS, functions[first]);
+        is_lock |= text_matches(LOCKS, functions[first]);
     if (first == count)
         return (struct sleep_place){NULL, type};
-    if (is_lock && matches(MAPPING_CALLS, functions[first]))
+    if (is_lock && text_matches(MAPPING_CALLS, functions[first]))
         return (struct sleep_place){names_intern(names, "mmap_lock"), type};
     if (is_lock)
         return (struct sleep_place){names_format(names, "a kernel lock in %s", functions[first]),
