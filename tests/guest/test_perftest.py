@@ -56,8 +56,8 @@ def test_our_side_is_explained(guest):
     run = start(guest, "run", guest.address, "--perftest -D 1000 --cpu 1 --threshold 50ms",
                 "--json -")
     run.wait_for("measuring")
-    guest.run(guest.program("inject"), "hog", "name=hog", "cpu=1", "priority=50", "count=2",
-              "length=100000000", "period=150000000")
+    guest.run(guest.program("inject"), "hog", "name=hog", "cpu=1", "priority=50", "count=3",
+              "length=100000000", "period=300000000")
     assert blamed_ns(document_of(run.stop(status=0))["results"][0], name="hog", side="local") > 50e6
     serving.stop()
 

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from accuracy.stage import Window, parse_windows
 from rig.verdicts import blamed_ns, causes
 from verbs_runs import OPERATIONS, Table, counts, document_of, measure, serve, start
 
@@ -12,14 +13,26 @@ ON_ONE_KERNEL = pytest.mark.on("6.12")
 HOG_NS = 100_000_000
 
 
+def was_timed(window, result):
+    """The loop leads in untimed, and pauses for a collector that shares its CPU."""
+    return result["start_ns"] < window.start and not any(
+        window.overlap(Window(pause["start_ns"], pause["end_ns"])) > 0
+        for pause in result["pauses"])
+
+
 def explain_hog(client, *flags, victim=None):
-    """A traced run during which a real-time task takes the CPU of `victim`'s loop twice."""
-    run = start(client, "run", "-D 100 --cpu 1 --threshold 50ms --json -", *flags)
-    run.wait_for("measuring")
+    """A traced run during which a real-time task takes the CPU of `victim`'s loop."""
     victim = victim or client
-    victim.run(victim.program("inject"), "hog", "name=hog", "cpu=1", "priority=50", "count=2",
-               f"length={HOG_NS}", f"period={3 * HOG_NS // 2}")
-    return document_of(run.stop(status=0))
+    for count in (2, 4, 8):
+        run = start(client, "run", "-D 100 --cpu 1 --threshold 50ms --json -", *flags)
+        run.wait_for("measuring")
+        hog = victim.run(victim.program("inject"), "hog", "name=hog", "cpu=1", "priority=50",
+                         f"count={count}", f"length={HOG_NS}", f"period={3 * HOG_NS}")
+        document = document_of(run.stop(status=0))
+        if victim is not client or any(was_timed(window, document["results"][0])
+                                       for window in parse_windows(hog.stdout)):
+            break
+    return document
 
 
 @ON_BOTH_KERNELS
@@ -35,12 +48,12 @@ def test_each_operation_runs_and_is_explained(guest, operation):
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_each_operation_is_explained_between_two_hosts(pair, operation):
     client, server = pair
-    serving = serve(server, "--once --cpu 1")
+    serving = serve(server, "--cpu 1")
     # The CPU at the far end of a read or an atomic has no part in it.
     side = "remote" if operation in ("write", "send") else "local"
     document = explain_hog(client, server.address, "--op", operation,
                            victim=server if side == "remote" else client)
-    serving.wait()
+    serving.stop()
     (result,) = document["results"]
     assert {cause["side"] for cause in causes(result, kind="preempt", name="hog")} == {side}
     assert blamed_ns(result, kind="preempt", name="hog") > HOG_NS / 2

@@ -13,7 +13,10 @@
 #define IDLE_PERIOD_NS (5 * NS_PER_MS)
 #define LONGEST_PERIOD_NS NS_PER_MS
 #define SHORTEST_SPACING_NS (50 * NS_PER_US)
-#define SPACING_PART 8 /* of the time that an iteration has taken: its cost stays a few percent */
+#define SPACING_PART 8 /* of the time that an iteration has taken */
+/* A sample interrupts the iteration, for over 10 us in a virtual machine. */
+#define SPACING_IN_COSTS 8
+#define LONGEST_COST_NS (25 * NS_PER_US)
 #define BURST_SAMPLES 128
 /* Each time in a row that it has to take a CPU from somebody, it stays away twice as long. */
 #define FIRST_PAUSE_NS (200 * NS_PER_US)
@@ -24,6 +27,7 @@
 struct seen {
     uint64_t since_ns;
     uint64_t looked_ns;
+    uint64_t cost_ns; /* of that look */
     uint32_t tid;
 };
 
@@ -80,10 +84,12 @@ static void look_at_cpu(struct overdue_watch *watch, unsigned cpu, uint64_t peri
 
     if (!since_ns)
         return;
-    uint64_t spacing_ns = MAX((now_ns - since_ns) / SPACING_PART, SHORTEST_SPACING_NS);
+    uint64_t spacing_ns = MAX((now_ns - since_ns) / SPACING_PART,
+                              MAX(SPACING_IN_COSTS * seen->cost_ns, SHORTEST_SPACING_NS));
 
     if (seen->tid != tid || seen->since_ns != since_ns)
-        *seen = (struct seen){since_ns, MAX(since_ns, SATURATING_SUB(now_ns, 2 * period_ns)), tid};
+        *seen = (struct seen){since_ns, MAX(since_ns, SATURATING_SUB(now_ns, 2 * period_ns)),
+                              seen->cost_ns, tid};
     else if (now_ns - seen->looked_ns < spacing_ns)
         return;
     if (!take_from_budget(watch, now_ns))
@@ -93,6 +99,7 @@ static void look_at_cpu(struct overdue_watch *watch, unsigned cpu, uint64_t peri
 
     tracer_ask_for_sample(watch->options.tracer, cpu, tid, from_ns);
     seen->looked_ns = clock_now_ns();
+    seen->cost_ns = MIN(seen->looked_ns - now_ns, LONGEST_COST_NS);
 }
 
 static uint64_t pause_for_displaced(const struct overdue_watch *watch, uint64_t last_pause_ns)
