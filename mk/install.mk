@@ -2,6 +2,8 @@
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
+# The program looks for these from its own place.
+PRELOADDIR := $(dir $(BINDIR))lib/whylat
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
@@ -32,6 +34,7 @@ man: $(MAN_PAGES)
 define for_each_installed
 $(call $(1),755,$(BUILD)/whylat,$(BINDIR)/whylat)
 $(call $(1),644,$(BUILD)/libwhylat-mark.so,$(LIBDIR)/libwhylat-mark.so)
+$(foreach file,$(PRELOADED),$(call $(1),644,$(file),$(PRELOADDIR)/$(notdir $(file))))
 $(foreach file,$(PUBLIC_HEADERS),$(call $(1),644,$(file),$(INCLUDEDIR)/whylat/$(notdir $(file))))
 $(foreach file,$(MAN_PAGES),$(call $(1),644,$(file),$(MANDIR)/man1/$(notdir $(file))))
 $(call $(1),644,packaging/completion/whylat.bash,$(BASH_COMPLETION_DIR)/whylat)
@@ -59,7 +62,8 @@ install: all man
 
 uninstall:
 	$(call for_each_installed,remove_file)
-	@for folder in '$(DESTDIR)$(INCLUDEDIR)' '$(DESTDIR)$(DATADIR)' '$(DESTDIR)$(DATADIR)/doc'; do \
+	@for folder in '$(DESTDIR)$(dir $(PRELOADDIR))' \
+		'$(DESTDIR)$(INCLUDEDIR)' '$(DESTDIR)$(DATADIR)' '$(DESTDIR)$(DATADIR)/doc'; do \
 		[ ! -d "$$folder/whylat" ] || find "$$folder/whylat" -type d -empty -delete; done
 
 DEB_ROOT := $(BUILD)/deb/debian/whylat

@@ -81,16 +81,25 @@ static bool receive_word(int gate, int *word)
     return TEMP_FAILURE_RETRY(recv(gate, word, sizeof(*word), 0)) == sizeof(*word);
 }
 
-/* All of the set-up comes before the wait, so that none of it is measured. */
-__attribute__((noreturn)) static void hold_then_exec(const struct child_options *options, int gate)
+int child_prepare(const struct child_options *options)
 {
     inheritance_restore(&options->inheritance);
     if (options->stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
-    int word = child_become_user(options->user);
+    int error = child_become_user(options->user);
+
     child_environment_restore(); /* after the user's look-up, which may load libraries */
-    if (options->variable)
-        putenv(options->variable);
+    for (size_t i = 0; i < CHILD_VARIABLES; i++)
+        if (options->variables[i])
+            putenv(options->variables[i]);
+    return error;
+}
+
+/* All of the set-up comes before the wait, so that none of it is measured. */
+__attribute__((noreturn)) static void hold_then_exec(const struct child_options *options, int gate)
+{
+    int word = child_prepare(options);
+
     send_word(gate, word);
     if (word || !receive_word(gate, &word))
         _exit(STATUS_CANNOT_RUN);

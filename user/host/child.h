@@ -20,17 +20,21 @@
 
 #include "host/child_setup.h"
 
+#define CHILD_VARIABLES 2
+
 struct child_options {
     char **argv;           /* the command, NULL-terminated; NULL for a running process */
     pid_t pid;             /* the running process */
     const char *user;      /* a name or a number; NULL: whoever called sudo */
     bool stdout_to_stderr; /* set it when whylat's own stdout carries data, as with --json - */
-    char *variable;        /* optional "NAME=value" for the command's environment */
+    char *variables[CHILD_VARIABLES]; /* each NULL, or "NAME=value" for its environment */
     struct inheritance inheritance;
 };
 
 struct child;
 
+/* Gives this process the command's user, environment and signals. Returns 0 or a negative errno. */
+int child_prepare(const struct child_options *options);
 /* Call it after stop_signal_install: signals sent to whylat alone then reach the command too. */
 int child_open(const struct child_options *options, struct child **child);
 pid_t child_pid(const struct child *child);

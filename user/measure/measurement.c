@@ -179,7 +179,7 @@ static int set_up(struct measurement *measurement)
     int error = 0;
 
     if (targets->command.argv) {
-        measurement->process.variable = source_set_variable(&measurement->sources);
+        source_set_variables(&measurement->sources, measurement->process.variables);
         error = child_open(&measurement->process, &measurement->targets.command);
     }
     error = error ?: open_tracer(measurement);

@@ -80,12 +80,11 @@ const char *source_set_names(const struct source_set *set)
     return names;
 }
 
-char *source_set_variable(const struct source_set *set)
+void source_set_variables(const struct source_set *set, char *variables[CHILD_VARIABLES])
 {
     for_each_source (source, set)
-        if (source->ops->variable)
-            return source->ops->variable(source->state);
-    return NULL;
+        if (source->ops->variables)
+            source->ops->variables(source->state, variables);
 }
 
 int source_set_add_process(const struct source_set *set, pid_t pid)

@@ -27,7 +27,7 @@ void source_set_close(struct source_set *set);
 bool source_set_all_have(const struct source_set *set, unsigned flag);
 /* "marks, interruptions". Once one is timing, those that still look are left out. */
 const char *source_set_names(const struct source_set *set);
-char *source_set_variable(const struct source_set *set);
+void source_set_variables(const struct source_set *set, char *variables[CHILD_VARIABLES]);
 int source_set_add_process(const struct source_set *set, pid_t pid);
 int source_set_start(const struct source_set *set);
 

@@ -39,6 +39,7 @@ struct source_requests {
     struct function_requests functions;
     struct event_loop_request event_loop;
     struct interruptions_request interruptions;
+    bool verbs; /* the command's work requests */
 };
 
 /* It lasts as long as the source is open. */
@@ -71,8 +72,8 @@ struct source_ops {
     int (*read)(void *source, bool is_last);
 
     unsigned flags;
-    /* "NAME=value", for the command's environment. */
-    char *(*variable)(void *source);
+    /* Fills in "NAME=value" for the command's environment. One source at a time has these. */
+    void (*variables)(void *source, char *variables[CHILD_VARIABLES]);
     /* A target, with its children. A command has yet to exec. */
     int (*add_process)(void *source, pid_t pid);
     /* After all targets have been added. */

@@ -13,6 +13,7 @@
 enum {
     KEY_THRESHOLD = 0x100,
     KEY_CPU,
+    KEY_VERBS,
 };
 
 struct arguments {
@@ -26,6 +27,8 @@ static const struct argp_option flags[] = {
     {"duration", 'D', "TIME", 0, "Stop after this long; a bare number is in seconds", 0},
     {"cpu", KEY_CPU, "LIST", 0,
      "The CPUs that the program runs on (default: any); whylat keeps off them", 0},
+    {"verbs", KEY_VERBS, NULL, 0, "Time the command's RDMA work requests, from post to completion",
+     0},
     {0},
 };
 
@@ -52,7 +55,13 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case KEY_CPU:
         option_cpus(state, "--cpu", text, &trace->tracer.cpus);
         return 0;
+    case KEY_VERBS:
+        trace->verbs = true;
+        return 0;
     case ARGP_KEY_END:
+        if (trace->verbs && !trace->process.argv)
+            option_error(state, "--verbs loads a library into the program, so give a command "
+                                "after --; -p cannot do that");
         if (!trace->process.argv && !trace->process.pid)
             option_error(state, "give a command after --, or -p PID");
         if (trace->event_loop.wanted && !(trace->tracer.sources & SOURCE_SYSCALL))

@@ -29,13 +29,15 @@ struct trace {
 static struct measurement_options options_of(const struct trace_options *options,
                                              const struct feed *feed, struct failure *failure)
 {
-    bool has_no_choice = !options->functions.count && !options->event_loop.wanted;
+    bool has_no_choice =
+        !options->functions.count && !options->event_loop.wanted && !options->verbs;
     struct measurement_options measurement = {
         .feed = feed,
         .failure = failure,
         .sources = {.marks.wanted = has_no_choice,
                     .functions = options->functions,
-                    .event_loop = options->event_loop},
+                    .event_loop = options->event_loop,
+                    .verbs = options->verbs},
         .series = {.threshold_ns = options->threshold_ns, .always_sent_ns = ALWAYS_SENT_NS},
         .targets = {.command = options->process,
                     .pids = {options->process.pid},

@@ -6,9 +6,10 @@
 
 struct trace_options {
     struct child_options process;
-    /* With neither of these: the program's marks, or else its event loops. */
+    /* With none of these three: the program's marks, or else its event loops. */
     struct function_requests functions;
     struct event_loop_request event_loop;
+    bool verbs;
     struct tracer_options tracer; /* its `cpus` are those of --cpu, if any */
     struct loop_sampling_options sampling;
     uint64_t threshold_ns; /* 0: from the data */

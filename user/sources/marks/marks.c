@@ -157,14 +157,14 @@ static int open_marks(const struct source_context *context, void **source)
 }
 
 /* A command that has it is measured from its first mark. */
-static char *variable(void *source)
+static void variables(void *source, char *list[CHILD_VARIABLES])
 {
     struct marks *marks = source;
     const struct whylat_invitation *invitation = &marks->session.invitation;
 
     snprintf(marks->variable, sizeof(marks->variable), WHYLAT_INVITATION_VARIABLE "=%lx:%lx:%lx",
              invitation->address, invitation->secret, invitation->threshold_ns);
-    return marks->variable;
+    list[0] = marks->variable;
 }
 
 static int add_process(void *source, pid_t pid)
@@ -284,7 +284,7 @@ const struct source_ops marks_source = {
     .open = open_marks,
     .close = close_marks,
     .read = read_marks,
-    .variable = variable,
+    .variables = variables,
     .add_process = add_process,
     .fill_percent = fill_percent,
     .awaited = awaited,
