@@ -341,6 +341,7 @@ struct target_key {
 
 /* Fixed before loading. */
 struct span_settings {
+    __u64 min_poll_ns;
     __u64 min_span_ns;
     __u32 pid_namespace;
     __u32 shared_ring; /* the index of the ring for CPUs without their own */

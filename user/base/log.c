@@ -7,6 +7,12 @@
 #include "base/text.h"
 
 static bool verbose_output;
+static bool is_quiet;
+
+void log_set_quiet(bool quiet)
+{
+    is_quiet = quiet;
+}
 
 void log_set_verbose(bool verbose)
 {
@@ -33,7 +39,7 @@ static void write_line(const char *prefix, const char *format, va_list arguments
     void function(const char *format, ...)                                                         \
     {                                                                                              \
         va_list arguments;                                                                         \
-        if (!(enabled))                                                                            \
+        if (!(enabled) || is_quiet)                                                                \
             return;                                                                                \
         va_start(arguments, format);                                                               \
         write_line(prefix, format, arguments);                                                     \

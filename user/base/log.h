@@ -8,6 +8,8 @@
 
 void log_set_verbose(bool verbose);
 bool log_is_verbose(void);
+/* For a first look at something whose faults will be told later. */
+void log_set_quiet(bool quiet);
 
 void log_error(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);

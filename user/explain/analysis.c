@@ -1,16 +1,16 @@
 #include "explain/analysis.h"
 
 #include <errno.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "explain/attribution.h"
+#include "explain/job/job_report.h"
 #include "explain/outlier_table.h"
 #include "explain/own_sampling.h"
 #include "explain/pending.h"
 #include "explain/report_extras.h"
 #include "explain/sample_counts.h"
 #include "explain/unfinished.h"
+#include "explain/view.h"
 
 /* Of all results together. Beyond this, the shorter ones are summed up before the end. */
 #define MAX_CANDIDATES 16384
@@ -44,6 +44,7 @@ struct analysis {
     struct claims claims;
     struct outlier outlier;
     struct unfinished unfinished;
+    struct job_log job;
     size_t candidates_size;
 };
 
@@ -58,29 +59,6 @@ static bool is_early(void *context, uint32_t id)
     const struct study *study = &((struct analysis *)context)->studies.items[id];
 
     return !study->histogram && !(study->series.flags & SERIES_INTERRUPTIONS);
-}
-
-static bool is_in_view(const struct analysis_options *options, const struct iteration *iteration)
-{
-    return iteration->index >= 0 && iteration->end_ns >= options->from_ns &&
-           (!options->to_ns || iteration->start_ns <= options->to_ns) &&
-           (!options->one_iteration || iteration->index == options->iteration);
-}
-
-static bool has_wanted_cause(const struct analysis_options *options, const struct outlier *outlier)
-{
-    char text[512];
-
-    if (text_equal(options->culprit, "unexplained") &&
-        outlier->unexplained_ns > outlier->excess_ns / 10)
-        return true;
-    vector_for_each (cause, &outlier->causes)
-        if (options->kinds &
-                (1U << cause->culprit.kind | 1U << culprit_root(&cause->culprit)->kind) ||
-            (options->culprit &&
-             strstr(culprit_describe(&cause->culprit, text, sizeof(text)), options->culprit)))
-            return true;
-    return !options->kinds && !options->culprit;
 }
 
 /* A slow reference would teach its own cause; but a threshold may lie below the median. */
@@ -194,7 +172,7 @@ static int keep_candidate(struct analysis *analysis, struct study *study, struct
 static int keep(struct analysis *analysis, struct study *study, const struct iteration *iteration,
                 struct outlier *outlier)
 {
-    if (!has_wanted_cause(&analysis->options, outlier))
+    if (!view_has_cause(&analysis->options, outlier))
         return 0;
     if (!(iteration->flags & ITERATION_OPEN) || analysis->options.verdicts_only)
         return keep_candidate(analysis, study, outlier, &analysis->claims);
@@ -225,7 +203,7 @@ static int explain(struct analysis *analysis, struct study *study,
                                 .samples = evidence->samples};
     int error = attribution_claim(circumstances, evidence, &analysis->scratch, &analysis->claims);
 
-    error = error ?: claims_settle(&analysis->claims, study->series.median_ns, outlier);
+    error = error ?: claims_settle(&analysis->claims, circumstances->series->median_ns, outlier);
     error = error ?: keep(analysis, study, &evidence->iteration, outlier);
     /* Whatever has not been kept is still the evidence's to free. */
     evidence->spans = outlier->timeline;
@@ -259,18 +237,20 @@ static int judge(void *context, struct evidence *evidence)
     struct analysis *analysis = context;
     const struct iteration *iteration = &evidence->iteration;
     struct study *study = &analysis->studies.items[iteration->series];
+    struct series series = study->series;
     struct circumstances circumstances = {
-        .series = &study->series,
+        .series = &series,
         .baseline = &study->baseline,
         .names = &analysis->cause_names,
     };
     int error = 0;
 
+    series.median_ns = iteration->usual_ns ?: series.median_ns;
     describe_parties(&analysis->pending, iteration, &circumstances);
-    if (is_typical(&study->series, evidence))
+    if (is_typical(&series, evidence))
         error = learn(analysis, study, &circumstances, evidence);
     unfinished_supersede(&analysis->unfinished, iteration);
-    if (error || !is_in_view(&analysis->options, iteration))
+    if (error || !view_has_iteration(&analysis->options, iteration))
         return error;
     if (iteration->flags & ITERATION_OPEN)
         return explain(analysis, study, &circumstances, evidence);
@@ -385,6 +365,10 @@ static int accept(void *context, const struct event *event)
         return add_pause(analysis, &event->pause);
     case EVENT_LATENCY:
         return add_snapshot(analysis, &event->latency);
+    case EVENT_ROW:
+        return job_log_wants(event->row)
+                   ? job_log_add(&analysis->job, event->row, &analysis->report)
+                   : report_extras_add(&analysis->report, event);
     default:
         error = report_extras_add(&analysis->report, event);
     }
@@ -427,16 +411,11 @@ static int add_all_unfinished(struct analysis *analysis)
     return error;
 }
 
-static bool is_narrowed(const struct analysis_options *options)
-{
-    return options->from_ns || options->to_ns || options->kinds || options->culprit ||
-           options->one_iteration;
-}
-
 static int conclude(struct analysis *analysis, struct study *study, struct result *result)
 {
     struct audience audience = {&analysis->options, &result->series};
-    bool is_whole = !is_narrowed(&analysis->options) && !(study->series.flags & SERIES_EXCERPT);
+    bool is_whole =
+        !view_is_narrowed(&analysis->options) && !(study->series.flags & SERIES_EXCERPT);
 
     *result =
         (struct result){.series = study->series,
@@ -472,6 +451,8 @@ int analysis_finish(struct analysis *analysis, struct report *report)
 
     *report = analysis->report;
     analysis->report = (struct report){0};
+    if (!error && analysis->job.rank_count)
+        return job_report_fill(&analysis->job, &analysis->options, analysis->names, report);
     error = error ?: vector_reserve(&report->results, analysis->studies.count);
     for (size_t i = 0; i < analysis->studies.count && !error; i++)
         error = conclude(analysis, &analysis->studies.items[i],
@@ -497,6 +478,7 @@ void analysis_free(struct analysis *analysis)
     attribution_scratch_free(&analysis->scratch);
     sample_counts_free(&analysis->samples);
     unfinished_free(&analysis->unfinished);
+    job_log_free(&analysis->job);
     pending_free(&analysis->pending);
     report_free(&analysis->report);
     free(analysis);

@@ -10,7 +10,8 @@
 #define ANALYSIS_DEFAULT_TOP 100
 
 struct analysis_options {
-    size_t top; /* outliers to keep in full, per result */
+    size_t top;    /* outliers to keep in full, per result */
+    size_t listed; /* in all, where that is more; those of an MPI job are all kept in full */
 
     /* These narrow a report. Zero leaves each open. */
     uint64_t threshold_ns; /* has an effect only above the series' own */
@@ -22,9 +23,9 @@ struct analysis_options {
     int64_t iteration;
 
     /*
-     * Optional: called once for every outlier, in no set order, when it goes into the totals. In a
-     * long run that is before the end, and a threshold that rises later can leave it out again.
-     * The outlier has no timeline, and is valid during the call only.
+     * Optional: called once for every outlier outside MPI, in no set order, when it goes into the
+     * totals. In a long run that is before the end, and a threshold that rises later can leave it
+     * out again. The outlier has no timeline, and is valid during the call only.
      */
     void (*on_outlier)(void *context, const struct series *series, const struct outlier *outlier);
     /* Optional: called as each is first judged, with its timeline and the median of that time. */

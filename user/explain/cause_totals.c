@@ -37,7 +37,8 @@ void cause_totals_init(struct cause_totals *totals, struct names *names)
     *totals = (struct cause_totals){.culprits = MAP_OF(struct culprit_key, struct known_culprit),
                                     .classes = MAP_OF(uint64_t, struct class_total),
                                     .parts = MAP_OF(struct part_key, struct cause_total),
-                                    .others = names_intern(names, "(others)")};
+                                    .others = names_intern(names, "(others)"),
+                                    .max_culprits = MAX_CULPRITS};
 }
 
 void cause_totals_free(struct cause_totals *totals)
@@ -52,7 +53,7 @@ static struct known_culprit *meet(struct cause_totals *totals, struct culprit *c
 {
     struct culprit_key key = culprit_key_of(culprit);
 
-    if (totals->culprits.count >= MAX_CULPRITS && !map_find(&totals->culprits, &key)) {
+    if (totals->culprits.count >= totals->max_culprits && !map_find(&totals->culprits, &key)) {
         *culprit = (struct culprit){.name = totals->others,
                                     .cpu = culprit->cpu,
                                     .kind = culprit->kind,

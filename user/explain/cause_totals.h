@@ -12,6 +12,7 @@ struct cause_totals {
     struct map classes;
     struct map parts;   /* a culprit's sum within a class */
     const char *others; /* names the culprits that the table has no room for */
+    size_t max_culprits;
 };
 
 void cause_totals_init(struct cause_totals *totals, struct names *names);

@@ -15,7 +15,7 @@ void cause_reduce(struct cause *cause, uint64_t ns)
     cause->ns = ns;
 }
 
-static int largest_first(const void *left, const void *right)
+int causes_largest_first(const void *left, const void *right)
 {
     const struct cause *a = left;
     const struct cause *b = right;
@@ -96,6 +96,6 @@ int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlie
         outlier->causes.items[outlier->causes.count++] = rest;
         outlier->unexplained_ns -= rest.ns;
     }
-    vector_sort(&outlier->causes, largest_first);
+    vector_sort(&outlier->causes, causes_largest_first);
     return 0;
 }

@@ -24,5 +24,8 @@ struct claims {
 /* Cuts a cause to at most `ns`, and its traced part with it. */
 void cause_reduce(struct cause *cause, uint64_t ns);
 
+/* For vector_sort. */
+int causes_largest_first(const void *left, const void *right);
+
 /* Sets the outlier's excess, causes and unexplained time from its duration. */
 int claims_settle(const struct claims *claims, uint64_t median_ns, struct outlier *outlier);

@@ -95,3 +95,13 @@ int child_become_user(const char *user)
     return account ? switch_to(account->pw_uid, account->pw_gid, account)
                    : switch_to(uid, uid, NULL);
 }
+
+uid_t child_user_id(const char *user)
+{
+    const struct passwd *account = user ? getpwnam(user) : NULL;
+    uid_t uid = geteuid();
+
+    if (user || uid == 0)
+        parse_id(user ?: getenv("SUDO_UID"), &uid);
+    return account ? account->pw_uid : uid;
+}

@@ -23,3 +23,5 @@ void inheritance_restore(const struct inheritance *inheritance);
  * groups, HOME, USER and LOGNAME. Logs its failures.
  */
 int child_become_user(const char *user);
+/* The user that child_become_user would become. */
+uid_t child_user_id(const char *user);

@@ -471,6 +471,16 @@ int measurement_close(struct measurement *measurement)
     return status;
 }
 
+void measurement_keep_off(struct measurement *measurement, pid_t pid)
+{
+    struct placement *placement = measurement->placement;
+    struct cpu_mask cpus;
+
+    if (!cpu_mask_get_affinity(pid, &cpus) &&
+        cpu_mask_count(&cpus) < cpu_mask_count(&placement->topology.allowed))
+        placement_keep_off(placement, &cpus);
+}
+
 struct targets *measurement_targets(struct measurement *measurement)
 {
     return &measurement->targets;

@@ -60,6 +60,8 @@ int measurement_round(struct measurement *measurement);
 /* The last round. A final one also stops the tracer and the command. */
 int measurement_end(struct measurement *measurement, bool is_final);
 
+/* Moves the collector off the CPUs of a pinned process, if it has others. */
+void measurement_keep_off(struct measurement *measurement, pid_t pid);
 struct targets *measurement_targets(struct measurement *measurement);
 struct loop_sampling *measurement_sampling(const struct measurement *measurement);
 /* When the tracer attached; 0 without one. */

@@ -1,6 +1,8 @@
 #include "measure/outline.h"
 
 #include "base/log.h"
+#include "base/text.h"
+#include "model/job_rows.h"
 
 /* Setting a fact searches the others, so a file of nothing but facts must not get far. */
 #define MAX_FACTS 1024
@@ -15,6 +17,8 @@ static int accept_all(void *context, const struct event *event)
     if (event->type == EVENT_ITERATION && event->participant == PARTICIPANT_LOCAL &&
         !outline->origin_ns)
         outline->origin_ns = event->iteration.start_ns;
+    if (event->type == EVENT_ROW && text_equal(event->row->table, JOB_NODES) && !outline->origin_ns)
+        outline->origin_ns = event->row->numbers[NODE_ORIGIN_NS];
     return extents_add(&outline->extents, event);
 }
 
@@ -59,4 +63,9 @@ const char *outline_command(const struct outline *outline)
         facts_get(report_facts(&outline->report, PARTICIPANT_LOCAL), FACT_COMMAND);
 
     return command ? command : "?";
+}
+
+bool outline_is_of_job(const struct outline *outline)
+{
+    return facts_get(report_facts(&outline->report, PARTICIPANT_LOCAL), FACT_JOB);
 }

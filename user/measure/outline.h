@@ -19,3 +19,4 @@ void outline_free(struct outline *outline);
 
 /* FACT_COMMAND, or "?". */
 const char *outline_command(const struct outline *outline);
+bool outline_is_of_job(const struct outline *outline);

@@ -8,6 +8,7 @@
 #include "measure/formats.h"
 #include "measure/perfetto_export.h"
 #include "measure/report_builder.h"
+#include "output/perfetto/perfetto_job.h"
 #include "store/recorder.h"
 #include "store/recording.h"
 
@@ -107,12 +108,12 @@ int outputs_open(const struct outputs_options *options, struct outputs **outputs
         made->options.analysis.top = ANALYSIS_DEFAULT_TOP;
 
     struct analysis_options analysis = made->options.analysis;
+    analysis.listed = analysis.top;
     analysis.top = options->timelines ? analysis.top : MIN(analysis.top, MOST_IN_FULL);
     analysis.top = for_page ? MAX(analysis.top, HTML_TOP) : analysis.top;
     int error = output_set_open(&made->set, options->paths, options->overwrite);
     if (!error)
         error = report_builder_start(&made->builder, &analysis, for_page);
-    made->builder.listed = made->options.analysis.top;
     if (!error)
         error = start_taps(made);
     made->feed = made->builder.feed;
@@ -181,7 +182,8 @@ static int write_format(void *context, enum output_format format, FILE *out)
     case OUTPUT_HTML:
         return report_html_write(out, &page, 1);
     case OUTPUT_PERFETTO:
-        return write_perfetto(outputs, out);
+        return outputs->trimmed.job ? perfetto_job_write(out, &outputs->trimmed)
+                                    : write_perfetto(outputs, out);
     default:
         return writers->folded ? writers->folded(out, &outputs->trimmed) : -ENOTSUP;
     }

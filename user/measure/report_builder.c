@@ -10,10 +10,10 @@
 /* NULL if the analysis itself keeps all that are listed. */
 static struct brief_outliers *brief_of(struct report_builder *builder, const struct series *series)
 {
-    if (builder->listed <= builder->options.top)
+    if (builder->options.listed <= builder->options.top)
         return NULL;
     while (builder->briefs.count <= series->id && !builder->error) {
-        struct brief_outliers *brief = brief_outliers_new(builder->listed);
+        struct brief_outliers *brief = brief_outliers_new(builder->options.listed);
 
         builder->error = brief ? vector_push(&builder->briefs, brief) : -ENOMEM;
         if (builder->error)

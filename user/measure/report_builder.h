@@ -7,9 +7,8 @@
 /* It must stay where it was started. */
 struct report_builder {
     struct feed feed;
-    struct report report;       /* after report_builder_finish */
-    struct html_points *points; /* NULL unless it is for a page */
-    size_t listed; /* may be set above options.top once it has started: those lack a timeline */
+    struct report report;                   /* after report_builder_finish */
+    struct html_points *points;             /* NULL unless it is for a page */
     VECTOR(struct brief_outliers *) briefs; /* by series */
     int error;
     struct analysis *analysis;

@@ -25,7 +25,7 @@ struct culprit_key culprit_key_of(const struct culprit *culprit)
     const struct culprit *root = culprit_root(culprit);
     struct culprit_key key = {culprit->name,   culprit->detail,      root->source,
                               culprit->kind,   culprit->participant, root->self,
-                              root->mechanism, .root_kind = 0};
+                              root->mechanism, .rank = culprit->rank};
 
     if (culprit->root) {
         key.source = is_own_doing(culprit->root) ? culprit->root->hop->comm : root->source;
@@ -55,6 +55,7 @@ int culprit_compare(const struct culprit *left, const struct culprit *right)
                           text_compare(a.source, b.source),
                           COMPARE(a.self, b.self),
                           COMPARE(a.participant, b.participant),
+                          COMPARE(a.rank, b.rank),
                           COMPARE(a.mechanism, b.mechanism),
                           COMPARE(a.root_kind, b.root_kind),
                           text_compare(a.root_name, b.root_name),
@@ -132,9 +133,12 @@ static void describe_chain(const struct root *root, char *out, size_t size)
 
 char *culprit_describe(const struct culprit *culprit, char *out, size_t size)
 {
+    size_t used = culprit->rank ? (size_t)snprintf(out, size, "rank %u: ", culprit->rank - 1) : 0;
+
+    used = MIN(used, size - 1);
     if (culprit->root)
-        describe_chain(culprit->root, out, size);
+        describe_chain(culprit->root, out + used, size - used);
     else
-        describe_alone(culprit, out, size);
+        describe_alone(culprit, out + used, size - used);
     return out;
 }

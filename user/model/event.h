@@ -84,6 +84,8 @@ struct iteration {
     uint64_t middle_ns;
     uint64_t end_ns;
     const char *label; /* a captured argument, if one was asked for */
+    /* If set, it takes the median's place, and a reference is not slow. It is not recorded. */
+    uint64_t usual_ns;
     uint32_t series;
     uint32_t tid;
     uint16_t cpu;

@@ -70,6 +70,11 @@ int feed_note(const struct feed *feed, unsigned participant, const char *format,
     return sink_send(&feed->sink, &event);
 }
 
+int feed_row(const struct feed *feed, const struct row *row)
+{
+    return sink_send(&feed->sink, &(struct event){.type = EVENT_ROW, .row = row});
+}
+
 int feed_loss(const struct feed *feed, unsigned participant, struct loss loss)
 {
     return sink_send(&feed->sink, &(struct event){EVENT_LOSS, participant, .loss = loss});

@@ -40,6 +40,7 @@ struct feed {
 
 int feed_fact(const struct feed *feed, unsigned participant, const char *key, const char *format,
               ...) PRINTF_LIKE(4);
+int feed_row(const struct feed *feed, const struct row *row);
 int feed_loss(const struct feed *feed, unsigned participant, struct loss loss);
 int feed_note(const struct feed *feed, unsigned participant, const char *format, ...)
     PRINTF_LIKE(3);

@@ -25,6 +25,7 @@ static const struct kind_info kinds[] = {
     [KIND_SIGNAL] = {"signal", " from ", NESTING_THREAD, .is_voluntary = true},
     [KIND_DISK] = {"disk", ", behind the I/O of ", NESTING_ROOT, .is_voluntary = true},
     [KIND_NETWORK] = {"network", " for ", NESTING_ROOT, .is_voluntary = true},
+    [KIND_LATE] = {"late", " for ", .nesting = NESTING_THREAD},
 };
 
 _Static_assert(ARRAY_SIZE(kinds) == KIND_COUNT, "give the new kind a row");

@@ -22,6 +22,7 @@ enum kind {
     KIND_SIGNAL,
     KIND_DISK,
     KIND_NETWORK,
+    KIND_LATE, /* a rank that others waited for, where nothing tells why */
     KIND_COUNT
 };
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "model/job.h"
 
 struct member *members_need(struct members *members, unsigned id)
 {
@@ -48,6 +49,12 @@ struct participant report_participant(const struct report *report, unsigned part
     return participant < report->participants.count
                ? report->participants.items[participant].described
                : participant_apart(participant);
+}
+
+const char *report_host(const struct report *report, unsigned participant)
+{
+    return facts_get(report_facts(report, report_participant(report, participant).host),
+                     FACT_HOSTNAME);
 }
 
 const char *outlier_state_name(enum outlier_state state)
@@ -105,6 +112,7 @@ void report_free(struct report *report)
 {
     vector_for_each (result, &report->results)
         result_free(result);
+    job_free(report->job);
     chains_free(&report->chains);
     members_free(&report->participants);
     vector_free(&report->results);

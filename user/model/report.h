@@ -21,6 +21,8 @@ struct culprit {
     const char *detail;
     const char *source;
     const struct root *root; /* where a wait was followed to; else NULL */
+    const char *call_site;   /* "before MPI_Send in ...": where its rank lost the time */
+    uint32_t rank;           /* plus 1; 0 outside MPI */
     uint32_t pid;
     uint32_t tid; /* of the waker */
     uint16_t cpu;
@@ -50,7 +52,8 @@ struct culprit_key {
     uint16_t mechanism;
     const char *root_name;
     const char *root_detail;
-    uint64_t root_kind; /* plus 1 */
+    uint32_t root_kind; /* plus 1 */
+    uint32_t rank;
 };
 
 /* A wait goes by its root, whichever thread passed the wake-up on. */
@@ -119,10 +122,13 @@ struct outlier {
     int64_t iteration;
     uint64_t start_ns;
     uint64_t duration_ns;
-    uint64_t excess_ns; /* duration minus the median; equals the causes' ns plus unexplained_ns */
+    /* Duration minus the median, or in MPI what all ranks waited: the causes plus the unexplained.
+     */
+    uint64_t excess_ns;
     uint64_t unexplained_ns;
     const char *label;
     uint32_t tid;
+    uint32_t rank; /* that waited longest, plus 1; 0 outside MPI */
     uint8_t state;
     bool incomplete;
     struct cause_list causes; /* largest first */
@@ -236,6 +242,7 @@ struct report {
     VECTOR(struct counter_total) counters;
     VECTOR(struct note) notes;
     VECTOR(struct row) rows;
+    struct job *job; /* NULL outside MPI */
 };
 
 /* Any number is safe: a participant that the report lacks is apart, and has no facts. */
@@ -251,6 +258,8 @@ struct latency latency_of(const struct histogram *histogram);
 bool culprit_same(const struct culprit *a, const struct culprit *b);
 /* An order that depends on the text alone, so that a replay sorts as the live run did. */
 int culprit_compare(const struct culprit *left, const struct culprit *right);
+/* The name of the participant's host, or NULL. */
+const char *report_host(const struct report *report, unsigned participant);
 /* "kworker/5:1 running vmstat_update", or a chain with its root. Not yet PRINTABLE. */
 char *culprit_describe(const struct culprit *culprit, char *out, size_t size);
 

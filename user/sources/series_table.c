@@ -169,17 +169,24 @@ static uint64_t duration_of(const struct iteration *iteration)
     return iteration->end_ns - iteration->start_ns;
 }
 
+static bool is_slow(const struct iteration *iteration, uint64_t threshold_ns)
+{
+    return duration_of(iteration) > threshold_ns &&
+           !(iteration->usual_ns && iteration->flags & ITERATION_REFERENCE);
+}
+
 static int note_slow(const struct timed_name *timed, const struct iteration *iteration,
                      bool goes_on)
 {
     struct slow_windows *slow = timed->table->options.slow;
     uint64_t least_ns = MAX(timed->offer_above_ns, goes_on ? LONG_OPEN_NS : LEAST_OVERDUE_NS);
 
-    if (!slow || !iteration->tid || duration_of(iteration) <= least_ns ||
-        timed->series.flags & SERIES_INTERRUPTIONS)
+    if (!slow || !iteration->tid || !is_slow(iteration, least_ns) ||
+        timed->series.flags & (SERIES_INTERRUPTIONS | SERIES_SLEEPS))
         return 0;
     return vector_push(slow, (struct slow_window){iteration->start_ns, iteration->end_ns,
-                                                  timed->median_ns, timed->overdue_ns, timed,
+                                                  iteration->usual_ns ?: timed->median_ns,
+                                                  iteration->usual_ns ?: timed->overdue_ns, timed,
                                                   iteration->tid, PARTICIPANT_LOCAL, goes_on});
 }
 
@@ -197,7 +204,8 @@ void series_table_watch(struct series_table *table, const struct timed_name *tim
                         struct deadline deadline)
 {
     deadline.overdue_ns = timed ? timed->overdue_ns : FIRST_OVERDUE_NS;
-    deadline.look_period_ns = MAX((timed ? timed->offer_above_ns : 0) / 4, 1);
+    deadline.look_period_ns =
+        deadline.look_period_ns ?: MAX((timed ? timed->offer_above_ns : 0) / 4, 1);
     if (table->options.deadlines && deadline.tid)
         deadlines_set(table->options.deadlines, deadline, table->round_ns);
 }
@@ -352,7 +360,7 @@ static int send_iteration(struct timed_name *timed, struct iteration iteration)
 {
     struct series_table *table = timed->table;
 
-    if (duration_of(&iteration) > timed->offer_above_ns)
+    if (is_slow(&iteration, timed->offer_above_ns))
         iteration.flags |= ITERATION_SLOW;
     iteration.middle_ns = iteration.start_ns;
     iteration.series = timed->series.id;

@@ -32,6 +32,11 @@ struct interruptions_request {
     struct cpu_mask cpus;  /* only on these; empty: wherever a thread is traced */
 };
 
+struct mpi_request {
+    struct node *node; /* NULL: not wanted */
+    uint64_t floor_ns; /* 0: the default */
+};
+
 /* What is to be timed. Each source reads its own part. */
 struct source_requests {
     struct loop_ends *loops;
@@ -39,6 +44,7 @@ struct source_requests {
     struct function_requests functions;
     struct event_loop_request event_loop;
     struct interruptions_request interruptions;
+    struct mpi_request mpi;
     bool verbs; /* the command's work requests */
 };
 

@@ -25,6 +25,7 @@ struct arguments {
     size_t file_count;
     size_t worst;
     bool info;
+    bool is_one_report;
 };
 
 static const struct argp_option flags[] = {
@@ -103,7 +104,7 @@ static void check_together(struct argp_state *state, const struct arguments *arg
         option_error(state, "--info makes no report, and goes only with --salvage");
     if (arguments->worst && (arguments->replay.narrowing.one_iteration || outputs->analysis.top))
         option_error(state, "--worst goes with neither --outlier nor --top");
-    if (arguments->file_count > 1 &&
+    if (!arguments->is_one_report &&
         (outputs->timelines || outputs->paths[OUTPUT_PERFETTO] || outputs->paths[OUTPUT_FOLDED]))
         option_error(state, "--outlier, --worst, --perfetto and --folded take one recording");
 }
@@ -146,6 +147,9 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case ARGP_KEY_ARGS:
         arguments->files = state->argv + state->next;
         arguments->file_count = (size_t)(state->argc - state->next);
+        arguments->is_one_report =
+            arguments->file_count == 1 ||
+            replay_is_of_job(*arguments->files, &arguments->replay.recording);
         break;
     case ARGP_KEY_END:
         check_together(state, arguments);
@@ -161,7 +165,8 @@ static const struct argp parser = {
     .parser = parse_flag,
     .args_doc = "FILE...",
     .doc = "Gives the report of a recording again, anywhere and without privileges. Several "
-           "recordings give a ranking of their hosts. FILE may be - for standard input."
+           "recordings give a ranking of their hosts, or the report of the MPI job whose nodes "
+           "they are. FILE may be - for standard input."
            "\vExamples:\n"
            "  whylat report run.wlr\n"
            "  whylat report run.wlr --outlier 418207\n"
@@ -196,8 +201,9 @@ int command_report(int argc, char **argv)
         arguments.replay.outputs.analysis.top = arguments.worst;
     if (arguments.info)
         return output_exit_status(print_infos(&arguments));
-    if (arguments.file_count == 1)
-        return output_exit_status(replay_report(arguments.files[0], &arguments.replay));
+    if (arguments.is_one_report)
+        return output_exit_status(
+            replay_report(arguments.files, arguments.file_count, &arguments.replay));
     return output_exit_status(
         replay_ranking(arguments.files, arguments.file_count, &arguments.replay));
 }

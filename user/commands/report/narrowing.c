@@ -22,8 +22,9 @@ static uint64_t instant_of(const struct moment *moment, uint64_t origin_ns)
 }
 
 int narrowing_apply(const struct narrowing *narrowing, const struct recording *recording,
-                    uint64_t origin_ns, struct analysis_options *options)
+                    const struct outline *outline, struct analysis_options *options)
 {
+    uint64_t origin_ns = outline->origin_ns;
     uint64_t last_ns = recording_index(recording)->last_ns;
 
     options->from_ns = instant_of(&narrowing->from, origin_ns);
@@ -33,7 +34,8 @@ int narrowing_apply(const struct narrowing *narrowing, const struct recording *r
     options->culprit = narrowing->culprit;
     options->one_iteration = narrowing->one_iteration;
     options->iteration = narrowing->iteration;
-    if (options->from_ns > last_ns ||
+    /* The index does not know the times in a job's rows. */
+    if ((options->from_ns > last_ns && !outline_is_of_job(outline)) ||
         (options->to_ns && options->to_ns <= MAX(origin_ns, options->from_ns)))
         return log_failure(-ERANGE,
                            "--from and --to leave nothing of %s, which lasts %s (from @%" PRIu64
@@ -54,7 +56,8 @@ int narrowing_check(const struct analysis_options *options, const struct recordi
         lowest_ns = MIN(lowest_ns, result->series.threshold_ns);
         kept += result->outliers.count;
     }
-    if (options->threshold_ns && report->results.count && options->threshold_ns < lowest_ns)
+    if (options->threshold_ns && report->results.count && !report->job &&
+        options->threshold_ns < lowest_ns)
         return log_failure(-ERANGE,
                            "%s holds only the iterations above %s; give a higher --threshold, or "
                            "measure again with this one",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "explain/analysis.h"
-#include "store/recording.h"
+#include "measure/outline.h"
 
 /* A time into the run, or an instant of the recorded clock. */
 struct moment {
@@ -26,7 +26,7 @@ bool narrowing_is_open(const struct narrowing *narrowing);
 
 /* These refuse, with a logged error, what the recording cannot answer. */
 int narrowing_apply(const struct narrowing *narrowing, const struct recording *recording,
-                    uint64_t origin_ns, struct analysis_options *options);
+                    const struct outline *outline, struct analysis_options *options);
 int narrowing_check(const struct analysis_options *options, const struct recording *recording,
                     const struct report *report);
 

@@ -1,7 +1,10 @@
 #include "commands/report/replay.h"
 
+#include <sys/stat.h>
+
 #include "base/log.h"
 #include "measure/formats.h"
+#include "measure/job_merge.h"
 #include "measure/outline.h"
 
 static const char *latency_flag(const struct replay_options *options)
@@ -34,8 +37,26 @@ static int check_report(const struct outputs_options *options, const struct repo
     return narrowing_check(&options->analysis, options->replayed, report);
 }
 
+/* The first is open already. */
+static int join_nodes(struct recording *first, char *const *paths, size_t count,
+                      const struct replay_options *options, const struct feed *feed)
+{
+    struct job_merge merge = {.feed = feed};
+    int error = job_merge_add(&merge, first);
+
+    for (size_t i = 1; i < count && !error; i++) {
+        struct recording *recording = NULL;
+
+        error = recording_open(paths[i], &options->recording, &recording)
+                    ?: job_merge_add(&merge, recording);
+        recording_close(recording);
+    }
+    job_merge_free(&merge);
+    return error;
+}
+
 static int replay_outlined(struct recording *recording, const struct outline *outline,
-                           const struct replay_options *options)
+                           char *const *paths, size_t count, const struct replay_options *options)
 {
     int64_t live_top =
         facts_get_number(report_facts(&outline->report, PARTICIPANT_LOCAL), FACT_TOP, 0);
@@ -48,12 +69,12 @@ static int replay_outlined(struct recording *recording, const struct outline *ou
         wanted.analysis.top = (size_t)CLAMP(live_top, 0, OUTPUTS_MAX_TOP);
     int outcome = check_flags_fit(recording_name(recording), outline, options);
     if (!outcome)
-        outcome =
-            narrowing_apply(&options->narrowing, recording, outline->origin_ns, &wanted.analysis);
+        outcome = narrowing_apply(&options->narrowing, recording, outline, &wanted.analysis);
     if (!outcome)
         outcome = outputs_open(&wanted, &outputs);
     if (!outcome)
-        outcome = recording_replay(recording, outputs_feed(outputs));
+        outcome = count > 1 ? join_nodes(recording, paths, count, options, outputs_feed(outputs))
+                            : recording_replay(recording, outputs_feed(outputs));
     if (!outcome)
         outcome = narrowing_send(&options->narrowing, &wanted.analysis, outputs_feed(outputs));
     if (!outcome)
@@ -62,17 +83,35 @@ static int replay_outlined(struct recording *recording, const struct outline *ou
     return outcome;
 }
 
-int replay_report(const char *path, const struct replay_options *options)
+int replay_report(char *const *paths, size_t count, const struct replay_options *options)
 {
     struct recording *recording = NULL;
     struct outline outline = {0};
-    int outcome = recording_open(path, &options->recording, &recording);
+    int outcome = recording_open(paths[0], &options->recording, &recording);
 
     if (!outcome)
         outcome = outline_read_start(recording, &outline);
     if (!outcome)
-        outcome = replay_outlined(recording, &outline, options);
+        outcome = replay_outlined(recording, &outline, paths, count, options);
     outline_free(&outline);
     recording_close(recording);
     return outcome;
+}
+
+bool replay_is_of_job(const char *path, const struct recording_options *options)
+{
+    struct recording *recording = NULL;
+    struct outline outline = {0};
+    struct stat status;
+    /* A pipe can be read only once, and what is wrong with a file is said when it is reported. */
+    bool is_file = !stat(path, &status) && S_ISREG(status.st_mode);
+
+    log_set_quiet(true);
+    bool is_of_job = is_file && !recording_open(path, options, &recording) &&
+                     !outline_read_start(recording, &outline) && outline_is_of_job(&outline);
+
+    log_set_quiet(false);
+    outline_free(&outline);
+    recording_close(recording);
+    return is_of_job;
 }

@@ -30,8 +30,7 @@ static int examine(const struct survey *survey, struct recording *recording,
                             "alone, or compare two with 'whylat diff'",
                             recording_name(recording), outline_command(&outline));
     if (!error)
-        error =
-            narrowing_apply(&survey->options->narrowing, recording, outline.origin_ns, &analysis);
+        error = narrowing_apply(&survey->options->narrowing, recording, &outline, &analysis);
     if (!error)
         error = report_builder_start(builder, &analysis, for_page);
     if (!error && for_page)

@@ -1,5 +1,9 @@
 #include "commands/trace/trace.h"
 
+#include <string.h>
+
+#include "base/text.h"
+#include "commands/trace/job_launch.h"
 #include "flags/child_options.h"
 #include "flags/commands.h"
 #include "flags/event_loop_options.h"
@@ -14,11 +18,13 @@ enum {
     KEY_THRESHOLD = 0x100,
     KEY_CPU,
     KEY_VERBS,
+    KEY_MPI,
 };
 
 struct arguments {
     struct trace_options trace;
     struct outputs_options outputs;
+    bool mpi;
 };
 
 static const struct argp_option flags[] = {
@@ -27,10 +33,26 @@ static const struct argp_option flags[] = {
     {"duration", 'D', "TIME", 0, "Stop after this long; a bare number is in seconds", 0},
     {"cpu", KEY_CPU, "LIST", 0,
      "The CPUs that the program runs on (default: any); whylat keeps off them", 0},
+    {"mpi", KEY_MPI, NULL, 0,
+     "Under mpirun or srun: find which rank made each MPI call late, and why", 0},
     {"verbs", KEY_VERBS, NULL, 0, "Time the command's RDMA work requests, from post to completion",
      0},
     {0},
 };
+
+static void check_mpi(struct argp_state *state, const struct trace_options *trace)
+{
+    if (!trace->process.argv)
+        option_error(state, "--mpi loads a library into each rank, so give the command after --: "
+                            "mpirun -n 4 whylat trace --mpi -- ./app");
+    else if (text_matches("@(mpirun|mpiexec|srun)?(.*)", basename(trace->process.argv[0])))
+        option_error(state, "the launcher comes first: %s ... whylat trace --mpi -- ./app",
+                     PRINTABLE(basename(trace->process.argv[0])));
+    if (trace->functions.count || trace->event_loop.wanted || trace->verbs || trace->duration_ns ||
+        trace->sampling.enabled || cpu_mask_count(&trace->tracer.cpus))
+        option_error(state, "--mpi times the MPI calls of the whole job, and goes with none of "
+                            "--function, --usdt, --event-loop, --verbs, --sample, --cpu and -D");
+}
 
 static error_t parse_flag(int key, char *text, struct argp_state *state)
 {
@@ -58,7 +80,12 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case KEY_VERBS:
         trace->verbs = true;
         return 0;
+    case KEY_MPI:
+        arguments->mpi = true;
+        return 0;
     case ARGP_KEY_END:
+        if (arguments->mpi)
+            check_mpi(state, trace);
         if (trace->verbs && !trace->process.argv)
             option_error(state, "--verbs loads a library into the program, so give a command "
                                 "after --; -p cannot do that");
@@ -91,7 +118,8 @@ static const struct argp parser = {
            "  sudo whylat trace -p 4411 -D 60          a running server, for a minute\n"
            "  sudo whylat trace -- ./gateway           a program, start to end\n"
            "  sudo whylat trace -p 4411 -f on_order    one of its functions\n"
-           "  sudo whylat trace -f libc:fsync -- ./db  a library's function",
+           "  sudo whylat trace -f libc:fsync -- ./db  a library's function\n"
+           "  mpirun -n 64 whylat trace --mpi -- ./app an MPI job",
 };
 
 int command_trace(int argc, char **argv)
@@ -103,6 +131,8 @@ int command_trace(int argc, char **argv)
     if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments))
         return EXIT_USAGE;
     arguments.trace.process.stdout_to_stderr = outputs_take_stdout(&arguments.outputs);
+    if (arguments.mpi)
+        return job_launch(&arguments.trace, &arguments.outputs);
     stop_signal_install();
     if (outputs_open(&arguments.outputs, &outputs))
         return EXIT_FAILED;

@@ -64,6 +64,11 @@ static void end_row(struct csv *csv, const struct context *context, const struct
     csv_text(csv, root ? kind_name(root->kind) : NULL);
     csv_text(csv, root ? root->name : NULL);
     csv_text(csv, root ? culprit_describe(culprit, chain, sizeof(chain)) : NULL);
+    if (culprit && culprit->rank)
+        csv_number(csv, culprit->rank - 1);
+    else
+        csv_text(csv, NULL);
+    csv_text(csv, culprit ? culprit->call_site : NULL);
     csv_end_row(csv);
 }
 
@@ -93,7 +98,7 @@ int report_csv_write(FILE *out, const struct report *report)
     fputs("result,message_bytes,iteration,start_ns,duration_ns,excess_ns,incomplete,"
           "kind,ns,traced_ns,side,host,cpu,name,detail,source,self,"
           "tid,state,label,total_outliers,total_excess_ns,covered_ns,narrowed,losses,"
-          "root_kind,root_name,chain\r\n",
+          "root_kind,root_name,chain,rank,call_site\r\n",
           out);
     vector_for_each (result, &report->results) {
         const struct context context = {result, scope_of_result(report, result).ns,

@@ -8,6 +8,7 @@
 #include "output/html/html_frame.h"
 #include "output/html/html_points.h"
 #include "output/html/html_result.h"
+#include "output/json/job_json.h"
 #include "output/json/json_build.h"
 #include "output/json/json_printout.h"
 #include "output/profile_formats.h"
@@ -97,6 +98,8 @@ static int fill_host(json_object *host, const struct html_source *source, size_t
         json_object_array_add(kinds, json_object_new_string(kind_name(kind)));
     add_sides(host, report);
     add_remarks(host, report);
+    if (report->job)
+        job_json_fill(json_add_object(host, "job"), report);
     vector_for_each (result, &report->results)
         if (html_result_fill(json_append_object(results), source, result, weight_limit, &cursor))
             return -ENOMEM;

@@ -4,6 +4,7 @@
 
 #include "model/brief_outliers.h"
 #include "model/scope.h"
+#include "output/json/job_json.h"
 #include "output/json/json_build.h"
 #include "output/json/json_stream.h"
 
@@ -26,7 +27,12 @@ static void set_own_keys(json_object *object, const struct culprit *culprit, con
     json_set_text(object, "side", side_name(culprit->participant));
     json_set_number(object, "participant", culprit->participant);
     json_set_text(object, "host", host);
-    json_set_text(object, "rank", NULL);
+    if (culprit->rank)
+        json_set_number(object, "rank", culprit->rank - 1);
+    else
+        json_set_text(object, "rank", NULL);
+    if (culprit->call_site)
+        json_set_text(object, "call_site", culprit->call_site);
     json_set_number(object, "cpu", culprit->cpu);
     json_set_text(object, "detail", culprit->detail);
     json_set_text(object, "source", culprit->source);
@@ -54,12 +60,11 @@ static void add_chain(json_object *array, const struct hop *last)
     }
 }
 
-static void set_culprit(json_object *object, const struct report *report,
-                        const struct culprit *culprit)
+void report_json_culprit(json_object *object, const struct report *report,
+                         const struct culprit *culprit)
 {
     const struct root *root = culprit->root;
-    const char *host = facts_get(
-        report_facts(report, report_participant(report, culprit->participant).host), FACT_HOSTNAME);
+    const char *host = report_host(report, culprit->participant);
 
     set_own_keys(object, culprit, host);
     if (!root)
@@ -90,6 +95,8 @@ json_object *report_json_outlier(const struct report *report, const struct outli
     json_set_number(object, "unexplained_ns", outlier->unexplained_ns);
     json_set_flag(object, "incomplete", outlier->incomplete);
     json_set_number(object, "tid", outlier->tid);
+    if (outlier->rank)
+        json_set_number(object, "rank", outlier->rank - 1);
     json_set_text(object, "state", outlier_state_name(outlier->state));
     if (outlier->label)
         json_set_text(object, "label", outlier->label);
@@ -97,7 +104,7 @@ json_object *report_json_outlier(const struct report *report, const struct outli
     vector_for_each (cause, &outlier->causes) {
         json_object *entry = json_append_object(causes);
 
-        set_culprit(entry, report, &cause->culprit);
+        report_json_culprit(entry, report, &cause->culprit);
         json_set_number(entry, "start_ns", cause->start_ns);
         json_set_number(entry, "ns", cause->ns);
         json_set_number(entry, "traced_ns", cause->traced_ns);
@@ -132,13 +139,13 @@ void report_json_latency(json_object *object, const struct latency *latency)
     }
 }
 
-static void add_totals(json_object *causes, const struct report *report,
-                       const struct result *result)
+void report_json_totals(json_object *causes, const struct report *report,
+                        const struct result *result)
 {
     vector_for_each (total, &result->causes) {
         json_object *entry = json_append_object(causes);
 
-        set_culprit(entry, report, &total->culprit);
+        report_json_culprit(entry, report, &total->culprit);
         json_set_number(entry, "count", total->count);
         json_set_number(entry, "ns", total->ns);
         json_set_number(entry, "worst_ns", total->worst_ns);
@@ -195,12 +202,12 @@ static void set_result(json_object *object, const struct report *report,
     set_pauses(object, result);
     json_set_number(object, "excess_ns", result->excess_ns);
     json_set_number(object, "unexplained_ns", result->unexplained_ns);
-    add_totals(json_add_array(object, "causes"), report, result);
+    report_json_totals(json_add_array(object, "causes"), report, result);
     json_object *typical = result->typical.count ? json_add_array(object, "typical") : NULL;
     vector_for_each (part, &result->typical) {
         json_object *entry = json_append_object(typical);
 
-        set_culprit(entry, report, &part->culprit);
+        report_json_culprit(entry, report, &part->culprit);
         json_set_number(entry, "ns", part->ns);
     }
     if (result->samples.count)
@@ -326,6 +333,8 @@ int report_json_write(FILE *out, const struct report *report)
         json_set_flag(traced, side_name(participant),
                       facts_get(report_facts(report, participant), FACT_TRACED));
     json_set_text(document, "narrowed", scope_of(report).words);
+    if (report->job)
+        job_json_fill(json_add_object(document, "job"), report);
     add_results(json_add_array(document, "results"), report, out, lists);
     add_advice(json_add_array(document, "advice"), report);
     add_participants(json_add_array(document, "participants"), report);

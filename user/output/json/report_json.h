@@ -11,3 +11,7 @@ int report_json_write(FILE *out, const struct report *report);
 json_object *report_json_outlier(const struct report *report, const struct outlier *outlier);
 /* Fills a "latency" object. */
 void report_json_latency(json_object *object, const struct latency *latency);
+void report_json_culprit(json_object *object, const struct report *report,
+                         const struct culprit *culprit);
+void report_json_totals(json_object *causes, const struct report *report,
+                        const struct result *result);

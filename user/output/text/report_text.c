@@ -188,17 +188,14 @@ static void write_overview(const struct text_page *page)
     }
 }
 
-void report_text_write(FILE *out, const struct report *report, const struct text_options *options)
+static void write_results(const struct text_page *page)
 {
-    const struct text_page page = text_page_of(out, report, options);
-    const char *headline = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_HEADLINE);
-    bool abridged = report->results.count > SCREEN_RESULTS && !options->all_causes;
+    const struct report *report = page->report;
+    bool abridged = report->results.count > SCREEN_RESULTS && !page->options->all_causes;
     const struct result *costliest = report->results.items;
 
-    if (headline)
-        fprintf(out, "%s\n", PRINTABLE(headline));
     if (report->results.count > SCREEN_RESULTS)
-        write_overview(&page);
+        write_overview(page);
     vector_for_each (result, &report->results)
         if (result->excess_ns > costliest->excess_ns)
             costliest = result;
@@ -206,11 +203,21 @@ void report_text_write(FILE *out, const struct report *report, const struct text
     bool leads = costliest && (abridged || costliest->series.name);
 
     if (leads)
-        write_result(&page, costliest);
+        write_result(page, costliest);
     vector_for_each (result, &report->results)
         if (!abridged && !(leads && result == costliest))
-            write_result(&page, result);
+            write_result(page, result);
     if (!report->results.count)
-        fputs("nothing was timed\n", out);
+        fputs("nothing was timed\n", page->out);
+}
+
+void report_text_write(FILE *out, const struct report *report, const struct text_options *options)
+{
+    const struct text_page page = text_page_of(out, report, options);
+    const char *headline = facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_HEADLINE);
+
+    if (headline)
+        fprintf(out, "%s\n", PRINTABLE(headline));
+    (report->job ? text_write_job : write_results)(&page);
     text_write_foot(&page);
 }

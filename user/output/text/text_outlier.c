@@ -76,6 +76,9 @@ static void write_causes(const struct text_page *page, const struct outlier *out
             culprit->kind == KIND_FABRIC ? "" : text_place(page->report, culprit->participant).text,
             format_offset(cause->start_ns, outlier->start_ns).text, kind_name(culprit->kind),
             text_culprit(culprit, cause->address).text, cause->ns);
+        if (culprit->call_site)
+            fprintf(page->out, "%*s%s\n", page->place_width + 26, "",
+                    PRINTABLE(culprit->call_site));
         const char *stack =
             culprit->root && culprit->root->stack ? culprit->root->stack : cause->stack;
 
@@ -140,6 +143,9 @@ void text_write_outlier(const struct text_page *page, const struct result *resul
         fprintf(page->out, ", %.1f x the median", (double)outlier->duration_ns / (double)median_ns);
     if (result->series.shape == SHAPE_MARKED && outlier->tid)
         fprintf(page->out, ", thread %u", outlier->tid);
+    if (outlier->rank)
+        fprintf(page->out, " of rank %u; all ranks lost %s", outlier->rank - 1,
+                format_duration(outlier->excess_ns).text);
     if (outlier->state != OUTLIER_ENDED)
         text_print(page, STYLE_WARNING,
                    outlier->state == OUTLIER_OPEN ? "  still open" : "  abandoned");
@@ -195,6 +201,8 @@ void report_text_write_timeline(FILE *out, const struct report *report, const st
     else if (report->results.count > 1)
         snprintf(title, sizeof(title), "%s ", format_bytes(result->series.message_bytes).text);
     text_write_outlier(&page, result, outlier, title);
+    if (report->job)
+        return;
     fputs(outlier->timeline.count ? "\ntimeline, blamed or not:\n" : "\nno event overlaps it\n",
           out);
     vector_for_each (entry, &outlier->timeline)

@@ -24,10 +24,9 @@ struct place text_place(const struct report *report, unsigned participant)
     const char *host = facts_get(report_facts(report, participant), FACT_HOSTNAME);
     struct place place = {""};
 
-    if (participant == PARTICIPANT_LOCAL)
+    if (participant == PARTICIPANT_LOCAL && !report->job)
         return (struct place){"local"};
-    if (host &&
-        !text_equal(host, facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_HOSTNAME))) {
+    if (host && (report->job || !text_equal(host, report_host(report, PARTICIPANT_LOCAL)))) {
         text_printable(host, place.text, sizeof(place.text));
         if (!is_address(place.text))
             place.text[strcspn(place.text, ".")] = '\0';

@@ -42,4 +42,5 @@ struct cause_total text_largest_cause(const struct report *report, const struct 
 void text_write_causes(const struct text_page *page, const struct result *result);
 void text_write_outlier(const struct text_page *page, const struct result *result,
                         const struct outlier *outlier, const char *title);
+void text_write_job(const struct text_page *page);
 void text_write_foot(const struct text_page *page);

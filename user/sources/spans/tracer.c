@@ -44,6 +44,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
         .sees_syscalls = options->sources & SOURCE_SYSCALL,
         .follows_turns = options->on_call != NULL,
         .skip_sleeps = options->skip_sleeps,
+        .min_poll_ns = options->min_poll_ns,
         .skip_empty_polls = options->skip_empty_polls,
         .stacks = options->stacks,
     };

@@ -5,6 +5,7 @@ import {countSections} from "./count.js";
 import {diffSections} from "./diff.js";
 import {fill, html, printable} from "./dom.js";
 import {hostHeader, hostWarnings, measurementSection} from "./host.js";
+import {jobSections} from "./job.js";
 import {prepareHost, unpackOutliers} from "./model.js";
 import {outlierSection} from "./outlier.js";
 import {overviewSection, viewsOf} from "./overview.js";
@@ -49,7 +50,8 @@ function showView(views, view, selected) {
     const header = hostHeader(host, view.title);
     const hostsDiffer = views.some(other => other.host !== host);
     document.title = printable(`whylat ${host.facts.command || ""}: ${view.title || host.name}`);
-    fill(page, hostsDiffer ? [overview, header] : [header, overview], hostWarnings(host),
+    fill(page, hostsDiffer ? [overview, header] :
+        [header, host.job && jobSections(host.job), overview], hostWarnings(host),
         view.result && resultSections(view, selected), host.count && countSections(host.count),
         host.profile && profileSections(host.profile), measurementSection(host));
 }

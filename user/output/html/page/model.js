@@ -19,13 +19,13 @@ function sideNames(sides) {
 export function prepareHost(host) {
     host.facts = host.sides[0];
     host.sideNames = sideNames(host.sides);
-    host.name = host.sideNames[1] === host.sides[1].hostname ? host.sideNames.join(" ↔ ") :
-        host.facts.hostname || host.label || "unnamed host";
+    host.name = !host.job && host.sideNames[1] === host.sides[1].hostname ?
+        host.sideNames.join(" ↔ ") : host.facts.hostname || host.label || "unnamed host";
     host.excess = host.results.reduce((sum, result) => sum + result.excess, 0);
     for (const result of host.results) {
         result.host = host;
         result.title = result.name || (result.bytes ? bytes(result.bytes) : "");
-        result.noun = result.interruptions ? "interruption" : "iteration";
+        result.noun = result.interruptions ? "interruption" : host.job ? "call" : "iteration";
         for (const cause of result.twoEnds ? result.causes : [])
             cause.where = cause.kind === "fabric" ? "" : host.sideNames[cause.side];
         for (const total of result.totals)
