@@ -19,3 +19,6 @@ $(BUILD)/lint/tests/mpi/job.c.tidy: PROJECT_CPPFLAGS += \
 ifeq ($(MACHINE),$(shell uname -m))
 programs: $(MPI_JOBS)
 endif
+
+$(BUILD)/programs/simulated_job: $(LIBRARY)
+$(BUILD)/programs/simulated_job: PROGRAM_FLAGS += -Iuser $(LIBRARY) $(PROJECT_LIBS)

@@ -13,6 +13,7 @@ from rig.specs import SPECS
 from rig.verdicts import blamed_ns
 
 from . import osnoise
+from .jobs import JOB_SCENARIOS
 from .scenarios import DECOY_TARGET, RIGHT_TARGETS, SCENARIOS, Scenario, group_of
 from .scoring import Score
 from .stage import LOOP_CPU, OTHER_CPU, open_stage
@@ -63,6 +64,21 @@ def _play(scenarios: list[Scenario], folder: Path,
     return totals
 
 
+def _play_jobs(names: list[str], folder: Path, options: argparse.Namespace) -> Score:
+    total = Score()
+    _print_heading("MPI job", "rank and cause right", "swamped (right anyway)", "", "unexplained",
+                   "decoys blamed")
+    for name in names:
+        with open_stage("host", folder) as stage:
+            score = JOB_SCENARIOS[name].play(stage.local, options.count or 40)
+        _print_score(name, score)
+        for spike in (score.wrong + score.fooled)[:options.show]:
+            print(f"    {spike}", file=sys.stderr)
+        total += score
+    _print_score("**jobs**", total)
+    return total
+
+
 def _missed_targets(group: str, score: Score) -> list[str]:
     missed = []
     if score.right < RIGHT_TARGETS[group] * score.judged:
@@ -110,7 +126,7 @@ STUDIES: dict[str, Callable[[Path], list[str]]] = {
 
 
 def _parse_arguments() -> argparse.Namespace:
-    names = [*SCENARIOS, *STUDIES]
+    names = [*SCENARIOS, *JOB_SCENARIOS, *STUDIES]
     parser = argparse.ArgumentParser(prog="make accuracy SCENARIOS=", description=__doc__,
                                      epilog=f"Names: {', '.join(names)}")
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="NAME",
@@ -140,6 +156,8 @@ def main() -> int:
         if scenarios := [scenario for name, scenario in SCENARIOS.items() if name in options.names]:
             for group, score in _play(scenarios, folder, options).items():
                 missed += _missed_targets(group, score)
+        if jobs := [name for name in JOB_SCENARIOS if name in options.names]:
+            missed += _missed_targets("jobs", _play_jobs(jobs, folder, options))
         for name, study in STUDIES.items():
             if name in options.names:
                 missed += study(folder)

@@ -264,7 +264,7 @@ TWO_GUESTS = [
 SCENARIOS = {scenario.name: scenario
              for scenario in NATIVE + SERVERS + CHAINS + ONE_GUEST + LOOPBACK + TWO_GUESTS}
 
-RIGHT_TARGETS = {"native": 0.99, "servers": 0.95, "chains": 0.95, "guests": 0.95}
+RIGHT_TARGETS = {"jobs": 0.95, "native": 0.99, "servers": 0.95, "chains": 0.95, "guests": 0.95}
 DECOY_TARGET = 0.01
 
 

@@ -5,7 +5,8 @@ from typing import Any
 from .machine import Document
 
 KINDS = {"timer", "irq", "ipi", "nmi", "softirq", "preempt", "throttled", "stopped", "blocked",
-         "fault", "syscall", "transport", "stall", "fabric", "code", "signal", "disk", "network"}
+         "fault", "syscall", "transport", "stall", "fabric", "code", "signal", "disk", "network",
+         "late"}
 
 
 def causes(holder: Document, **wanted: Any) -> list[Document]:
@@ -53,3 +54,20 @@ def check_invariants(document: Document) -> None:
             assert outlier["excess_ns"] <= outlier["duration_ns"] <= latency["max"]
             times = [cause["ns"] for cause in outlier["causes"]]
             assert times == sorted(times, reverse=True)
+
+
+def check_job(document: Document) -> None:
+    """What holds for every document of an MPI job."""
+    job = document["job"]
+    _check_sum(job | {"excess_ns": job["cost_ns"]})
+    assert job["cost_ns"] == sum(result["excess_ns"] for result in document["results"])
+    assert job["late_calls"] == sum(result["outlier_count"] for result in document["results"])
+    for result in document["results"]:
+        assert result["name"].startswith("MPI")
+        assert len(result["outliers"]) <= result["outlier_count"] <= result["latency"]["count"]
+        for holder in (result, *result["outliers"]):
+            _check_sum(holder)
+            for cause in holder["causes"]:
+                assert (cause["rank"] is None) == (cause["kind"] == "fabric"), cause
+        for outlier in result["outliers"]:
+            assert outlier["duration_ns"] <= result["latency"]["max"]

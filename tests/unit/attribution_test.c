@@ -227,17 +227,23 @@ START_TEST(a_storm_gets_the_time_between_its_events_only_within_their_cost)
 {
     static const struct {
         uint64_t faults;
+        uint64_t traced_ns;
         uint64_t between_ns;
         uint64_t blamed_ns;
-    } cases[] = {{100, 2 * US, 700 * US}, {100, 6 * US, 500 * US}, {7, 2 * US, 35 * US}};
+    } cases[] = {{100, 5 * US, 2 * US, 700 * US},
+                 {100, 5 * US, 6 * US, 500 * US},
+                 {7, 5 * US, 2 * US, 35 * US},
+                 {100, 2 * US, 3 * US, 500 * US},
+                 {100, US, 3 * US, 100 * US}};
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         uint64_t at = T;
 
         open_scene(marked);
         for (uint64_t fault = 0; fault < cases[i].faults;
-             fault++, at += 5 * US + cases[i].between_ns)
-            scene_span(&scene, PARTICIPANT_LOCAL, KIND_FAULT, "[anon]", at, at + 5 * US);
+             fault++, at += cases[i].traced_ns + cases[i].between_ns)
+            scene_span(&scene, PARTICIPANT_LOCAL, KIND_FAULT, "[anon]", at,
+                       at + cases[i].traced_ns);
         ck_assert_uint_eq(local_ns(judge(T, at + 20 * US), KIND_FAULT, NULL), cases[i].blamed_ns);
         scene_close(&scene);
     }

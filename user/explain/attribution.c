@@ -13,7 +13,7 @@
 /* In a virtual machine, most of a short interrupt is the exit to the host. */
 #define HIDDEN_INTERRUPT_FACTOR 10
 /* There, the host may have to find a page too, after the fault has returned. */
-#define HIDDEN_FAULT_FACTOR 3
+#define HIDDEN_FAULT_NS 4000
 
 struct cause_names cause_names_of(struct names *names)
 {
@@ -188,9 +188,9 @@ static uint64_t hidden_cost(const struct claim *claim)
         return 0;
     if (kind_is_interrupt(kind))
         return MIN(claim->cause.ns * HIDDEN_INTERRUPT_FACTOR, claim->visits * OVERHEAD_MOST_NS);
-    return kind == KIND_FAULT
-               ? MIN(claim->cause.ns * HIDDEN_FAULT_FACTOR, claim->visits * OVERHEAD_MOST_NS)
-               : 0;
+    uint64_t ns = CLAMP(claim->visits * HIDDEN_FAULT_NS, claim->cause.ns, 2 * claim->cause.ns);
+
+    return kind == KIND_FAULT ? MIN(ns, claim->visits * OVERHEAD_MOST_NS) : 0;
 }
 
 /* Under a software device, the kernel work that every iteration holds is that device. */

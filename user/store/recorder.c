@@ -50,7 +50,7 @@ int recorder_start(struct output_file *file, const struct recorder_options *opti
     return 0;
 }
 
-static void flush(struct recorder *recorder)
+void recorder_flush(struct recorder *recorder)
 {
     struct event_block block = event_encoder_take(recorder->encoder);
 
@@ -68,7 +68,7 @@ static void encode(struct recorder *recorder, const struct event *event)
     if (error)
         recorder->error = log_failure(error, "cannot record an event: %s", strerror(-error));
     else if (event_encoder_is_full(recorder->encoder))
-        flush(recorder);
+        recorder_flush(recorder);
 }
 
 /* Whether the event is one of the frequent kinds, and if so the time that it covers. */
@@ -136,7 +136,7 @@ static int accept_event(void *context, const struct event *event)
     bool due = clock_now_ns() - recorder->flushed_ns >= FLUSH_INTERVAL_NS;
     recorder->has_measurements |= event->type == EVENT_LATENCY || (event->type == EVENT_ROW && due);
     if (due && recorder->has_measurements && !recorder->leaving_out)
-        flush(recorder);
+        recorder_flush(recorder);
     return 0;
 }
 
@@ -155,7 +155,7 @@ static int stop(struct recorder *recorder, bool finished)
                     recorder->file->path, format_count(recorder->left_out_count).text);
     }
     if (finished || recorder->has_measurements)
-        flush(recorder);
+        recorder_flush(recorder);
 
     int error = write_behind_stop(recorder->behind, finished && !recorder->error);
     if (recorder->error)

@@ -24,6 +24,8 @@ struct recorder;
 int recorder_start(struct output_file *file, const struct recorder_options *options,
                    struct recorder **recorder);
 struct sink recorder_sink(struct recorder *recorder);
+/* For what must be on the disk even if the process is killed the next moment. */
+void recorder_flush(struct recorder *recorder);
 /* Writes the rest and frees the recorder. Fails, having logged why, unless the file is whole. */
 int recorder_finish(struct recorder *recorder);
 /* Frees the recorder. The recording reads as cut short, and replaces no file. */

@@ -149,7 +149,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         arguments->file_count = (size_t)(state->argc - state->next);
         arguments->is_one_report =
             arguments->file_count == 1 ||
-            replay_is_of_job(*arguments->files, &arguments->replay.recording);
+            replay_find_job(arguments->files, arguments->file_count, &arguments->replay.recording);
         break;
     case ARGP_KEY_END:
         check_together(state, arguments);

@@ -47,8 +47,10 @@ static int join_nodes(struct recording *first, char *const *paths, size_t count,
     for (size_t i = 1; i < count && !error; i++) {
         struct recording *recording = NULL;
 
-        error = recording_open(paths[i], &options->recording, &recording)
-                    ?: job_merge_add(&merge, recording);
+        if (recording_open(paths[i], &options->recording, &recording))
+            log_warning("%s is left out, and its ranks count as lost", paths[i]);
+        else
+            error = job_merge_add(&merge, recording);
         recording_close(recording);
     }
     job_merge_free(&merge);
@@ -98,20 +100,35 @@ int replay_report(char *const *paths, size_t count, const struct replay_options 
     return outcome;
 }
 
-bool replay_is_of_job(const char *path, const struct recording_options *options)
+/* 1 if it is, 0 if it is not, or a negative errno. A pipe can be read only once. */
+static int is_of_job(const char *path, const struct recording_options *options)
 {
     struct recording *recording = NULL;
     struct outline outline = {0};
     struct stat status;
-    /* A pipe can be read only once, and what is wrong with a file is said when it is reported. */
-    bool is_file = !stat(path, &status) && S_ISREG(status.st_mode);
 
-    log_set_quiet(true);
-    bool is_of_job = is_file && !recording_open(path, options, &recording) &&
-                     !outline_read_start(recording, &outline) && outline_is_of_job(&outline);
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return -ESPIPE;
+    int outcome = recording_open(path, options, &recording) ?: outline_read_start(recording, &outline) ?: outline_is_of_job(&outline);
 
-    log_set_quiet(false);
     outline_free(&outline);
     recording_close(recording);
-    return is_of_job;
+    return outcome;
+}
+
+bool replay_find_job(char **paths, size_t count, const struct recording_options *options)
+{
+    char *first = paths[0];
+    size_t place = 0;
+    int outcome = -ENOENT;
+
+    log_set_quiet(true);
+    while (place < count && (outcome = is_of_job(paths[place], options)) < 0)
+        place++;
+    log_set_quiet(false);
+    if (outcome > 0) {
+        paths[0] = paths[place];
+        paths[place] = first;
+    }
+    return outcome > 0;
 }

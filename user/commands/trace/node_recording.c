@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "measure/outputs.h"
 #include "model/job_rows.h"
 #include "sources/mpi/step_causes.h"
@@ -17,6 +18,8 @@ static int sort_event(void *context, const struct event *event)
     if (event->type == EVENT_ROW || event->type == EVENT_NOTE || event->type == EVENT_FACT ||
         event->type == EVENT_LOSS || event->type == EVENT_COUNTER)
         sink_send(&recorder, event);
+    if (event->type == EVENT_ROW && text_equal(event->row->table, JOB_NODES))
+        recorder_flush(recording->recorder);
     return recording->error ?: event->type == EVENT_ROW ? 0 : sink_send(&analysis, event);
 }
 

@@ -82,7 +82,9 @@ static int add_outlier(struct builder *builder, const struct job_site *site,
 
 static int add_roots(struct builder *builder)
 {
-    vector_for_each (part, &builder->blamer.parts) {
+    vector_for_each (of_call, &builder->blamer.sums) {
+        const struct part *part = &of_call->part;
+
         if (part->type != PART_LOST && part->type != PART_LATE)
             continue;
         struct part *sum = map_insert(&builder->roots, &(struct root_key){part->root, part->type});

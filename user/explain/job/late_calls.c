@@ -94,14 +94,17 @@ static struct cause own_cause(struct blamer *blamer, struct step_ref root, uint3
     return cause;
 }
 
+static bool is_own_work(const struct job_step *step)
+{
+    return step->type == MPI_STEP_STRETCH && !(step->flags & MPI_STEP_POLLED);
+}
+
 /* What the root's causes are parts of. */
 static uint64_t lost_ns(const struct job_log *log, const struct job_step *root)
 {
     uint64_t caused_ns = step_caused_ns(log, root);
 
-    if (root->type != MPI_STEP_STRETCH || root->flags & MPI_STEP_POLLED)
-        return caused_ns;
-    return MAX(job_step_excess_ns(root), caused_ns);
+    return is_own_work(root) ? MAX(job_step_excess_ns(root), caused_ns) : caused_ns;
 }
 
 struct cause late_call_root(struct blamer *blamer, const struct part *part)
@@ -131,7 +134,20 @@ static int add_cause(struct outlier *outlier, struct cause cause)
     return cause.ns ? vector_push(&outlier->causes, cause) : 0;
 }
 
-static int blame_part(struct blamer *blamer, const struct part *part, struct outlier *outlier)
+/* Of what held a rank up at the end of a wait, the last part was the one that mattered. */
+static uint64_t share_of_held(const struct job_log *log, const struct job_step *root,
+                              uint32_t number, uint64_t ns)
+{
+    const struct cause *causes = log->causes.items + root->first_cause;
+
+    for (uint32_t i = 0; i < root->cause_count; i++)
+        if ((COMPARE(causes[i].start_ns, causes[number].start_ns) ?: COMPARE(i, number)) > 0)
+            ns = SATURATING_SUB(ns, causes[i].ns);
+    return MIN(ns, causes[number].ns);
+}
+
+static int blame_part(struct blamer *blamer, const struct part *part, uint64_t longest_ns,
+                      struct outlier *outlier)
 {
     const struct job_log *log = blamer->lateness->log;
     const struct job_step *root = job_log_step(log, part->root);
@@ -144,9 +160,12 @@ static int blame_part(struct blamer *blamer, const struct part *part, struct out
     outlier->incomplete |= root->is_incomplete;
     for (uint32_t i = 0; part->type == PART_LOST && i < root->cause_count && !error; i++) {
         struct cause cause = own_cause(blamer, part->root, i);
+        uint64_t ns = is_own_work(root)
+                          ? scale(part->ns, cause.ns, whole_ns)
+                          : scale(part->ns, share_of_held(log, root, i, longest_ns), longest_ns);
 
-        cause.traced_ns = scale(part->ns, cause.traced_ns, whole_ns);
-        cause.ns = scale(part->ns, cause.ns, whole_ns);
+        cause.traced_ns = scale(cause.traced_ns, ns, cause.ns);
+        cause.ns = ns;
         left_ns -= cause.ns;
         error = add_cause(outlier, cause);
     }
@@ -166,14 +185,17 @@ static int add_parts(struct blamer *blamer, struct step_ref call, struct outlier
     outlier->excess_ns += job_step_excess_ns(step);
     for (uint32_t i = 0; i < step->part_count; i++) {
         const struct part *part = &lateness->parts.items[step->first_part + i];
-        struct part *same = NULL;
+        struct part_sum *same = NULL;
 
-        vector_for_each (known, &blamer->parts)
-            same = parts_share_root(known, part) ? known : same;
-        if (same)
-            same->ns += part->ns;
-        else if (blamer->parts.count < MOST_ROOTS && vector_push(&blamer->parts, *part))
+        vector_for_each (known, &blamer->sums)
+            same = parts_share_root(&known->part, part) ? known : same;
+        if (same) {
+            same->part.ns += part->ns;
+            same->longest_ns = MAX(same->longest_ns, part->ns);
+        } else if (blamer->sums.count < MOST_ROOTS &&
+                   vector_push(&blamer->sums, (struct part_sum){*part, part->ns})) {
             return -ENOMEM;
+        }
     }
     return 0;
 }
@@ -208,18 +230,18 @@ int late_call_blame(struct blamer *blamer, struct step_ref call, struct outlier 
                                 .tid = step->tid,
                                 .rank = call.rank + 1,
                                 .causes = outlier->causes};
-    outlier->causes.count = blamer->parts.count = 0;
+    outlier->causes.count = blamer->sums.count = 0;
     int error = add_all_parts(blamer, call, outlier);
 
     outlier->unexplained_ns = outlier->excess_ns;
-    vector_for_each (part, &blamer->parts)
-        error = error ?: blame_part(blamer, part, outlier);
+    vector_for_each (sum, &blamer->sums)
+        error = error ?: blame_part(blamer, &sum->part, sum->longest_ns, outlier);
     vector_sort(&outlier->causes, causes_largest_first);
     return error;
 }
 
 void blamer_free(struct blamer *blamer)
 {
-    vector_free(&blamer->parts);
+    vector_free(&blamer->sums);
     map_free(&blamer->places);
 }

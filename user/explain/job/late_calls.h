@@ -3,11 +3,17 @@
 
 #include "explain/job/lateness.h"
 
+/* What all ranks of a call waited for one root. */
+struct part_sum {
+    struct part part;
+    uint64_t longest_ns; /* of one rank */
+};
+
 struct blamer {
     const struct lateness *lateness;
     const struct report *report;
     struct names *names;
-    VECTOR(struct part) parts; /* of the last outlier, one for each root */
+    VECTOR(struct part_sum) sums; /* of the last outlier */
     struct map places;
 };
 

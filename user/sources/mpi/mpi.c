@@ -253,14 +253,19 @@ static int send_rank(const struct feed *feed, struct node_rank *rank)
     return feed_row(feed, &row);
 }
 
-/* The collector may be killed with the job, so a state that lasts is written down at once. */
-static bool has_news(const struct node *node, uint64_t now_ns)
+/* The collector may be killed with the job, so a state that lasts is written down, and its end. */
+static bool has_news(const struct mpi_source *mpi, uint64_t now_ns)
 {
-    vector_for_each (rank, &node->ranks) {
+    vector_for_each (rank, &mpi->node->ranks) {
         uint64_t since_ns = rank->region ? rank->region->state.since_ns : 0;
+        uint64_t stay_ns = since_ns ? SATURATING_SUB(now_ns, since_ns) : 0;
+        bool has_moved = since_ns != rank->told_since_ns;
 
-        if (since_ns && since_ns != rank->told_since_ns &&
-            (rank->socket < 0 || since_ns + STUCK_NS < now_ns))
+        if (has_moved &&
+            (stay_ns >= STUCK_NS ||
+             (rank->told_since_ns && rank->told_since_ns + STUCK_NS / 4 < mpi->totals_ns)))
+            return true;
+        if (stay_ns >= STUCK_NS && now_ns - mpi->totals_ns >= stay_ns / 4)
             return true;
     }
     return false;
@@ -271,7 +276,7 @@ static int send_node(struct mpi_source *mpi, uint64_t now_ns, bool is_last)
     const struct feed *feed = mpi->context->feed;
     const struct node_counts counts = node_count(mpi->node);
     uint64_t period_ns = MAX(TOTALS_PERIOD_NS, (now_ns - mpi->began_ns) / TOTALS_PART);
-    bool sends_all = is_last || has_news(mpi->node, now_ns) ||
+    bool sends_all = is_last || has_news(mpi, now_ns) ||
                      now_ns - MAX(mpi->totals_ns, mpi->began_ns) >= period_ns;
     struct row row = {names_intern(feed->names, JOB_NODES),
                       .numbers = {[NODE_RANK_COUNT] = mpi->node->rank_count,
