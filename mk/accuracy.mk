@@ -5,7 +5,7 @@ INJECT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %.bpf.c,$(wildcard $(
 .PHONY: accuracy diff-accuracy
 
 accuracy:
-	@scripts/install-packages test
+	@scripts/install-packages accuracy
 	@$(MAKE) --no-print-directory -j$$(nproc) rig
 	@$(RIG) -m accuracy $(SCENARIOS)
 

@@ -8,11 +8,13 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+from rig.host import Host
 from rig.machine import RigError
 from rig.specs import SPECS
 from rig.verdicts import blamed_ns
 
 from . import osnoise
+from .clusters import CLUSTERS
 from .jobs import JOB_SCENARIOS
 from .scenarios import DECOY_TARGET, RIGHT_TARGETS, SCENARIOS, Scenario, group_of
 from .scoring import Score
@@ -69,8 +71,9 @@ def _play_jobs(names: list[str], folder: Path, options: argparse.Namespace) -> S
     _print_heading("MPI job", "rank and cause right", "swamped (right anyway)", "", "unexplained",
                    "decoys blamed")
     for name in names:
-        with open_stage("host", folder) as stage:
-            score = JOB_SCENARIOS[name].play(stage.local, options.count or 40)
+        count = options.count or 40
+        score = (CLUSTERS[name](folder, count) if name in CLUSTERS
+                 else JOB_SCENARIOS[name].play(Host(folder), count))
         _print_score(name, score)
         for spike in (score.wrong + score.fooled)[:options.show]:
             print(f"    {spike}", file=sys.stderr)
@@ -126,7 +129,7 @@ STUDIES: dict[str, Callable[[Path], list[str]]] = {
 
 
 def _parse_arguments() -> argparse.Namespace:
-    names = [*SCENARIOS, *JOB_SCENARIOS, *STUDIES]
+    names = [*SCENARIOS, *JOB_SCENARIOS, *CLUSTERS, *STUDIES]
     parser = argparse.ArgumentParser(prog="make accuracy SCENARIOS=", description=__doc__,
                                      epilog=f"Names: {', '.join(names)}")
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="NAME",
@@ -156,7 +159,7 @@ def main() -> int:
         if scenarios := [scenario for name, scenario in SCENARIOS.items() if name in options.names]:
             for group, score in _play(scenarios, folder, options).items():
                 missed += _missed_targets(group, score)
-        if jobs := [name for name in JOB_SCENARIOS if name in options.names]:
+        if jobs := [name for name in (*JOB_SCENARIOS, *CLUSTERS) if name in options.names]:
             missed += _missed_targets("jobs", _play_jobs(jobs, folder, options))
         for name, study in STUDIES.items():
             if name in options.names:

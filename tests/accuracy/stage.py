@@ -48,7 +48,7 @@ def favour(process: Process) -> None:
             Path(f"/proc/{process.pid}/autogroup").write_text("-20")
 
 
-def _lead_over_host(machine: Machine) -> int:
+def lead_over_host(machine: Machine) -> int:
     """How far a machine's clock is ahead of ours; the quickest of a few readings counts."""
     leads = []
     for _ in range(5):
@@ -91,7 +91,7 @@ class Stage:
         self._leads = {"host": 0}
         for machine in (self.local, self.remote):
             if machine.name not in self._leads:
-                self._leads[machine.name] = _lead_over_host(machine)
+                self._leads[machine.name] = lead_over_host(machine)
 
     def to_local_ns(self, machine_name: str) -> int:
         """What to add to an instant on that machine to get the local one."""

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from accuracy.scenarios import DECOY_TARGET, RIGHT_TARGETS
 from accuracy.scoring import Score
 from accuracy.stage import parse_windows
 from perfetto_reader import read_slices
+from rig.host import Host
 from rig.jobs import FAMILIES, MELT, ON_OWN_NODES, Launcher, descendants
 from rig.machine import wait_until
 from rig.paths import ROOT
@@ -119,12 +121,22 @@ def test_a_call_that_is_slow_in_every_rank_is_the_librarys(host):
     assert sum(top.kind == "fabric" for top in tops) >= 3, tops
 
 
-def test_without_privilege_the_rank_and_its_call_site_are_named(host):
+@pytest.fixture
+def open_host():
+    """A preloaded library needs a path that its user can follow."""
+    with tempfile.TemporaryDirectory() as folder:
+        machine = Host(Path(folder))
+        yield machine
+        machine.clean_up()
+
+
+def test_without_privilege_the_rank_and_its_call_site_are_named(open_host):
+    host = open_host
     share_with_everyone(host, host.binary, host.build / "libwhylat-mpi.so",
                         host.program("mpich/job"))
     host.directory.chmod(0o777)
-    result = host.run(*AS_NOBODY, "mpirun.mpich", "-n", 2, "-wdir", "/proc/self/cwd", "./whylat",
-                      "trace", "--mpi", "--json", "job.json", "--", "./job", *SLEEPS)
+    result = host.run(*AS_NOBODY, "mpirun.mpich", "-n", 2, "./whylat", "trace", "--mpi", "--json",
+                      "job.json", "--", "./job", *SLEEPS)
     document = json.loads(host.read("job.json"))
     (late,) = causes(document["job"], rank=1, kind="late")
     assert late["ns"] > SLEPT_NS / 2 and "allreduce (job.c:" in late["call_site"]
