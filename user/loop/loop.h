@@ -5,9 +5,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/fine_clock.h"
 #include "base/histogram.h"
 #include "loop/engine.h"
-#include "loop/fine_clock.h"
 #include "loop/loop_ring.h"
 
 #define LOOP_POLL_SAMPLES 256

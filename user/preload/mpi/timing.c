@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/fine_clock.h"
 #include "preload/mpi/usual.h"
 
 #define SITE_SLOTS (2 * MPI_MAX_SITES)
@@ -35,6 +35,7 @@ static size_t stretch_count;
 static __thread uint32_t own_tid;
 
 static struct {
+    struct fine_clock clock;
     uint64_t losses;   /* long stretches and calls so far */
     uint64_t early_ns; /* by how much the last stretch was short */
     uint16_t site;
@@ -43,10 +44,9 @@ static struct {
 
 static inline uint64_t now_ns(void)
 {
-    struct timespec now;
+    uint64_t ns = fine_clock_read(&rank.clock);
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return MAX(ns, region->state.since_ns);
 }
 
 static inline uint64_t floor_ns(void)
@@ -171,6 +171,7 @@ static inline void begin_stretch(uint64_t start_ns)
 
 void timing_start(void)
 {
+    fine_clock_start(&rank.clock);
     region->state.tid = own_tid = (uint32_t)syscall(SYS_gettid);
     add_site(&(struct site_key){.call = MPI_CALL_Init, .awaited_call = MPI_CALL_Init});
     begin_stretch(region->origin_ns = now_ns());

@@ -162,8 +162,9 @@ static int take_step(const struct mpi_source *mpi, struct node_rank *rank, struc
 {
     int error = 0;
 
-    if (step.type > MPI_STEP_REFERENCE || step.start_ns > step.end_ns || step.end_ns > now_ns ||
-        step.start_ns < mpi->began_ns || rank->step_count >= CAUSE_STEP_NOW) {
+    if (step.type > MPI_STEP_REFERENCE || step.start_ns > step.end_ns ||
+        step.end_ns > now_ns + NS_PER_MS || step.start_ns < mpi->began_ns ||
+        rank->step_count >= CAUSE_STEP_NOW) {
         series_table_note_lost(mpi->context->table, LOSS_UNREADABLE, 1);
         return 0;
     }

@@ -1,6 +1,6 @@
 /*
- * CLOCK_MONOTONIC at the price of reading the time stamp counter, for the timed loops, whose every
- * sample includes that price. It reads the real clock every 100 us and extrapolates in between, so
+ * CLOCK_MONOTONIC at the price of reading the time stamp counter, where every timing
+ * includes that price. It reads the real clock every 100 us and extrapolates in between, so
  * it stays within tens of nanoseconds of the kernel's spans even while NTP slews the clock. Zeroed,
  * or where the kernel itself does not trust the counter, every read is the real clock.
  */
@@ -36,7 +36,7 @@ static inline uint64_t fine_clock_ticks(void)
 #endif
 }
 
-/* Spins for a millisecond, to learn the counter's rate. The thread must stay on its CPU. */
+/* Spins for a millisecond, to learn the counter's rate. */
 void fine_clock_start(struct fine_clock *clock);
 uint64_t fine_clock_read_real(struct fine_clock *clock);
 

@@ -1,9 +1,8 @@
-#include "loop/fine_clock.h"
+#include "base/fine_clock.h"
 
 #include <math.h>
-
-#include "base/text.h"
-#include "host/small_file.h"
+#include <stdio.h>
+#include <string.h>
 
 #define CLOCKSOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 #define REACH_NS (100 * NS_PER_US)
@@ -51,13 +50,24 @@ uint64_t fine_clock_read_real(struct fine_clock *clock)
     return clock->anchor.ns;
 }
 
+/* With the C library alone, since this file is also loaded into users' programs. */
+static bool kernel_trusts_counter(void)
+{
+    FILE *file = fopen(CLOCKSOURCE, "re");
+    char source[32];
+    bool is_trusted = file && fgets(source, sizeof(source), file) && strcmp(source, "tsc\n") == 0;
+
+    if (file)
+        fclose(file);
+    return is_trusted;
+}
+
 void fine_clock_start(struct fine_clock *clock)
 {
     uint64_t narrowest = UINT64_MAX;
-    char source[32];
 
     *clock = (struct fine_clock){0};
-    if (small_file_text(source, sizeof(source), CLOCKSOURCE) || !text_equal(source, "tsc"))
+    if (!kernel_trusts_counter())
         return;
     for (int i = 0; i < TRIAL_PAIRS; i++) {
         struct clock_pair pair;
