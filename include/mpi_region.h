@@ -74,7 +74,7 @@ struct mpi_site {
     uint64_t count;
     uint64_t min_ns;
     uint64_t max_ns;
-    uint64_t usual_ns;
+    uint64_t usual_sum_ns; /* each call at what was usual then */
     uint32_t buckets[MPI_BUCKETS];
 };
 

@@ -10,6 +10,8 @@ whylat-trace - explain the outliers of any program
 
 *whylat trace* [_OPTION_...] *-p* _PID_
 
+_LAUNCHER_ *whylat trace --mpi* [_OPTION_...] *--* _COMMAND_ [_ARGUMENT_...]
+
 # DESCRIPTION
 
 Times stretches of a program, and says why the slow ones were slow. There is one
@@ -58,6 +60,17 @@ The report comes when the process ends, after *--duration*, or on Ctrl-C.
 	Time the stretch from one USDT probe to the other, on the same thread.
 	Without _OBJECT_, the program and its libraries are searched. A wrong name
 	lists the probes that there are. Up to 64 functions and pairs may be given.
+
+*--mpi*
+	Under *mpirun* or *srun*: time the MPI calls of the whole job, and name the
+	rank that made each late, with the cause. Each node keeps a recording
+	until the report is made. *--threshold* then says how late a call must be
+	(default 100us). The command keeps the launcher's user, unless *sudo*
+	stands between the launcher and whylat.
+
+*--verbs*
+	Time the command's RDMA work requests from post to completion, by
+	operation and queue pair.
 
 *--label* _argN_[:_TYPE_]
 	Show an argument of the function, or of _BEGIN_, with each outlier. The
@@ -138,6 +151,10 @@ have timed nothing is a failure.
 	Set for the command, so that it is measured from its first mark. A
 	process that has lost the variable is found within about a second.
 
+*LD_PRELOAD*, *WHYLAT_MPI*, *WHYLAT_VERBS*
+	Set for the command by *--mpi* and *--verbs*. It must pass them on to the
+	program that is to be timed.
+
 # EXAMPLES
 
 ```
@@ -145,6 +162,7 @@ sudo whylat trace -- ./gateway
 sudo whylat trace -p 4411 -D 60 --record gateway.wlr
 sudo whylat trace -p "$(pidof redis-server)" -f processCommand
 sudo whylat trace -f libc:fsync -- ./db
+mpirun -n 64 whylat trace --mpi -- ./app
 ```
 
 # SEE ALSO

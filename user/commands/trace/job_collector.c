@@ -11,7 +11,7 @@
 #define MAX_THREADS 65536
 #define SHORTEST_PAUSE_NS (2 * NS_PER_MS)
 #define CALM_PAUSE_NS (50 * NS_PER_MS)
-#define SHARING_PAUSE_NS (100 * NS_PER_MS) /* each round then preempts a rank */
+#define SHARING_PAUSE_NS (250 * NS_PER_MS) /* each round then preempts a rank */
 /* A rank that waits may poll with a million short syscalls a second. */
 #define SHORTEST_POLL_NS (20 * NS_PER_US)
 #define NAP_NS (100 * NS_PER_MS)

@@ -23,7 +23,7 @@ struct stretch {
 struct site {
     struct site_key key;
     struct stretch *last_stretch; /* that began here */
-    struct usual usual;
+    struct usual usual[2]; /* the first call after real work takes up the ranks' differences */
 };
 
 struct mpi_region *region;
@@ -36,9 +36,12 @@ static __thread uint32_t own_tid;
 
 static struct {
     struct fine_clock clock;
-    uint64_t losses;   /* long stretches and calls so far */
-    uint64_t early_ns; /* by how much the last stretch was short */
+    uint64_t losses; /* long stretches and calls so far */
+    /* Of the last stretch of real work: by how much it was short, and how long it may be untold. */
+    uint64_t early_ns;
+    uint64_t margin_ns;
     uint16_t site;
+    bool has_worked; /* since the last timed call */
     bool has_polled;
 } rank;
 
@@ -143,7 +146,8 @@ static inline void end_stretch(uint16_t from, uint64_t start_ns, uint64_t end_ns
     struct stretch *stretch = find_stretch(from, rank.site);
     uint64_t usual_ns = stretch->usual.median_ns;
     uint64_t ns = end_ns - start_ns;
-    bool is_long = ns > stretch_limit_ns(&stretch->usual);
+    uint64_t limit_ns = stretch_limit_ns(&stretch->usual);
+    bool is_long = ns > limit_ns;
 
     if (is_long || (end_ns >= stretch->next_reference_ns && ns > floor_ns() / 2)) {
         write_step((struct mpi_step){
@@ -155,7 +159,11 @@ static inline void end_stretch(uint16_t from, uint64_t start_ns, uint64_t end_ns
     if (!is_long)
         note_normal(ns);
     rank.losses += is_long;
-    rank.early_ns = usual_ns - MIN(ns, usual_ns);
+    if (usual_ns > floor_ns()) {
+        rank.has_worked = true;
+        rank.early_ns = usual_ns - MIN(ns, usual_ns);
+        rank.margin_ns = SATURATING_SUB(limit_ns - usual_ns, floor_ns() / 2);
+    }
     rank.has_polled = false;
     usual_add(&stretch->usual, ns, is_long);
 }
@@ -210,10 +218,11 @@ static inline void end_call(uint64_t start_ns, uint64_t end_ns, const struct mee
                             size_t count)
 {
     struct mpi_site *shared = &region->sites[rank.site];
-    struct usual *usual = &sites[rank.site].usual;
+    struct usual *usual = &sites[rank.site].usual[rank.has_worked];
     uint64_t ns = end_ns - start_ns;
-    /* A rank that came early waits for its own sake. */
-    bool is_long = ns > call_limit_ns(usual) + rank.early_ns;
+    /* A rank that came early waits for its own sake, and the others' work varies as its own does.
+     */
+    bool is_long = ns > call_limit_ns(usual) + rank.early_ns + rank.margin_ns;
 
     for (size_t i = 0; is_long && i < MAX(MIN(count, MOST_MEETINGS), 1); i++) {
         const struct meeting meeting =
@@ -226,8 +235,10 @@ static inline void end_call(uint64_t start_ns, uint64_t end_ns, const struct mee
     if (!is_long)
         note_normal(ns);
     rank.losses += is_long;
+    rank.early_ns -= MIN(rank.early_ns, SATURATING_SUB(ns, usual->median_ns));
     usual_add(usual, ns, is_long);
-    shared->usual_ns = usual->median_ns;
+    shared->usual_sum_ns += usual->median_ns;
+    rank.has_worked = false;
     shared->min_ns = shared->count++ ? MIN(shared->min_ns, ns) : ns;
     shared->max_ns = MAX(shared->max_ns, ns);
     shared->buckets[mpi_bucket_of(ns)]++;

@@ -79,7 +79,7 @@ static void add_rank(struct site_total *total, uint32_t rank, const struct mpi_s
 {
     uint64_t *numbers = total->row.numbers;
     uint64_t count = shared->count;
-    uint64_t usual_ns = shared->usual_ns;
+    uint64_t usual_ns = shared->usual_sum_ns / MAX(count, 1);
 
     if (!count)
         return;
