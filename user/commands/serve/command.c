@@ -1,4 +1,4 @@
-#include "commands/serve/serve.h"
+#include "measure/serve/serve.h"
 
 #include <signal.h>
 

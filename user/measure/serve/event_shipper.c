@@ -1,4 +1,4 @@
-#include "commands/serve/event_shipper.h"
+#include "measure/serve/event_shipper.h"
 
 #include <errno.h>
 

@@ -1,4 +1,4 @@
-#include "commands/serve/session.h"
+#include "measure/serve/session.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,10 +7,10 @@
 #include "base/format.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "commands/serve/event_shipper.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
 #include "measure/loop_ends.h"
+#include "measure/serve/event_shipper.h"
 #include "peer/request_order.h"
 
 /* What a client without the token may ask for. */

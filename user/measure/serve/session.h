@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include "base/failure.h"
-#include "commands/serve/serve.h"
+#include "measure/serve/serve.h"
 #include "peer/channel.h"
 
 #define SESSION_POLL_FDS 2

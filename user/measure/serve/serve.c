@@ -1,8 +1,8 @@
-#include "commands/serve/serve.h"
+#include "measure/serve/serve.h"
 
-#include "commands/serve/lobby.h"
-#include "commands/serve/session.h"
 #include "host/stop_signal.h"
+#include "measure/serve/lobby.h"
+#include "measure/serve/session.h"
 
 /* A signal that comes just before a poll does not end it. */
 #define LONGEST_POLL_NS NS_PER_SECOND

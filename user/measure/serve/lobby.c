@@ -1,4 +1,4 @@
-#include "commands/serve/lobby.h"
+#include "measure/serve/lobby.h"
 
 #include <errno.h>
 #include <string.h>
