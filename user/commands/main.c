@@ -14,6 +14,7 @@ static const struct command {
 } commands[] = {
     {"run", command_run, "run a latency loop and explain its outliers"},
     {"serve", command_serve, "be the other end of 'run HOST'"},
+    {"mesh", command_mesh, "find the bad host, port or link among many hosts"},
     {"trace", command_trace, "explain the outliers of your own loop"},
     {"count", command_count, "count interrupts, syscalls and faults per process"},
     {"profile", command_profile, "make a histogram of sampled instruction addresses"},

@@ -66,18 +66,18 @@ int budgets_parse(struct budgets *budgets, const char *text)
     return 0;
 }
 
-static uint64_t figure_of(const struct budget *budget, const struct result *result)
+uint64_t budget_figure_ns(const struct budget *budget, const struct latency *latency,
+                          uint64_t percentile_ns)
 {
     if (budget->figure == BUDGET_MEAN)
-        return result->latency.mean;
-    if (budget->figure == BUDGET_STDDEV)
-        return result->latency.stddev;
-    return histogram_percentile(result->histogram, budget->percent);
+        return latency->mean;
+    return budget->figure == BUDGET_STDDEV ? latency->stddev : percentile_ns;
 }
 
 static bool budget_met(const struct budget *budget, const struct result *result, const char *whose)
 {
-    uint64_t ns = figure_of(budget, result);
+    uint64_t ns = budget_figure_ns(budget, &result->latency,
+                                   histogram_percentile(result->histogram, budget->percent));
 
     if (ns > budget->limit_ns)
         log_error("over budget: %s%s is %s, %s above the limit of %s", whose, budget->label,

@@ -25,5 +25,8 @@ struct budgets {
 
 /* Adds those of a comma-separated list. Returns 0, -EINVAL or -E2BIG, without logging. */
 int budgets_parse(struct budgets *budgets, const char *text);
+/* The figure that it limits, given the percentile that it names. */
+uint64_t budget_figure_ns(const struct budget *budget, const struct latency *latency,
+                          uint64_t percentile_ns);
 /* Logs each figure that is over its limit. A report with losses, or nothing measured, fails. */
 bool budgets_met(const struct budgets *budgets, const struct report *report);

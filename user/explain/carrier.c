@@ -43,6 +43,8 @@ static struct culprit carrier_of(const struct circumstances *circumstances,
     struct culprit carrier = {
         .name = trouble ?: names->fabric, .cpu = evidence->iteration.cpu, .kind = KIND_FABRIC};
 
+    if (trouble && trouble != names->troubles[COUNTER_RNR])
+        carrier.mechanism = MECHANISM_RESEND;
     if (!trouble && flags & SERIES_SOCKETS)
         carrier.name = names->network;
     if (trouble || !(flags & SERIES_SOFT_TRANSPORT))

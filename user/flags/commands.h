@@ -10,6 +10,7 @@ enum exit_status {
 
 int command_run(int argc, char **argv);
 int command_serve(int argc, char **argv);
+int command_mesh(int argc, char **argv);
 int command_trace(int argc, char **argv);
 int command_count(int argc, char **argv);
 int command_profile(int argc, char **argv);

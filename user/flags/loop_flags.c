@@ -1,6 +1,9 @@
 #include "flags/loop_flags.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -63,8 +66,8 @@ static error_t parse_client_flag(int key, const char *text, struct argp_state *s
         settings->iterations = option_number(state, flags->client_flag = "-n", text, 1, INT64_MAX);
         return 0;
     case 'D':
-        settings->duration_ns = bounded_duration(state, flags->client_flag = "-D", text,
-                                                 NS_PER_SECOND, LONGEST_DURATION_NS);
+        settings->duration_ns =
+            bounded_duration(state, "-D", text, NS_PER_SECOND, LONGEST_DURATION_NS);
         return 0;
     case 's':
         settings->first_bytes = settings->last_bytes =
@@ -95,10 +98,8 @@ static void initialise(struct argp_state *state)
     flags->run.settings = run_settings_default();
     flags->run.trace = true;
     state->child_inputs[0] = &flags->run.tracer;
-    state->child_inputs[1] = &flags->run.sampling;
-    state->child_inputs[2] = &flags->outputs;
-    state->child_inputs[3] = &flags->verbs;
-    state->child_inputs[4] = &flags->run.settings;
+    state->child_inputs[1] = &flags->outputs;
+    state->child_inputs[2] = &flags->run.settings;
     flags->verbs.settings = &flags->run.settings;
 }
 
@@ -248,13 +249,46 @@ static const struct argp_option options[] = {
     {0},
 };
 
+static error_t parse_run_flag(int key, char *text, struct argp_state *state)
+{
+    struct loop_flags *flags = state->input;
+
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[3] = &flags->run.sampling;
+        state->child_inputs[4] = &flags->verbs;
+    }
+    return parse_flag(key, text, state);
+}
+
 const struct argp loop_flags_argp = {
+    .options = options,
+    .parser = parse_run_flag,
+    .children = (const struct argp_child[]){{.argp = &tracer_options_argp},
+                                            {.argp = &output_argp_latency},
+                                            {.argp = &engine_flags_argp},
+                                            {.argp = &sample_options_argp},
+                                            {.argp = &verbs_options_argp},
+                                            {0}},
+};
+
+const struct argp loop_flags_mesh_argp = {
     .options = options,
     .parser = parse_flag,
     .children = (const struct argp_child[]){{.argp = &tracer_options_argp},
-                                            {.argp = &sample_options_argp},
-                                            {.argp = &output_argp_latency},
-                                            {.argp = &verbs_options_argp},
+                                            {.argp = &output_argp_mesh},
                                             {.argp = &engine_flags_argp},
                                             {0}},
 };
+
+int loop_flags_make_token(struct loop_flags *flags)
+{
+    uint64_t bits[2];
+
+    if (flags->run.settings.token)
+        return 0;
+    if (getrandom(bits, sizeof(bits), 0) != sizeof(bits))
+        return log_failure(-errno, "cannot make a token: %s; set " TOKEN_VARIABLE, strerror(errno));
+    snprintf(flags->token, sizeof(flags->token), "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+    flags->run.settings.token = flags->token;
+    return 0;
+}

@@ -24,6 +24,10 @@ struct loop_flags {
 
 /* An argp child, with the tracing, sampling and output flags under it; its input is zeroed. */
 extern const struct argp loop_flags_argp;
+/* The same without sampling, perftest's flags and recordings. */
+extern const struct argp loop_flags_mesh_argp;
 
 /* At ARGP_KEY_END of a command that measures: settles the transport, sizes and length. */
 void loop_flags_complete(struct argp_state *state, struct loop_flags *flags);
+/* Makes a random token, unless one was given. Logs its failure. */
+int loop_flags_make_token(struct loop_flags *flags);

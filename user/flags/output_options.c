@@ -98,6 +98,10 @@ static const struct argp_option latency_flags[] = {
     {"perfetto", KEY_PATH + OUTPUT_PERFETTO, "FILE", 0, "Write a trace for ui.perfetto.dev",
      OUTPUT_GROUP},
     {"top", KEY_TOP, "N", 0, "Keep the N worst outliers in full (default 100)", OUTPUT_GROUP},
+    {0},
+};
+
+static const struct argp_option budget_flags[] = {
     {"fail-above", KEY_FAIL_ABOVE, "FIGURE=TIME", 0,
      "Exit with status 3 if a figure is above its limit, as in p99.9=20us,max=1ms", OUTPUT_GROUP},
     {0},
@@ -141,9 +145,11 @@ DEFINE_ARGP(output_argp_tables, GROUP(data_flags), GROUP(page_flags), GROUP(reco
 DEFINE_ARGP(output_argp_profile, GROUP(data_flags), GROUP(page_flags), GROUP(record_flags),
             GROUP(folded_flags));
 DEFINE_ARGP(output_argp_latency, GROUP(data_flags), GROUP(page_flags), GROUP(record_flags),
-            GROUP(causes_flags), GROUP(latency_flags));
+            GROUP(causes_flags), GROUP(latency_flags), GROUP(budget_flags));
 DEFINE_ARGP(output_argp_replay, GROUP(data_flags), GROUP(page_flags), GROUP(causes_flags),
-            GROUP(latency_flags), GROUP(folded_flags));
+            GROUP(latency_flags), GROUP(budget_flags), GROUP(folded_flags));
+DEFINE_ARGP(output_argp_mesh, GROUP(data_flags), GROUP(page_flags), GROUP(causes_flags),
+            GROUP(budget_flags));
 DEFINE_ARGP(output_argp_diff, GROUP(data_flags), GROUP(page_flags), GROUP(causes_flags));
 
 int output_exit_status(int outcome)

@@ -18,6 +18,8 @@ extern const struct argp output_argp_profile;
 extern const struct argp output_argp_replay;
 /* For `diff`: --json, --csv, --overwrite and --all-causes. */
 extern const struct argp output_argp_diff;
+/* For `mesh`: those and --fail-above. */
+extern const struct argp output_argp_mesh;
 /* The latency flags are --perfetto, --top, --all-causes and --fail-above. */
 
 /* The exit status for what outputs_finish returned, or for any other negative errno. */

@@ -9,6 +9,7 @@
 
 #define MAX_ERRNO 4095
 #define MAX_LEAD_IN 4096
+#define LARGEST_FIGURE (1ULL << 56)
 
 _Static_assert(sizeof(struct message) + 256 < MESSAGE_MAX_BYTES, "every message must fit");
 
@@ -123,6 +124,65 @@ static void wire_reply(struct wire *wire, struct reply *reply)
     wire_address(wire, &reply->address);
 }
 
+static void wire_numbers(struct wire *wire, uint64_t *values, size_t count, uint64_t max)
+{
+    for (size_t i = 0; i < count; i++)
+        wire_number(wire, &values[i], 0, max);
+}
+
+static void wire_byte(struct wire *wire, uint8_t *byte, uint64_t count)
+{
+    uint64_t value = *byte;
+
+    wire_number(wire, &value, 0, count - 1);
+    *byte = (uint8_t)value;
+}
+
+static void wire_order(struct wire *wire, struct order *order)
+{
+    wire_text(wire, order->host, sizeof(order->host));
+    wire_number(wire, &order->port, 0, UINT16_MAX);
+    wire_number(wire, &order->transport, 0, UINT64_MAX);
+    const struct engine_type *engine = engine_by_number(order->transport);
+
+    wire->malformed |= !wire->writes && (!engine || engine->flags & ENGINE_ALONE);
+    wire_number(wire, &order->operation_plus_one, 0, OPERATION_COUNT);
+    wire_number(wire, &order->bytes, 1, RUN_MESSAGE_LIMIT);
+    wire_number(wire, &order->iterations, 0, INT64_MAX);
+    wire_number(wire, &order->duration_ns, 1, MESSAGE_MAX_WAIT_NS);
+    wire_number(wire, &order->interval_ns, 0, MESSAGE_MAX_WAIT_NS);
+    wire_number(wire, &order->threshold_ns, 0, MESSAGE_MAX_WAIT_NS);
+    wire_number(wire, &order->timeout_ns, 1, MESSAGE_MAX_WAIT_NS);
+    wire_flag(wire, &order->trace);
+    wire_numbers(wire, order->options_plus_one, ORDER_OPTIONS, (uint64_t)INT32_MAX + 1);
+    wire_numbers(wire, order->percents, ORDER_PERCENTILES, 100ULL * PERCENT_SCALE);
+}
+
+static void wire_summary(struct wire *wire, struct summary *summary)
+{
+    struct pair *pair = &summary->pair;
+    struct latency *latency = &pair->latency;
+    uint64_t *const figures[] = {&latency->count,  &latency->min,    &latency->p50,
+                                 &latency->mean,   &latency->stddev, &latency->p99,
+                                 &latency->p99_9,  &latency->max,    &pair->covered_ns,
+                                 &pair->excess_ns, &pair->retry_ns};
+
+    wire_text(wire, summary->error, sizeof(summary->error));
+    for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+        wire_number(wire, figures[i], 0, LARGEST_FIGURE);
+    wire_numbers(wire, pair->typical_ns, PLACE_COUNT, LARGEST_FIGURE);
+    wire_numbers(wire, pair->lost_ns, PLACE_COUNT, LARGEST_FIGURE);
+    for (size_t i = 0; i < PAIR_CAUSES; i++) {
+        wire_text(wire, summary->cause_names[i], sizeof(summary->cause_names[i]));
+        wire_number(wire, &pair->causes[i].ns, 0, LARGEST_FIGURE);
+        wire_number(wire, &pair->causes[i].count, 0, LARGEST_FIGURE);
+        wire_byte(wire, &pair->causes[i].kind, KIND_COUNT);
+        wire_byte(wire, &pair->causes[i].place, PLACE_COUNT);
+    }
+    wire_numbers(wire, summary->percentiles_ns, ORDER_PERCENTILES, LARGEST_FIGURE);
+    wire_numbers(wire, summary->losses.counts, LOSS_REASON_COUNT, UINT64_MAX);
+}
+
 static void wire_message(struct wire *wire, struct message *message)
 {
     switch (message->type) {
@@ -154,6 +214,12 @@ static void wire_message(struct wire *wire, struct message *message)
         break;
     case MESSAGE_REPLY:
         wire_reply(wire, &message->reply);
+        break;
+    case MESSAGE_ORDER:
+        wire_order(wire, &message->order);
+        break;
+    case MESSAGE_SUMMARY:
+        wire_summary(wire, &message->summary);
         break;
     default:
         break;

@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "loop/loop.h"
+#include "model/mesh.h"
 
 #define MESSAGE_MAX_BYTES 4096 /* of an encoded body, events aside */
 #define MESSAGE_MAX_WAIT_NS (3600 * NS_PER_SECOND)
@@ -28,6 +29,10 @@ enum message_type {
     MESSAGE_PONG,
     MESSAGE_REPLY,
     MESSAGE_EVENTS,
+
+    /* In place of all the above: the server measures against another, and sums that up. */
+    MESSAGE_ORDER,
+    MESSAGE_SUMMARY,
     MESSAGE_TYPE_COUNT
 };
 
@@ -77,6 +82,34 @@ struct ping {
     uint64_t server_ns;
 };
 
+#define ORDER_OPTIONS 32
+#define ORDER_PERCENTILES 16
+#define PERCENT_SCALE 1000000
+
+struct order {
+    char host[256]; /* "" only asks whether the server is there */
+    uint64_t port;
+    uint64_t transport;
+    uint64_t operation_plus_one; /* 0: the engine's choice */
+    uint64_t bytes;
+    uint64_t iterations;
+    uint64_t duration_ns;
+    uint64_t interval_ns;
+    uint64_t threshold_ns;
+    uint64_t timeout_ns;
+    bool trace;
+    uint64_t options_plus_one[ORDER_OPTIONS]; /* the engine's own numbers, in order; 0: not given */
+    uint64_t percents[ORDER_PERCENTILES];     /* whose percentiles are wanted */
+};
+
+struct summary {
+    char error[400];  /* "" if there was none */
+    struct pair pair; /* without its hosts and texts */
+    char cause_names[PAIR_CAUSES][128];
+    uint64_t percentiles_ns[ORDER_PERCENTILES];
+    struct losses losses;
+};
+
 struct message {
     enum message_type type;
     union {
@@ -89,6 +122,8 @@ struct message {
         struct loop_limits limits;
         struct ping ping;
         struct reply reply;
+        struct order order;
+        struct summary summary;
         struct {
             const uint8_t *bytes; /* one block of store/event_codec.h */
             size_t size;

@@ -27,6 +27,7 @@ enum mechanism {
     MECHANISM_NAGLE,       /* TCP held a small write back until an ACK came */
     MECHANISM_MEMORY_HIGH, /* of the cgroup whose id is `address` */
     MECHANISM_SHARED_DISK, /* the I/O of the task `pid` was ahead */
+    MECHANISM_RESEND,      /* a lost packet was sent again */
     MECHANISM_COUNT
 };
 

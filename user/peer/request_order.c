@@ -22,6 +22,10 @@ bool request_order_admit(struct request_order *order, const struct message *requ
 {
     enum message_type type = request->type;
 
+    if (type == MESSAGE_ORDER && order->stage == STAGE_GREETED) {
+        order->stage = STAGE_FINISHED;
+        return true;
+    }
     if (type == MESSAGE_PING)
         return order->stage != STAGE_GREETED;
     if (type == MESSAGE_STOP || type == MESSAGE_LIMITS)

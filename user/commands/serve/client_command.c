@@ -1,32 +1,15 @@
 #include "commands/serve/client_command.h"
 
-#include <errno.h>
 #include <ifaddrs.h>
-#include <inttypes.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "host/rdma.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
 #include "loop/engines/verbs/verbs_settings.h"
-
-int client_command_make_token(struct loop_flags *flags)
-{
-    uint64_t bits[2];
-
-    if (flags->run.settings.token)
-        return 0;
-    if (getrandom(bits, sizeof(bits), 0) != sizeof(bits))
-        return log_failure(-errno, "cannot make a token: %s; set " TOKEN_VARIABLE, strerror(errno));
-    snprintf(flags->token, sizeof(flags->token), "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
-    flags->run.settings.token = flags->token;
-    return 0;
-}
 
 /* 0 for an address that no other host can use. */
 static int merit_of(const struct ifaddrs *entry, const struct rdma_ports *ports, const char *device)

@@ -87,7 +87,8 @@ static const struct argp argp = {
     .parser = parse_flag,
     .doc =
         "The other end of 'whylat run HOST'. It prints the command for the client, and serves one "
-        "client at a time until Ctrl-C. The client chooses the operation, sizes and length, and "
+        "client at a time until Ctrl-C, or for as long as -D says. The client chooses the "
+        "operation, sizes and length, and "
         "gets the report; those flags and the output flags apply here only with --perftest.\v"
         "Examples:\n"
         "  sudo whylat serve\n"
@@ -113,10 +114,13 @@ static int listen_and_serve(struct serve_flags *flags)
     bool token_is_new = !run->settings.token;
     struct failure failure = {0};
 
-    if (check_cpu(&run->settings) || client_command_make_token(&flags->loop))
+    if (check_cpu(&run->settings) || loop_flags_make_token(&flags->loop))
         return EXIT_FAILED;
-    struct serve_options server = {
-        .settings = run->settings, .trace = run->trace, .tracer = run->tracer, .once = flags->once};
+    struct serve_options server = {.settings = run->settings,
+                                   .trace = run->trace,
+                                   .tracer = run->tracer,
+                                   .once = flags->once,
+                                   .limit_ns = run->settings.duration_ns};
     int error = failure_check(&failure, tls_key_of_token(run->settings.token, &server.key),
                               "make a key from the token");
     int listener = error ?: tcp_listen(run->settings.host, run->settings.port, &failure);

@@ -155,6 +155,18 @@ int peer_link_open(struct peer_link *link, const struct run_settings *settings,
     return connect_with(link, NULL);
 }
 
+int peer_link_open_trusted(struct peer_link *link, const struct run_settings *settings,
+                           struct failure *failure)
+{
+    *link = (struct peer_link){.channel.fd = -1, .settings = settings, .failure = failure};
+    int error = connect_with(link, settings->token);
+
+    return error == -EKEYREJECTED
+               ? failure_set(failure, error, "%s has another token; give every server the same one",
+                             settings->host)
+               : error;
+}
+
 const char *peer_link_why_untraced(const struct peer_link *link, const struct reply *reply)
 {
     if (link->token_is_wrong)
@@ -226,8 +238,9 @@ int peer_link_receive(struct peer_link *link, struct reply *reply)
     case MESSAGE_PONG:
         return explain(link, take_pong(link, &message.ping));
     case MESSAGE_EVENTS:
-        error =
-            event_decoder_run(link->decoder, message.events.bytes, message.events.size, &checked);
+        error = !link->decoder ? -EBADMSG
+                               : event_decoder_run(link->decoder, message.events.bytes,
+                                                   message.events.size, &checked);
         return error == -EBADMSG ? explain(link, error)
                                  : failure_check(link->failure, error, "take the server's events");
     default:

@@ -26,6 +26,9 @@ struct peer_link {
 /* Connects, as a guest if need be. These return 0, or an error that `failure` explains. */
 int peer_link_open(struct peer_link *link, const struct run_settings *settings,
                    const struct feed *feed, struct failure *failure);
+/* For a client that takes no events, and is of no use as a guest. */
+int peer_link_open_trusted(struct peer_link *link, const struct run_settings *settings,
+                           struct failure *failure);
 void peer_link_close(struct peer_link *link);
 
 int peer_link_send(struct peer_link *link, const struct message *request);

@@ -1,5 +1,9 @@
 #include "measure/serve/serve.h"
 
+#include <errno.h>
+
+#include "base/format.h"
+#include "base/log.h"
 #include "host/stop_signal.h"
 #include "measure/serve/lobby.h"
 #include "measure/serve/session.h"
@@ -24,10 +28,12 @@ int serve(const struct serve_options *options, int listener)
 {
     struct session *session = NULL;
     struct lobby lobby;
+    uint64_t end_ns = options->limit_ns ? clock_now_ns() + options->limit_ns : UINT64_MAX;
+    bool has_served = false;
     int outcome = 0;
 
     lobby_open(&lobby, listener, &options->key, options->settings.timeout_ns);
-    while (!stop_signal_received()) {
+    while (!stop_signal_received() && (session || clock_now_ns() < end_ns)) {
         struct pollfd fds[LOBBY_POLL_FDS + SESSION_POLL_FDS];
 
         wait_for_work(&lobby, session, fds);
@@ -35,6 +41,7 @@ int serve(const struct serve_options *options, int listener)
             int error = session_close(session);
 
             session = NULL;
+            has_served = true;
             if (options->once) {
                 outcome = error;
                 break;
@@ -51,6 +58,9 @@ int serve(const struct serve_options *options, int listener)
     }
     if (session)
         session_close(session);
+    else if (clock_now_ns() >= end_ns && options->once && !has_served)
+        outcome = log_failure(-ETIMEDOUT, "no client came within %s",
+                              format_duration(options->limit_ns).text);
     lobby_close(&lobby);
     return outcome;
 }

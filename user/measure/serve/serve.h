@@ -11,11 +11,13 @@ struct serve_options {
     bool trace;
     struct tracer_options tracer; /* the most that a client gets */
     bool once;
+    uint64_t limit_ns;  /* it then takes no more clients; 0: no limit */
     struct tls_key key; /* of the token */
 };
 
 /*
- * Serves on a listening socket, which it closes, until a stop signal. With `once` it returns after
- * the first client, with 0 or that session's error. It logs a line or two for each client.
+ * Serves on a listening socket, which it closes, until a stop signal or its limit. With `once` it
+ * returns after the first client, with 0 or that session's error. It logs a line or two for each
+ * client.
  */
 int serve(const struct serve_options *options, int listener);

@@ -11,6 +11,7 @@
 #include "loop/engine_table.h"
 #include "measure/loop_ends.h"
 #include "measure/serve/event_shipper.h"
+#include "measure/serve/order.h"
 #include "peer/request_order.h"
 
 /* What a client without the token may ask for. */
@@ -35,6 +36,7 @@ struct session {
     struct failure failure;
     bool client_failed; /* the connection is of no more use */
     bool trusted;
+    bool is_only_asked; /* whether this server is there */
     uint64_t heard_ns;
 };
 
@@ -203,11 +205,27 @@ static void answer_ping(struct session *session, const struct ping *ping)
         fail_connection(session, event_shipper_flush(&session->shipper));
 }
 
+static void obey(struct session *session, const struct order *order)
+{
+    struct message answer = {MESSAGE_SUMMARY,
+                             .summary.error = "a mesh needs the token of each server"};
+
+    session->is_only_asked = !order->host[0];
+    if (session->trusted && order->host[0])
+        log_info("%s: measuring against %s", session->client.text, order->host);
+    if (session->trusted)
+        order_carry_out(order, session->options, &session->channel, &answer.summary);
+    send_message(session, &answer);
+}
+
 static void handle(struct session *session, struct message *request)
 {
     int error = 0;
 
     switch (request->type) {
+    case MESSAGE_ORDER:
+        obey(session, &request->order);
+        return;
     case MESSAGE_PING:
         answer_ping(session, &request->ping);
         return;
@@ -347,7 +365,8 @@ int session_close(struct session *session)
     worker_free(session->worker);
     loop_ends_close(&session->loops);
     event_shipper_close(&session->shipper);
-    log_info("%s: %s", session->client.text, error ? session->failure.text : "done");
+    if (error || !session->is_only_asked)
+        log_info("%s: %s", session->client.text, error ? session->failure.text : "done");
     free(session);
     return error;
 }

@@ -6,6 +6,7 @@ import {diffSections} from "./diff.js";
 import {fill, html, printable} from "./dom.js";
 import {hostHeader, hostWarnings, measurementSection} from "./host.js";
 import {jobSections} from "./job.js";
+import {meshSections} from "./mesh.js";
 import {prepareHost, unpackOutliers} from "./model.js";
 import {outlierSection} from "./outlier.js";
 import {overviewSection, viewsOf} from "./overview.js";
@@ -81,6 +82,9 @@ function showAddressed(views) {
 if (documents[0].diff) {
     document.title = printable(`whylat diff: ${documents[0].diff.files.join(" → ")}`);
     fill(page, diffSections(documents[0].diff));
+} else if (documents[0].mesh) {
+    document.title = "whylat mesh";
+    fill(page, meshSections(documents[0].mesh));
 } else {
     const views = viewsOf(documents.map(prepareHost));
     addEventListener("hashchange", () => showAddressed(views));

@@ -1,0 +1,23 @@
+/*
+ * Meeting through mpirun or srun. PMIx is loaded only when it is needed, and by its standard's
+ * ABI, so that one build suits every site. These log their failures.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct launcher {
+    uint32_t rank;
+    uint32_t size;
+};
+
+bool launcher_is_present(void);
+int launcher_open(struct launcher *launcher);
+/* Once for each rank. */
+int launcher_publish(const char *text);
+/* Waits until that rank has published. Logs nothing. */
+int launcher_look_up(uint32_t rank, int timeout_s, char *text, size_t size);
+/* Returns once every rank has called it. */
+void launcher_close(void);
