@@ -14,14 +14,18 @@
 
 #define WHYLAT_LAYOUT_VERSION 2
 #define WHYLAT_MAGIC 0x4d74616c796877ULL /* "whylatM" */
+#ifndef WHYLAT_REGION_NAME               /* whylat's own libraries have regions of other kinds */
 #define WHYLAT_REGION_NAME "whylat-marks"
+#endif
 #define WHYLAT_REGION_LIMIT (1ULL << 30)
 #define WHYLAT_FIRST_BLOCK 4096
 /* Mapped one at a time, so that mlockall() pins little. A padding block fills a chunk's end. */
 #define WHYLAT_CHUNK_BYTES (1ULL << 20)
 
 /* The environment variable holds the invitation's first three fields, as "%lx:%lx:%lx". */
+#ifndef WHYLAT_INVITATION_VARIABLE
 #define WHYLAT_INVITATION_VARIABLE "WHYLAT_TRACER"
+#endif
 #define WHYLAT_SOCKET_FORMAT "whylat-%016lx"
 
 /* Lets a new process start measuring at once, and hand its region to the tracer's socket. */

@@ -14,7 +14,11 @@ struct channel {
 };
 
 struct cq {
-    struct ibv_cq ibv;
+    union {
+        struct ibv_cq ibv;
+        struct ibv_cq_ex ex;
+    };
+    struct ibv_wc current; /* of the extended calls */
     struct shared_cq *shared;
     uint32_t head;
 };
@@ -101,6 +105,51 @@ int cq_poll(struct ibv_cq *ibv, int limit, struct ibv_wc *wcs)
             qp->sends_done = entry->sends_done;
     }
     return count;
+}
+
+static int next_poll(struct ibv_cq_ex *ex)
+{
+    struct cq *cq = (struct cq *)ex;
+
+    if (!cq_poll(&cq->ibv, 1, &cq->current))
+        return ENOENT;
+    ex->wr_id = cq->current.wr_id;
+    ex->status = cq->current.status;
+    return 0;
+}
+
+static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr UNUSED)
+{
+    return next_poll(ex);
+}
+
+static void end_poll(struct ibv_cq_ex *ex UNUSED)
+{
+}
+
+static enum ibv_wc_opcode read_opcode(struct ibv_cq_ex *ex)
+{
+    return ((struct cq *)ex)->current.opcode;
+}
+
+static uint32_t read_qp_num(struct ibv_cq_ex *ex)
+{
+    return ((struct cq *)ex)->current.qp_num;
+}
+
+struct ibv_cq_ex *cq_create_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *wanted)
+{
+    struct ibv_cq_ex *ex = (struct ibv_cq_ex *)ibv_create_cq(
+        context, (int)wanted->cqe, wanted->cq_context, wanted->channel, (int)wanted->comp_vector);
+
+    if (!ex)
+        return NULL;
+    ex->start_poll = start_poll;
+    ex->next_poll = next_poll;
+    ex->end_poll = end_poll;
+    ex->read_opcode = read_opcode;
+    ex->read_qp_num = wanted->wc_flags & IBV_WC_EX_WITH_QP_NUM ? read_qp_num : NULL;
+    return ex;
 }
 
 int cq_arm(struct ibv_cq *cq, int solicited_only UNUSED)

@@ -174,6 +174,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     *extended = (struct verbs_context){
         .query_port = query_port,
         .create_qp_ex = qp_create_ex,
+        .create_cq_ex = cq_create_ex,
         .sz = sizeof(*extended),
         .context = {.device = device,
                     .ops = {.poll_cq = cq_poll,
@@ -276,5 +277,11 @@ const char *ibv_event_type_str(enum ibv_event_type event)
 int mlx5dv_query_device(struct ibv_context *ctx_in UNUSED, struct mlx5dv_context *attrs_out)
 {
     attrs_out->flags = attrs_out->comp_mask = 0;
+    return 0;
+}
+
+/* It grants direct access, and has no queue to show. */
+int mlx5dv_init_obj(struct mlx5dv_obj *obj UNUSED, uint64_t obj_type UNUSED)
+{
     return 0;
 }

@@ -161,6 +161,7 @@ uint8_t *memory_at(uint32_t key, uint64_t address, uint64_t length, unsigned acc
 /* cq.c */
 void cq_push(int slot, const struct ibv_wc *wc, uint64_t due_ns, uint32_t sends_done);
 int cq_poll(struct ibv_cq *ibv, int limit, struct ibv_wc *wcs);
+struct ibv_cq_ex *cq_create_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *wanted);
 int cq_arm(struct ibv_cq *cq, int solicited_only);
 
 /* qp.c */

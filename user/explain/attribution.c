@@ -4,6 +4,7 @@
 
 #include "base/scale.h"
 #include "explain/carrier.h"
+#include "explain/stages.h"
 
 /* The time of any further culprits of one iteration stays unexplained. */
 #define MAX_CAUSES 256
@@ -76,7 +77,8 @@ static struct culprit culprit_of(const struct circumstances *circumstances,
     if (span->flags & SPAN_IDLE)
         blame_idle(circumstances->names, slice->wait, &culprit);
     /* Any worker of the pool may carry a message: the function is what they have in common. */
-    if (span->flags & SPAN_TRANSPORT && circumstances->series->flags & SERIES_SOFT_TRANSPORT)
+    if (span->flags & SPAN_TRANSPORT &&
+        (circumstances->series->flags & SERIES_SOFT_TRANSPORT || slice->kind == KIND_TRANSPORT))
         culprit = (struct culprit){.name = span->detail ?: span->name,
                                    .cpu = span->cpu,
                                    .kind = KIND_TRANSPORT,
@@ -110,8 +112,10 @@ static int cut_slices(const struct circumstances *circumstances, const struct ev
         bool sees_all = party->fully_traced && !evidence->incomplete;
         int error = slices_flatten(&evidence->spans, party->participant, &scratch->traced);
 
-        if (circumstances->series->flags & SERIES_SLEEPS)
+        if (circumstances->series->flags & SERIES_SLEEPS || stages_await_event(&evidence->spans))
             excuse_sleeps(circumstances->names, &scratch->traced);
+        if (stages_exist(&evidence->spans))
+            stages_weigh(&scratch->traced, sees_all);
         error = error
                     ?: overheads_fill_gaps(party->overheads, &evidence->spans, party->participant,
                                            &scratch->traced, sees_all ? KIND_STALL : KIND_UNKNOWN,
@@ -270,7 +274,8 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
     struct flight flight = critical_path_mark(circumstances->series, evidence, scratch->slices);
     claims->median_ns = circumstances->series->median_ns;
     carrier_claim(circumstances, evidence, flight, claims);
-    claim_code(evidence, claims);
+    if (!stages_exist(&evidence->spans)) /* samples would name the loop that polls */
+        claim_code(evidence, claims);
     error = sum_by_culprit(circumstances, &evidence->iteration, scratch->slices, &claims->list);
     if (!error)
         subtract_baseline(circumstances, &evidence->iteration, &claims->list);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "explain/stages.h"
 
 #define MAX_LOSSES 1024
 #define MOVES_PER_ENTRY 8
@@ -14,6 +15,7 @@ enum lane_type {
     LANE_CPU,
     LANE_GAPS,
     LANE_SAMPLES,
+    LANE_STAGES,
     LANE_WAITED_THREAD, /* these two hold the spans with SPAN_HISTORY */
     LANE_WAITED_CPU,
 };
@@ -211,6 +213,8 @@ int history_add_span(struct history *history, const struct span *span)
 {
     bool is_waited = span->flags & SPAN_HISTORY;
 
+    if (span_is_stage(span))
+        return add(history, key_of(LANE_STAGES, span->tid), span, 0);
     return add(history,
                span->tid ? key_of(is_waited ? LANE_WAITED_THREAD : LANE_THREAD, span->tid)
                          : key_of(is_waited ? LANE_WAITED_CPU : LANE_CPU, span->cpu),
@@ -326,6 +330,21 @@ static int gather_occupants(struct history *history, enum lane_type type, struct
     return error;
 }
 
+/* A thread has many requests under way, and each has stages of its own. */
+static int gather_stages(struct history *history, struct window window, struct timeline *out)
+{
+    struct search search = search_lane(history, key_of(LANE_STAGES, window.tid), window);
+
+    for (const struct entry *entry = NULL; (entry = search_next(&search));) {
+        struct timeline_span found = {entry->span, history->participant, .role = TIMELINE_OWN};
+
+        found.span.address = 0;
+        if (entry->span.address == window.start_ns && vector_push(out, found))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 int history_gather(struct history *history, struct window window, struct timeline *out)
 {
     struct window covered = window;
@@ -333,6 +352,7 @@ int history_gather(struct history *history, struct window window, struct timelin
     size_t first = out->count;
 
     error = error ?: gather_lane(history, key_of(LANE_THREAD, window.tid), covered, NULL, out);
+    error = error ?: gather_stages(history, window, out);
     return error ?: gather_occupants(history, LANE_CPU, covered, first, out);
 }
 

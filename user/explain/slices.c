@@ -13,6 +13,8 @@ static int level_of(const struct span *span)
 {
     if (((const struct timeline_span *)span)->role == TIMELINE_ROOT)
         return NESTING_ROOT;
+    if (span->kind == KIND_FABRIC) /* what hit the thread meanwhile delayed nothing */
+        return NESTING_NMI + 1;
     return span->flags & SPAN_OCCUPANT ? NESTING_OCCUPANT : (int)kind_info(span->kind)->nesting;
 }
 
