@@ -75,7 +75,7 @@ static uint64_t read_often(void)
         errno = EDOM;
         post_one(IBV_WR_RDMA_READ, ~i, SIGNALLED);
         await(~i, IBV_WC_SUCCESS);
-        check(errno == EDOM, "errno");
+        check(errno == EDOM || (is_extended && errno == ENOENT), "errno"); /* rxe sets that */
         ns[i] = now_ns() - start_ns;
     }
     qsort(ns, READS, sizeof(*ns), by_value);

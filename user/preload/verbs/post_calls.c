@@ -37,7 +37,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_se
     const struct device *device = registry_find(qp->context, KEY_CONTEXT);
     struct pair *pair = registry_find(qp, KEY_QP);
     struct send_queue *queue = pair ? &pair->queue : &unknown;
-    struct batch batch = batch_begin();
+    struct batch batch = batch_at(now_ns());
 
     for (const struct ibv_send_wr *request = first; request; request = request->next)
         queue_add(queue, &batch, request->wr_id, operation_of(request->opcode),
@@ -57,10 +57,10 @@ void replace_post_send(struct ibv_context *context, struct device *device)
 static void wr_start(struct ibv_qp_ex *qp)
 {
     struct pair *pair = registry_find(qp, KEY_QP);
-    const struct batch batch = batch_begin();
+    uint64_t start_ns = now_ns();
 
     pair->real.wr_start(qp);
-    pair->batch = batch;
+    pair->batch = batch_at(start_ns);
 }
 
 static int wr_complete(struct ibv_qp_ex *qp)

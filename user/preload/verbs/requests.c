@@ -15,7 +15,7 @@ static bool is_pending(const struct send_queue *queue, uint64_t position)
 }
 
 /* One thread succeeds, and gets a copy. */
-static bool claim(struct send_queue *queue, uint64_t position, struct verbs_request *copy)
+static inline bool claim(struct send_queue *queue, uint64_t position, struct verbs_request *copy)
 {
     struct verbs_request *request = request_at(queue, position);
 
@@ -130,6 +130,16 @@ void queue_end_batch(struct send_queue *queue, const struct batch *batch, uint32
         region_count_untimed(accepted);
 }
 
+static uint8_t track_of(const struct verbs_request *request)
+{
+    return (uint8_t)(request->track < VERBS_TRACKS ? request->track : VERBS_OTHER);
+}
+
+static uint64_t duration_of(const struct verbs_request *request, const struct poll *poll)
+{
+    return poll->end_ns > request->start_ns ? poll->end_ns - request->start_ns : 0;
+}
+
 static struct verbs_record record_of(const struct send_queue *queue, const struct poll *poll,
                                      const struct verbs_request *request,
                                      const struct verbs_request *signalled)
@@ -142,10 +152,10 @@ static struct verbs_record record_of(const struct send_queue *queue, const struc
         .asked_ns = signalled->start_ns,
         .launched_ns = signalled->posted_ns,
         .empty_ns = poll->empty_ns,
-        .end_ns = poll->end_ns > request->start_ns ? poll->end_ns : request->start_ns,
+        .end_ns = request->start_ns + duration_of(request, poll),
         .tracks = queue->tracks_offset,
         .tid = tid,
-        .track = (uint8_t)(request->track < VERBS_TRACKS ? request->track : VERBS_OTHER),
+        .track = track_of(request),
         .flags =
             (poll->is_armed ? VERBS_ARMED : 0) |
             (request->tid != tid || signalled->tid != tid ? VERBS_OTHER_THREAD : 0) |
@@ -155,17 +165,30 @@ static struct verbs_record record_of(const struct send_queue *queue, const struc
     };
 }
 
-static void finish(const struct send_queue *queue, const struct poll *poll,
-                   const struct verbs_request *request, const struct verbs_request *signalled,
-                   enum ibv_wc_status status)
+static __attribute__((noinline)) void
+report(const struct send_queue *queue, const struct poll *poll, const struct verbs_request *request,
+       const struct verbs_request *signalled, enum ibv_wc_status status, uint64_t index)
 {
     struct verbs_record record = record_of(queue, poll, request, signalled);
 
     record.status = status;
-    if (UNLIKELY(status != IBV_WC_SUCCESS))
-        track_abandon(&queue->tracks->tracks[record.track], &record);
+    record.index = index;
+    if (status == IBV_WC_SUCCESS)
+        track_report(&queue->tracks->tracks[record.track], &record);
     else
-        track_add(&queue->tracks->tracks[record.track], &record);
+        track_abandon(&queue->tracks->tracks[record.track], &record);
+}
+
+static inline __attribute__((always_inline)) void
+finish(const struct send_queue *queue, const struct poll *poll, const struct verbs_request *request,
+       const struct verbs_request *signalled, enum ibv_wc_status status)
+{
+    struct whylat_track *track = &queue->tracks->tracks[track_of(request)];
+    uint64_t index = 0;
+
+    if (UNLIKELY(status != IBV_WC_SUCCESS ||
+                 track_add(track, request->start_ns, duration_of(request, poll), &index)))
+        report(queue, poll, request, signalled, status, index);
 }
 
 static enum verbs_operation operation_of(enum ibv_wc_opcode opcode)
@@ -186,8 +209,8 @@ static enum verbs_operation operation_of(enum ibv_wc_opcode opcode)
 }
 
 /* Claims the oldest request with this id and one of these tracks. Returns `head` if none has. */
-static uint64_t claim_match(struct send_queue *queue, uint64_t position, uint64_t head,
-                            uint64_t wr_id, unsigned tracks, struct verbs_request *copy)
+static inline uint64_t claim_match(struct send_queue *queue, uint64_t position, uint64_t head,
+                                   uint64_t wr_id, unsigned tracks, struct verbs_request *copy)
 {
     for (; position < head; position++) {
         const struct verbs_request *request = request_at(queue, position);

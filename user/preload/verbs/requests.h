@@ -51,9 +51,9 @@ static inline bool queue_is_timed(const struct send_queue *queue)
     return ACQUIRE(queue->generation) == region_generation;
 }
 
-static inline struct batch batch_begin(void)
+static inline struct batch batch_at(uint64_t start_ns)
 {
-    return (struct batch){.tid = own_tid(), .start_ns = now_ns()};
+    return (struct batch){.tid = own_tid(), .start_ns = start_ns};
 }
 
 /* Before the device can see the request, because another thread may take its completion at once. */
