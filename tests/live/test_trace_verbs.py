@@ -122,5 +122,7 @@ def test_it_agrees_with_perftest(fabric, kind, operation, flags, series, legs):
     own_ns = 1000 * Table.parse(output).rows[0][4]
     median_ns = result_of(document, series)["latency"]["p50"]
     assert counts(document)[series] == 1000 and not untimed(document)
+    # A send and the wait for its reply begin together, and each has stages of its own.
+    assert not blamed_ns(result_of(document, operation), name="NIC, wire or the untraced peer")
     # perftest's time from post to post holds ours, and the stand-in takes 1 us each way.
     assert (2000 if legs else 1000) <= median_ns <= 1.1 * (legs or 2) * own_ns

@@ -86,7 +86,7 @@ void queue_add(struct send_queue *queue, struct batch *batch, uint64_t wr_id,
     if (operation > VERBS_WRITE)
         return;
     STORE(queue->turn.posts, LOAD(queue->turn.posts) + 1);
-    STORE(queue->turn.start_ns, batch->start_ns);
+    STORE(queue->turn.start_ns, batch->start_ns - 1); /* and this must be a start of its own */
     STORE(queue->turn.tid, batch->tid);
 }
 

@@ -373,8 +373,7 @@ static int report_complaints(struct verbs_reader *reader)
     static const char *const texts[] = {
         "has overwritten the memory that it shares with whylat; some requests are missing",
         "has more queue pairs than there is room for; the last ones are missing",
-        "posted requests that were not timed: it asked for no completion, took completions past "
-        "libibverbs, or used a queue pair from before a fork",
+        "has untimed requests: no completion for them was seen, or their queue pair is a parent's",
         "had slow requests faster than they could be read; a higher --threshold helps",
         "has direct access to queues of the NIC; the requests that bypass libibverbs are not timed",
     };
