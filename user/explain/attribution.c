@@ -144,7 +144,7 @@ static void add_slice(struct claim *claim, const struct culprit *culprit, const 
     if (!cause->ns && slice->critical_ns) {
         cause->culprit = *culprit;
         cause->start_ns = slice->start_ns;
-        cause->address = slice->span ? own_span(slice)->address : 0;
+        cause->address = slice->span && !span_is_stage(slice->span) ? own_span(slice)->address : 0;
         cause->stack = slice->span ? own_span(slice)->stack : NULL;
     }
     cause->ns += slice->critical_ns;

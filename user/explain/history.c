@@ -338,7 +338,6 @@ static int gather_stages(struct history *history, struct window window, struct t
     for (const struct entry *entry = NULL; (entry = search_next(&search));) {
         struct timeline_span found = {entry->span, history->participant, .role = TIMELINE_OWN};
 
-        found.span.address = 0;
         if (entry->span.address == window.start_ns && vector_push(out, found))
             return -ENOMEM;
     }

@@ -6,7 +6,7 @@
 /* The kernel reports neither kind, and other code is sampled or another thread's. */
 static inline bool span_is_stage(const struct span *span)
 {
-    return (span->kind == KIND_FABRIC || span->kind == KIND_CODE) &&
+    return (span->kind == KIND_FABRIC || span->kind == KIND_CODE) && span->address &&
            !(span->flags & (SPAN_SAMPLED | SPAN_HISTORY | SPAN_COVER));
 }
 
