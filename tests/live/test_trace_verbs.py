@@ -87,7 +87,8 @@ def test_a_request_that_its_program_leaves_is_abandoned(nic):
 
 
 def test_a_request_that_hangs_is_open(nic):
-    tracing = start_trace(nic, nic.program("verbs_cases"), "classic", "hang")
+    # whylat passes its signal on to the shell, and the program outlives both.
+    tracing = start_trace(nic, "sh", "-c", f"{nic.program('verbs_cases')} classic hang & wait")
     tracing.wait_for("hanging", interval=0.002)
     tracing.stop(status=None)
     reads = result_of(document_of(nic), "read")
