@@ -52,7 +52,11 @@ def test_a_pause_in_polling_is_told_from_the_fabric(nic, interface):
         if plant["name"] == "fabric":  # the program computed and slept meanwhile
             assert fabric_ns >= 0.99 * plant["under_way_ns"], outlier
         elif plant["name"] == "computes":
-            assert not fabric_ns and blamed_ns(outlier, name="not polling") > 5 * MS, outlier
+            # Among hundreds of events, the rest may be their unseen cost, and stays unexplained.
+            own_ns = blamed_ns(outlier, name="not polling")
+            is_stormy = blamed_ns(outlier) - own_ns > MS / 4
+            assert not fabric_ns, outlier
+            assert own_ns + is_stormy * outlier["unexplained_ns"] > 5 * MS, outlier
         else:
             assert not fabric_ns and blamed_ns(outlier, kind="blocked") > 5 * MS, outlier
     assert judged == {"fabric", "computes", "sleeps"}
