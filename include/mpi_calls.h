@@ -10,7 +10,7 @@ enum mpi_action {
     MPI_DOES_TAKE, /* matches a message, which a later call reads */
     MPI_DOES_TRY_TAKE,
     MPI_DOES_PROBE,
-    MPI_DOES_POLL,
+    MPI_DOES_TRY_PROBE,
     MPI_DOES_EXCHANGE,
     MPI_DOES_POST_SEND,
     MPI_DOES_POST_RECEIVE,
@@ -19,9 +19,13 @@ enum mpi_action {
     MPI_DOES_START,
     MPI_DOES_COMPLETE,
     MPI_DOES_FORGET,
+    MPI_DOES_ABORT,
     MPI_DOES_INIT,
     MPI_DOES_FINALIZE,
 };
+
+/* In place of a count: that argument has one for each rank. */
+#define MPI_COUNTS_AT(place) (-2 - (place))
 
 /*
  * X(name, Fortran name, action, communicator, count, peer). The last three are places among the
@@ -43,10 +47,10 @@ enum mpi_action {
     X(Reduce, reduce, MPI_DOES_LOOSE, 6, 2, -1)                                                    \
     X(Gather, gather, MPI_DOES_LOOSE, 7, 1, -1)                                                    \
     X(Gatherv, gatherv, MPI_DOES_LOOSE, 8, 1, -1)                                                  \
-    X(Allgatherv, allgatherv, MPI_DOES_LOOSE, 7, 1, -1)                                            \
-    X(Alltoallv, alltoallv, MPI_DOES_LOOSE, 8, -1, -1)                                             \
-    X(Alltoallw, alltoallw, MPI_DOES_LOOSE, 8, -1, -1)                                             \
-    X(Reduce_scatter, reduce_scatter, MPI_DOES_LOOSE, 5, -1, -1)                                   \
+    X(Allgatherv, allgatherv, MPI_DOES_LOOSE, 7, MPI_COUNTS_AT(4), -1)                             \
+    X(Alltoallv, alltoallv, MPI_DOES_LOOSE, 8, MPI_COUNTS_AT(5), -1)                               \
+    X(Alltoallw, alltoallw, MPI_DOES_LOOSE, 8, MPI_COUNTS_AT(5), -1)                               \
+    X(Reduce_scatter, reduce_scatter, MPI_DOES_LOOSE, 5, MPI_COUNTS_AT(2), -1)                     \
     X(Scan, scan, MPI_DOES_LOOSE, 5, 2, -1)                                                        \
     X(Exscan, exscan, MPI_DOES_LOOSE, 5, 2, -1)                                                    \
     X(Neighbor_allgather, neighbor_allgather, MPI_DOES_LOOSE, 6, 1, -1)                            \
@@ -65,10 +69,10 @@ enum mpi_action {
     X(Ireduce, ireduce, MPI_DOES_STARTS, 6, 2, -1)                                                 \
     X(Igather, igather, MPI_DOES_STARTS, 7, 1, -1)                                                 \
     X(Igatherv, igatherv, MPI_DOES_STARTS, 8, 1, -1)                                               \
-    X(Iallgatherv, iallgatherv, MPI_DOES_STARTS, 7, 1, -1)                                         \
-    X(Ialltoallv, ialltoallv, MPI_DOES_STARTS, 8, -1, -1)                                          \
-    X(Ialltoallw, ialltoallw, MPI_DOES_STARTS, 8, -1, -1)                                          \
-    X(Ireduce_scatter, ireduce_scatter, MPI_DOES_STARTS, 5, -1, -1)                                \
+    X(Iallgatherv, iallgatherv, MPI_DOES_STARTS, 7, MPI_COUNTS_AT(4), -1)                          \
+    X(Ialltoallv, ialltoallv, MPI_DOES_STARTS, 8, MPI_COUNTS_AT(5), -1)                            \
+    X(Ialltoallw, ialltoallw, MPI_DOES_STARTS, 8, MPI_COUNTS_AT(5), -1)                            \
+    X(Ireduce_scatter, ireduce_scatter, MPI_DOES_STARTS, 5, MPI_COUNTS_AT(2), -1)                  \
     X(Iscan, iscan, MPI_DOES_STARTS, 5, 2, -1)                                                     \
     X(Iexscan, iexscan, MPI_DOES_STARTS, 5, 2, -1)                                                 \
     X(Ineighbor_allgather, ineighbor_allgather, MPI_DOES_STARTS, 6, 1, -1)                         \
@@ -84,7 +88,7 @@ enum mpi_action {
     X(Mprobe, mprobe, MPI_DOES_TAKE, 2, -1, 0)                                                     \
     X(Improbe, improbe, MPI_DOES_TRY_TAKE, 2, -1, 0)                                               \
     X(Probe, probe, MPI_DOES_PROBE, 2, -1, 0)                                                      \
-    X(Iprobe, iprobe, MPI_DOES_POLL, -1, -1, -1)                                                   \
+    X(Iprobe, iprobe, MPI_DOES_TRY_PROBE, 2, -1, 0)                                                \
     X(Sendrecv, sendrecv, MPI_DOES_EXCHANGE, 10, 1, 3)                                             \
     X(Sendrecv_replace, sendrecv_replace, MPI_DOES_EXCHANGE, 7, 1, 3)                              \
     X(Isend, isend, MPI_DOES_POST_SEND, 5, 1, 3)                                                   \
@@ -109,6 +113,7 @@ enum mpi_action {
     X(Testsome, testsome, MPI_DOES_COMPLETE, -1, -1, -1)                                           \
     X(Comm_free, comm_free, MPI_DOES_FORGET, 0, -1, -1)                                            \
     X(Comm_disconnect, comm_disconnect, MPI_DOES_FORGET, 0, -1, -1)                                \
+    X(Abort, abort, MPI_DOES_ABORT, -1, -1, -1)                                                    \
     X(Init, init, MPI_DOES_INIT, -1, -1, -1)                                                       \
     X(Init_thread, init_thread, MPI_DOES_INIT, -1, -1, -1)                                         \
     X(Finalize, finalize, MPI_DOES_FINALIZE, -1, -1, -1)

@@ -29,13 +29,16 @@ enum mpi_step_type {
 enum mpi_step_flag {
     MPI_STEP_COLLECTIVE = 1 << 0,
     MPI_STEP_SYNC = 1 << 1,
-    MPI_STEP_WORLD = 1 << 2,  /* of all ranks */
-    MPI_STEP_POLLED = 1 << 3, /* a stretch with a test or probe, which may have been a wait */
+    MPI_STEP_WORLD = 1 << 2, /* of all ranks */
+    MPI_STEP_POLLED =
+        1 << 3, /* a stretch after a poll that failed and before the next: it may be a wait */
+    MPI_STEP_FIRST = 1 << 4, /* a call of which nothing usual is known */
 };
 
 /*
  * Calls are joined by channel and sequence. A channel is one kind of collective among one set of
- * ranks, or all messages from one rank to another. Ranks are those of MPI_COMM_WORLD.
+ * ranks, or the messages from one rank to another with like tags. Ranks are those of
+ * MPI_COMM_WORLD.
  */
 struct mpi_meeting {
     uint64_t channel; /* 0 if unknown */

@@ -1,4 +1,4 @@
-# The MPI jobs that the tests trace, for this host and each MPI that it has.
+# The MPI jobs that the tests trace, for this host and each MPI that it has; and the simulators.
 MPI_FAMILIES := $(patsubst /usr/bin/mpicc.%,%,$(wildcard /usr/bin/mpicc.openmpi /usr/bin/mpicc.mpich))
 MPI_JOBS := $(foreach family,$(MPI_FAMILIES),$(addprefix $(BUILD)/programs/$(family)/,\
 	job job_mpi job_mpi_f08))
@@ -20,5 +20,6 @@ ifeq ($(MACHINE),$(shell uname -m))
 programs: $(MPI_JOBS)
 endif
 
-$(BUILD)/programs/simulated_job: $(LIBRARY)
-$(BUILD)/programs/simulated_job: PROGRAM_FLAGS += -Iuser $(LIBRARY) $(PROJECT_LIBS)
+SIMULATORS := $(BUILD)/programs/simulated_job $(BUILD)/programs/simulated_mesh
+$(SIMULATORS): $(LIBRARY)
+$(SIMULATORS): PROGRAM_FLAGS += -Iuser $(LIBRARY) $(PROJECT_LIBS)

@@ -151,7 +151,7 @@ have timed nothing is a failure.
 	Set for the command, so that it is measured from its first mark. A
 	process that has lost the variable is found within about a second.
 
-*LD_PRELOAD*, *WHYLAT_MPI*, *WHYLAT_VERBS*
+*LD_PRELOAD*, *WHYLAT_MPI*, *WHYLAT_VERBS_TRACER*
 	Set for the command by *--mpi* and *--verbs*. It must pass them on to the
 	program that is to be timed.
 

@@ -13,7 +13,7 @@ from rig.machine import RigError
 from rig.specs import SPECS
 from rig.verdicts import blamed_ns
 
-from . import osnoise
+from . import osnoise, racks
 from .clusters import CLUSTERS
 from .jobs import JOB_SCENARIOS
 from .scenarios import DECOY_TARGET, RIGHT_TARGETS, SCENARIOS, Scenario, group_of
@@ -125,7 +125,8 @@ def _against_osnoise(folder: Path) -> list[str]:
 
 
 STUDIES: dict[str, Callable[[Path], list[str]]] = {
-    "undisturbed": _undisturbed, "osnoise": _against_osnoise}
+    "undisturbed": _undisturbed, "osnoise": _against_osnoise,
+    "rack-namespaces": racks.sixteen_namespaces, "rack-guests": racks.four_guests}
 
 
 def _parse_arguments() -> argparse.Namespace:

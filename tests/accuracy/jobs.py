@@ -84,6 +84,8 @@ JOB_SCENARIOS = {scenario.name: scenario for scenario in (
     JobScenario("rooted", "compute"),
     JobScenario("ring", "decoy", "mpich"),
     JobScenario("ring", "hog", length_us=2000, work_us=0),
+    JobScenario("polled", "decoy"),
+    JobScenario("tags", "sleep", "mpich"),
     JobScenario("halo", "hog"),
     JobScenario("token", "compute", "mpich"),
     JobScenario("persistent", "sleep", "mpich"),

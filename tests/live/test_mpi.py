@@ -21,6 +21,7 @@ from rig.paths import ROOT
 from rig.verdicts import blamed_ns, causes, check_job
 from tracing import AS_NOBODY, share_with_everyone
 
+pytest_plugins = ["browsers"]
 IN_BOTH = pytest.mark.parametrize("family", FAMILIES)
 # Rank 1 sleeps five times for 30 ms.
 SLEEPS = ("allreduce", "sleep", 1, 200, 40, 30_000, 100)
@@ -175,7 +176,8 @@ def test_a_hung_job_that_is_killed_names_the_rank_that_never_arrived(host):
     assert without_one["job"]["absent"][0]["last_call"] is None
     assert without_one["lost"]["reasons"]["processes"] == 1
     twice = host.whylat("report", *recordings(host), recordings(host)[0], status=1)
-    assert "give each recording once" in twice.stderr
+    assert twice.stderr.endswith("give each recording once\n")
+    assert "cannot compare" in host.whylat("diff", *recordings(host)[:2], status=1).stderr
     assert "over budget" in host.whylat("report", *recordings(host), "--fail-above", "max=1h",
                                         status=3).stderr
 
@@ -196,6 +198,21 @@ def test_an_aborted_job_keeps_its_status_and_its_recording(host):
     wait_until(lambda: not collectors_in(host), "the collector's end")
     document = report_of(host, *recordings(host))
     assert not document["job"]["finished"] and document["job"]["calls"] >= 50
+    (absent,) = document["job"]["absent"]
+    assert absent["rank"] == 1 and absent["ended"] and absent["last_call"].startswith("MPI_Abort")
+
+
+def test_a_job_ends_when_the_rank_that_started_the_collector_crashes(host):
+    traced = f"{host.binary} trace --mpi -- {host.program('mpich/job')} allreduce crash 1 9 4 0 0"
+    after_the_other = f"until [ -e first ]; do sleep 0.01; done; sleep 0.1; exec {traced}"
+    assert host.run("mpirun.mpich", "-n", 1, "sh", "-c", after_the_other, ":", "-n", 1, "sh", "-c",
+                    f"touch first; exec {traced}", status=None).returncode
+
+
+def test_a_call_is_compared_with_those_of_its_size(host):
+    launcher = Launcher(host)
+    document, _ = launcher.trace([launcher.program(), "sizes", "none", 0, 400, 9, 0, 0])
+    assert sum(cause["count"] for cause in causes(document["job"], kind="fabric")) < 30
 
 
 def collectors_in(host):
@@ -230,7 +247,7 @@ def test_one_collector_serves_all_ranks_of_a_node_and_keeps_a_budget(host):
 def test_a_bad_output_does_not_fail_the_job(host):
     launcher = Launcher(host, "mpich")
     result = launcher.spawn([launcher.program(), *SLEEPS], "--json", "missing/job.json").wait()
-    assert "step " in result.stdout and "missing" in result.stderr
+    assert "calls were late" in result.stdout and "missing" in result.stderr
     check_sleeper_is_blamed(report_of(host, *recordings(host)))
 
 
@@ -260,3 +277,14 @@ def test_a_simulated_job_is_joined_exactly_whatever_its_clocks_say(host, ranks, 
     assert all(cause["host"] == f"node{cause['rank'] // per_node * per_node}"
                for cause in document["job"]["causes"])
     assert document["job"]["unexplained_ns"] == document["lost"]["events"] == 0
+
+
+def test_the_page_shows_the_ranks_against_time(host, browser):
+    spikes = host.run(host.program("simulated_job"), 8, 4, 12, 1).stdout.splitlines()
+    host.whylat("report", *host.directory.glob("node*.wlr"), "--html", "job.html")
+    browser.open(host.directory / "job.html")
+    heights = browser.evaluate("[...document.querySelectorAll('#ranks .delay')]"
+                               ".map(mark => mark.getAttribute('transform').split(/[ )]/)[1])")
+    assert len(heights) == len(spikes)
+    assert len(set(heights)) == len({line.split()[0] for line in spikes})
+    assert all(row["Cause"].startswith("hog") for row in browser.table("Causes of the job"))

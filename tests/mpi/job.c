@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,6 +21,7 @@
 #define NOINLINE __attribute__((noinline))
 #define FAULTED_BYTES_PER_US 2048
 #define HOG_PRIORITY 50
+#define LARGE_BYTES (8 << 20)
 #define MOST_WINDOWS 4096
 
 static int rank, size;
@@ -118,6 +120,8 @@ static void make_trouble(const char *trouble)
         sleep_ns(length_ns);
     else if (strcmp(trouble, "fault") == 0)
         touch_fresh_memory();
+    else if (strcmp(trouble, "crash") == 0)
+        raise(SIGKILL);
     else if (strcmp(trouble, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, 7);
     else if (strcmp(trouble, "hang") == 0 || strcmp(trouble, "deadlock") == 0)
@@ -227,6 +231,46 @@ static NOINLINE void persistent(int step)
     expect(got == step);
 }
 
+static NOINLINE void polled(int step)
+{
+    MPI_Request request;
+    int sum = 0;
+
+    MPI_Iallreduce(&step, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+    for (int is_done = 0; !is_done;)
+        MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    expect(sum == step * size); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
+}
+
+/* The last rank sent one message before its work. Rank 0 takes that one last. */
+static NOINLINE void tags(int step)
+{
+    int got = 0;
+
+    if (rank == size - 1) {
+        if (!step)
+            MPI_Send(&step, 1, MPI_INT, 0, 1, MPI_COMM_WORLD);
+        MPI_Send(&step, 1, MPI_INT, 0, 2, MPI_COMM_WORLD);
+        MPI_Recv(&got, 1, MPI_INT, 0, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(&step, 1, MPI_INT, 0, 1, MPI_COMM_WORLD);
+    } else if (!rank) {
+        MPI_Recv(&got, 1, MPI_INT, size - 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(&got, 1, MPI_INT, size - 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(&step, 1, MPI_INT, size - 1, 3, MPI_COMM_WORLD);
+    }
+}
+
+/* For two ranks. Every tenth exchange is large, which makes it long and not late. */
+static NOINLINE void sizes(int step)
+{
+    static char sent[2 * LARGE_BYTES], got[2 * LARGE_BYTES];
+    int bytes = step % 10 ? 1 : LARGE_BYTES;
+    const int counts[] = {bytes, bytes};
+    const int places[] = {0, bytes};
+
+    MPI_Alltoallv(sent, counts, places, MPI_BYTE, got, counts, places, MPI_BYTE, MPI_COMM_WORLD);
+}
+
 static bool is_slow_in_call;
 
 static void add_slowly(void *in, void *out, int *count, MPI_Datatype *type) // NOLINT
@@ -258,7 +302,8 @@ static void (*pattern_named(const char *name))(int step)
                     {"rooted", rooted},       {"grid", grid},
                     {"ring", ring},           {"halo", halo},
                     {"token", token},         {"persistent", persistent},
-                    {"reduction", reduction}};
+                    {"reduction", reduction}, {"polled", polled},
+                    {"tags", tags},           {"sizes", sizes}};
 
     for (size_t i = 0; i < sizeof(patterns) / sizeof(patterns[0]); i++)
         if (strcmp(name, patterns[i].name) == 0)

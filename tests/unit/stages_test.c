@@ -1,5 +1,5 @@
 /* Who is to blame for a slow work request, where a normal one takes 2 us. */
-#include "request_stages.h"
+#include "model/request_stages.h"
 #include "scene.h"
 #include "unit.h"
 

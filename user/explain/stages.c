@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "explain/overhead.h"
-#include "request_stages.h"
+#include "model/request_stages.h"
 
 static bool is_own_stage(const struct timeline_span *entry)
 {

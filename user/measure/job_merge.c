@@ -13,7 +13,7 @@ static int check_fact(struct job_merge *merge, const struct fact *fact)
         if (merge->job != fact->value)
             return log_failure(-EINVAL,
                                "%s is of MPI job %s, and the one before it of %s; give the "
-                               "recordings of one job, or compare two with 'whylat diff'",
+                               "recordings of one job",
                                merge->name, fact->value ?: "?", merge->job);
     }
     if (!text_equal(fact->key, FACT_JOB_NODE))
@@ -24,7 +24,7 @@ static int check_fact(struct job_merge *merge, const struct fact *fact)
                 -EINVAL, "%s holds a node that came before; give each recording once", merge->name);
     if (merge->nodes.count == MAX_PARTICIPANTS)
         return log_failure(-E2BIG, "a report joins at most %u nodes", MAX_PARTICIPANTS);
-    return vector_push(&merge->nodes, fact->value);
+    return vector_push(&merge->nodes, fact->value) ? log_failure(-ENOMEM, "out of memory") : 0;
 }
 
 /* Thousands of nodes may all say the same. */
@@ -43,8 +43,9 @@ static int renumber(void *context, const struct event *original)
     struct row row;
     int error = event.type == EVENT_FACT ? check_fact(merge, &event.fact) : 0;
 
+    merge->refusal = error;
     if (error || (event.type == EVENT_NOTE && !is_news(merge, event.note)))
-        return error;
+        return error ? RECORDING_STOP : 0;
     if (event.type == EVENT_ROW) {
         row = *event.row;
         row.numbers[JOB_NODE] += merge->first;
@@ -61,6 +62,7 @@ int job_merge_add(struct job_merge *merge, struct recording *recording)
     merge->first = (unsigned)merge->nodes.count;
     int error = recording_replay(recording, &(struct feed){{renumber, merge}, merge->feed->names});
 
+    error = error ?: merge->refusal;
     if (!error && merge->nodes.count == merge->first)
         return log_failure(-EINVAL, "%s is not of an MPI job; report it apart from those that are",
                            merge->name);

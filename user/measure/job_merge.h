@@ -11,6 +11,7 @@ struct job_merge {
     VECTOR(const char *) notes;
     const char *name; /* of the recording that is being read */
     unsigned first;   /* its first participant */
+    int refusal;
 };
 
 /* Refuses a recording of another job, and a node that it has had. Logs its failures. */

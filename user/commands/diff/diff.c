@@ -44,6 +44,10 @@ static int open_run(struct diff *diff, struct diff_run *run)
     int error = recording_open(run->path, &diff->options->recording, &run->recording)
                     ?: outline_read(run->recording, &run->outline);
 
+    if (!error && outline_is_of_job(&run->outline))
+        return log_failure(-EINVAL,
+                           "%s is of an MPI job, and diff cannot compare those; report each one",
+                           run->path);
     if (!error && (spread_start(&run->spread, &run->outline.extents, diff->comparison.names) ||
                    (!recording_index(run->recording)->finished &&
                     comparison_note(&diff->comparison, "%s is incomplete", run->path))))

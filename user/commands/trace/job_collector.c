@@ -1,5 +1,6 @@
 #include "commands/trace/job_collector.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 
@@ -16,6 +17,7 @@
 #define SHORTEST_POLL_NS (20 * NS_PER_US)
 #define NAP_NS (100 * NS_PER_MS)
 #define LAST_CALL_NS (250 * NS_PER_MS)
+#define DEATHS_TOGETHER_NS (100 * NS_PER_MS)
 #define PATIENCE_S 600
 
 struct collector {
@@ -24,6 +26,9 @@ struct collector {
     struct node_recording recording;
     struct outputs *outputs; /* on the node of rank 0 */
     bool has_opened_outputs;
+    bool lacks_files;
+    bool is_mute;
+    uint64_t death_ns; /* when a rank was first seen to have died */
 };
 
 static const char *program_of(const struct collector *collector)
@@ -64,8 +69,14 @@ static void meet_newcomers(struct collector *collector, struct measurement *meas
         return;
     collector->has_opened_outputs = true;
     outputs.command = NULL; /* the nodes' recordings introduce themselves */
-    if (outputs_open(&outputs, &collector->outputs))
-        log_warning("the job goes on, and its nodes' recordings will be kept");
+    if (!outputs_open(&outputs, &collector->outputs))
+        return;
+    log_warning(
+        "the job goes on; its report will be text alone, and its nodes keep their recordings");
+    collector->lacks_files = true;
+    memset(outputs.paths, 0, sizeof(outputs.paths));
+    outputs.text_to_stderr = outputs_take_stdout(collector->options->outputs);
+    outputs_open(&outputs, &collector->outputs);
 }
 
 static bool has_newcomer(const struct node *node)
@@ -74,6 +85,37 @@ static bool has_newcomer(const struct node *node)
         if (rank->region && !rank->is_welcome && rank->socket >= 0)
             return true;
     return false;
+}
+
+static void say_where_recordings_are(const struct collector *collector)
+{
+    const char *path = collector->recording.path;
+
+    log_info("each node keeps its recording; 'whylat report %.*swhylat-%08" PRIx64
+             "-*.wlr' joins them",
+             (int)(basename(path) - path), path, collector->node.job >> 32);
+}
+
+/*
+ * The collector writes to its first rank's output. A launcher may not notice that a rank has died
+ * before that is closed. Ranks that are all killed at once still get their report.
+ */
+static void follow_deaths(struct collector *collector, uint64_t now_ns)
+{
+    const struct node_counts counts = node_count(&collector->node);
+
+    if (counts.running + counts.finished == counts.joined || collector->is_mute)
+        return;
+    collector->death_ns = collector->death_ns ?: now_ns;
+    if (now_ns - collector->death_ns < DEATHS_TOGETHER_NS)
+        return;
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+    say_where_recordings_are(collector);
+    dup2(nowhere, STDOUT_FILENO);
+    dup2(nowhere, STDERR_FILENO);
+    close(nowhere);
+    collector->is_mute = true;
 }
 
 static int follow(struct collector *collector, struct measurement *measurement)
@@ -85,6 +127,7 @@ static int follow(struct collector *collector, struct measurement *measurement)
         uint64_t now_ns = clock_now_ns();
         uint64_t due_ns = pacing_due_ns(measurement_pacing(measurement));
 
+        follow_deaths(collector, now_ns);
         if (now_ns >= due_ns || has_newcomer(node)) {
             meet_newcomers(collector, measurement);
             error = measurement_round(measurement);
@@ -142,7 +185,9 @@ static enum mpi_outcome report(struct collector *collector)
     int outcome = outputs_finish(collector->outputs);
 
     fflush(stdout);
-    return outcome < 0 ? MPI_REPORT_FAILED : outcome ? MPI_REPORT_OVER_BUDGET : MPI_REPORT_MADE;
+    return outcome < 0 || collector->lacks_files ? MPI_REPORT_FAILED
+           : outcome                             ? MPI_REPORT_OVER_BUDGET
+                                                 : MPI_REPORT_MADE;
 }
 
 /* Rank 0 passes on the recording of every node, this one's too. */
@@ -196,7 +241,6 @@ static void report_alone(struct collector *collector)
 static void conclude(struct collector *collector)
 {
     const struct node_counts counts = node_count(&collector->node);
-    const char *path = collector->recording.path;
 
     if (counts.finished == counts.joined && hand_over(collector))
         return;
@@ -204,9 +248,7 @@ static void conclude(struct collector *collector)
         collector->outputs)
         report_alone(collector);
     if (node_find(&collector->node, 0))
-        log_info("each node has kept its recording, here %s; 'whylat report whylat-%08" PRIx64
-                 "-*.wlr' joins them",
-                 path, collector->node.job >> 32);
+        say_where_recordings_are(collector);
 }
 
 int job_collect(const struct job_collector_options *options)

@@ -55,11 +55,17 @@ static bool is_under_sudo(void)
 /* A launcher sends its signals to a rank's process group, and waits for its children. */
 __attribute__((noreturn)) static void become_collector(const struct job_collector_options *options)
 {
+    const int kept[] = {MIN(options->listener, options->first_rank),
+                        MAX(options->listener, options->first_rank), INT_MAX - 1};
     struct cpu_mask everywhere;
 
     if (setsid() < 0 || fork())
         _exit(EXIT_FINE);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    /* MPICH's launcher learns of a rank's death only when all copies of its socket are closed. */
+    for (int from = STDERR_FILENO + 1, i = 0; i < 3; from = MAX(from, kept[i++] + 1))
+        if (from < kept[i])
+            close_range((unsigned)from, (unsigned)kept[i] - 1, 0);
     /* The launcher has bound it to the rank's CPU. The cpuset still holds. */
     memset(&everywhere, 0xff, sizeof(everywhere));
     cpu_mask_set_affinity(0, &everywhere);

@@ -52,6 +52,9 @@ static struct measurement_options options_of(const struct trace_options *options
     if (has_no_choice && options->tracer.sources & SOURCE_SYSCALL)
         measurement.sources.event_loop =
             (struct event_loop_request){.wanted = true, .is_guess = true};
+    /* A request's time is the fabric's or the poller's, and never a function's. */
+    if (options->verbs && !options->functions.count && !options->event_loop.wanted)
+        measurement.tracer.sources &= ~SOURCE_CODE;
     measurement.tracer.max_threads = MAX_THREADS;
     return measurement;
 }

@@ -82,6 +82,13 @@ static int list_awaited(const struct hang *hang, const struct job_rank *waiter,
     return error;
 }
 
+static bool has_aborted(const struct job_log *log, uint32_t number)
+{
+    const struct job_rank *rank = &log->ranks.items[number];
+
+    return rank->is_known && text_equal(job_log_site(log, number, rank->site)->call, "MPI_Abort");
+}
+
 static struct job_absence absence_of(const struct hang *hang, uint32_t number)
 {
     const struct job_rank *rank = &hang->log->ranks.items[number];
@@ -91,8 +98,9 @@ static struct job_absence absence_of(const struct hang *hang, uint32_t number)
     if (!rank->is_known)
         return absence;
     absence.last_call = job_site_name(job_log_site(hang->log, number, rank->site), hang->names);
-    absence.has_ended = rank->has_ended &&
-                        rank->seen_ns + LEAST_WAIT_NS < hang->log->nodes.items[rank->node].now_ns;
+    absence.has_ended = has_aborted(hang->log, number) ||
+                        (rank->has_ended &&
+                         rank->seen_ns + LEAST_WAIT_NS < hang->log->nodes.items[rank->node].now_ns);
     if (rank->doing && rank->doing->start_ns >= rank->since_ns)
         absence.cause = *rank->doing;
     return absence;
@@ -132,11 +140,23 @@ static int add_absence(const struct hang *hang, const struct job_absence *absenc
                                                      : 0;
 }
 
-static int blame_absent(const struct hang *hang, uint32_t waiter, struct outlier *outlier)
+static int blame_absent(const struct hang *hang, const struct rank_list *awaited,
+                        struct outlier *outlier)
 {
     struct rank_list absent = {0};
-    int error = find_absent(hang, waiter, &absent);
+    int error = find_absent(hang, outlier->rank - 1, &absent);
 
+    if (!absent.count && awaited->count && !error) {
+        uint32_t next = awaited->items[0];
+
+        outlier->unexplained_ns = 0;
+        error = vector_push(
+            &outlier->causes,
+            (struct cause){{names_intern(hang->names, "waits in MPI itself"), .rank = next + 1,
+                            .participant = hang->log->ranks.items[next].node, .kind = KIND_LATE},
+                           outlier->start_ns,
+                           .ns = outlier->excess_ns});
+    }
     vector_for_each (number, &absent) {
         const struct job_absence absence = absence_of(hang, *number);
         struct cause cause = absence.cause;
@@ -183,7 +203,7 @@ static int add_group(const struct hang *hang, uint32_t group, struct open_calls 
     const struct job_site *site = job_log_site(log, outlier.rank - 1, longest->site);
 
     outlier.unexplained_ns = outlier.excess_ns;
-    error = error ?: list_awaited(hang, longest, &awaited) ?: blame_absent(hang, outlier.rank - 1, &outlier);
+    error = error ?: list_awaited(hang, longest, &awaited) ?: blame_absent(hang, &awaited, &outlier);
     error = error
                 ?: vector_push(&hang->job->waits,
                                (struct job_wait){job_site_name(site, hang->names),
@@ -235,6 +255,13 @@ int hang_explain(const struct job_log *log, struct names *names, struct job *job
     int error = hang.groups && hang.is_reached ? 0 : -ENOMEM;
     uint32_t groups = error ? 0 : form_groups(&hang);
 
+    for (uint32_t number = 0; number < log->ranks.count && !error; number++) {
+        if (!has_aborted(log, number))
+            continue;
+        const struct job_absence absence = absence_of(&hang, number);
+
+        error = add_absence(&hang, &absence);
+    }
     for (uint32_t group = 1; group <= groups && !error; group++)
         error = add_group(&hang, group, calls);
     vector_sort(&job->waits, largest_first);

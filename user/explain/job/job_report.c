@@ -201,6 +201,7 @@ static int close_results(struct builder *builder, struct job *job)
             MAX(series->threshold_ns ?: result->latency.max, builder->options->threshold_ns);
         job->overall.latency.count += result->latency.count;
     }
+    job->overall.series.threshold_ns = builder->options->threshold_ns;
     vector_sort(&builder->report->results, by_cost);
     vector_for_each (result, &builder->report->results)
         result->series.id = (uint32_t)(result - builder->report->results.items);

@@ -71,7 +71,6 @@ static struct cause without_cause(struct blamer *blamer, const struct part *part
                          is_traced(blamer, rank)
                              ? "MPI library or fabric"
                              : "MPI library, fabric, or an untraced rank inside the call"),
-            names_intern(blamer->names, root->usual_ns ? NULL : "the first such call"),
             .kind = KIND_FABRIC};
         return cause;
     }

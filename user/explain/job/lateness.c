@@ -257,6 +257,33 @@ static struct part rest_of_collective(const struct lateness *lateness, const str
     return (struct part){meeting->longest, .type = PART_UNKNOWN};
 }
 
+/* The clocks agree only roughly. That is enough to withhold a verdict. */
+static bool lost_time_near(const struct job_log *log, uint32_t rank, struct step_ref call)
+{
+    const struct job_step *wait = job_log_step(log, call);
+    const struct job_step *steps = log->ranks.items[rank].steps.items;
+    uint64_t start_ns = job_log_instant(log, call.rank, wait->start_ns);
+    size_t count = log->ranks.items[rank].steps.count;
+    size_t low = 0;
+
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+
+        if (job_log_instant(log, rank, steps[middle].start_ns + steps[middle].ns) + wait->ns <
+            start_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = low; i < MIN(count, low + MOST_STEPS_BACK) &&
+                         job_log_instant(log, rank, steps[i].start_ns) < start_ns + 2 * wait->ns;
+         i++)
+        if (steps[i].type == MPI_STEP_STRETCH &&
+            job_step_excess_ns(&steps[i]) > job_step_excess_ns(wait) / 4)
+            return true;
+    return false;
+}
+
 static struct part rest_of_messages(const struct lateness *lateness, struct step_ref call,
                                     uint32_t meeting_count, uint64_t rest_ns)
 {
@@ -267,7 +294,8 @@ static struct part rest_of_messages(const struct lateness *lateness, struct step
         const struct job_step *wait = job_log_step(log, call) + i;
         const struct job_rank *peer = wait->peer == JOB_NONE ? NULL : &log->ranks.items[wait->peer];
 
-        is_fabric &= peer && wait->meeting != JOB_NONE && peer->is_known && !peer->is_unsure &&
+        is_fabric &= peer && !lost_time_near(log, wait->peer, call) && wait->meeting != JOB_NONE &&
+                     peer->is_known && !peer->is_unsure &&
                      !is_step(arrival_of_peer(lateness, wait)) &&
                      rest_ns > BEYOND_NORMAL * peer->longest_usual_ns;
     }
@@ -327,8 +355,17 @@ static void split_call(struct lateness *lateness, struct step_ref call)
     step->first_part = (uint32_t)lateness->parts.count;
     if (vector_reserve(&lateness->parts, lateness->parts.count + parts.count))
         lateness->error = -ENOMEM;
-    for (; step->part_count < parts.count && !lateness->error; step->part_count++)
-        lateness->parts.items[lateness->parts.count++] = parts.items[step->part_count];
+    for (const struct part *part = parts.items;
+         part < parts.items + parts.count && !lateness->error; part++) {
+        /* What a first call takes with nobody late is, for all that is known, what it needs. */
+        if (step->flags & MPI_STEP_FIRST &&
+            (part->type == PART_FABRIC || part->type == PART_UNKNOWN)) {
+            step->usual_ns += part->ns;
+            continue;
+        }
+        lateness->parts.items[lateness->parts.count++] = *part;
+        step->part_count++;
+    }
 }
 
 static int by_time(const void *left, const void *right)

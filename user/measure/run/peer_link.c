@@ -158,7 +158,10 @@ int peer_link_open(struct peer_link *link, const struct run_settings *settings,
 int peer_link_open_trusted(struct peer_link *link, const struct run_settings *settings,
                            struct failure *failure)
 {
-    *link = (struct peer_link){.channel.fd = -1, .settings = settings, .failure = failure};
+    static const struct feed nowhere;
+
+    *link = (struct peer_link){
+        .channel.fd = -1, .settings = settings, .failure = failure, .events.feed = &nowhere};
     int error = connect_with(link, settings->token);
 
     return error == -EKEYREJECTED

@@ -53,10 +53,12 @@ static void write_absence(const struct text_page *page, const struct job_absence
         fputs(" left no recording\n", page->out);
         return;
     }
-    fprintf(page->out, " on %s %s %s after %s\n",
-            text_place(page->report, absence->participant).text,
-            absence->has_ended ? "ended" : "was still outside MPI",
-            format_duration(absence->away_ns).text, PRINTABLE(absence->last_call));
+    fprintf(page->out, " on %s ", text_place(page->report, absence->participant).text);
+    if (absence->has_ended)
+        fputs("ended", page->out);
+    else
+        fprintf(page->out, "was still outside MPI %s", format_duration(absence->away_ns).text);
+    fprintf(page->out, " after %s\n", PRINTABLE(absence->last_call));
     if (absence->cause.ns)
         fprintf(page->out, "    %s  %s\n", kind_name(absence->cause.culprit.kind),
                 without_rank(&absence->cause.culprit).text);
@@ -155,6 +157,9 @@ static void write_tally(const struct text_page *page, const struct job *job)
     fputc('\n', page->out);
     if (narrowed)
         fprintf(page->out, "only calls %s\n", PRINTABLE(narrowed));
+    if (overall->series.threshold_ns)
+        fprintf(page->out, "only calls longer than %s\n",
+                format_duration(overall->series.threshold_ns).text);
     if (!overall->outlier_count) {
         fprintf(page->out, "none of %s calls was late by %s or more\n",
                 format_count(overall->latency.count).text, format_duration(job->floor_ns).text);

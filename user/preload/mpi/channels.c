@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #define COMMUNICATORS 1024
-#define LEAST_CHANNELS 8192
+#define LEAST_CHANNELS 16384
+/* Messages with different tags may overtake each other. Some programs use a new tag each step. */
+#define TAG_CLASSES 31
 
 static struct communicator communicators[COMMUNICATORS];
 static struct channel *channels;
@@ -17,7 +19,7 @@ bool channels_open(int rank, int rank_count)
 {
     size_t size = LEAST_CHANNELS;
 
-    while (size < 8 * (size_t)rank_count)
+    while (size < 32 * (size_t)rank_count)
         size *= 2;
     own_rank = rank;
     world_size = rank_count;
@@ -138,14 +140,32 @@ struct meeting meet_all(const struct communicator *communicator, enum mpi_call_i
     return meeting;
 }
 
-struct meeting meet_peer(int world_peer, bool sends)
+struct envelope envelope_of(const struct communicator *communicator, int peer, int tag)
 {
-    uint64_t from = (uint32_t)(sends ? own_rank : world_peer);
-    uint64_t to = (uint32_t)(sends ? world_peer : own_rank);
+    return (struct envelope){communicator->id, communicator_peer(communicator, peer), tag};
+}
+
+/* In both families the tag follows the source. */
+struct envelope envelope_in(word communicator, word statuses, size_t index)
+{
+    const struct communicator *known = communicator_of(communicator);
+    const int *source =
+        (const int *)(statuses + index * library.status_bytes + library.source_offset);
+
+    return known ? envelope_of(known, source[0], source[1])
+                 : (struct envelope){.world_peer = MPI_NO_RANK};
+}
+
+struct meeting meet_peer(const struct envelope *envelope, bool sends)
+{
+    uint64_t from = (uint32_t)(sends ? own_rank : envelope->world_peer);
+    uint64_t to = (uint32_t)(sends ? envelope->world_peer : own_rank);
     struct meeting meeting = {0};
 
-    if (world_peer != MPI_NO_RANK)
-        meeting = meet(mix(mix(from << 32 | to) + 1), sends);
-    meeting.named.peer = world_peer;
+    if (envelope->world_peer != MPI_NO_RANK)
+        meeting = meet(mix(mix(mix(from << 32 | to) + envelope->communicator_id) +
+                           (uint32_t)envelope->tag % TAG_CLASSES),
+                       sends);
+    meeting.named.peer = envelope->world_peer;
     return meeting;
 }

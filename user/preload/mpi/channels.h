@@ -28,6 +28,13 @@ struct meeting {
     struct channel *channel;
 };
 
+/* What decides which receive a message is for. */
+struct envelope {
+    uint64_t communicator_id;
+    int world_peer;
+    int tag;
+};
+
 bool channels_open(int rank, int rank_count);
 /* NULL for a handle that MPI refuses. It lasts until the next call. */
 const struct communicator *communicator_of(word handle);
@@ -35,9 +42,13 @@ void communicator_forget(word handle);
 /* The rank in MPI_COMM_WORLD, or MPI_NO_RANK. */
 int communicator_peer(const struct communicator *communicator, int peer);
 
+struct envelope envelope_of(const struct communicator *communicator, int peer, int tag);
+/* Of a receive that has ended. */
+struct envelope envelope_in(word communicator, word statuses, size_t index);
+
 /* These two count one more meeting on its channel. */
 struct meeting meet_all(const struct communicator *communicator, enum mpi_call_id call, int root);
-struct meeting meet_peer(int world_peer, bool sends);
+struct meeting meet_peer(const struct envelope *envelope, bool sends);
 
 static inline uint64_t mix(uint64_t value)
 {

@@ -10,15 +10,18 @@
 
 #define MOST_ARGUMENTS 12
 #define MOST_STATUS_BYTES 24
+#define ANY_TAG (-1)
 
 typedef uintptr_t word;
 typedef int mpi_function(word, word, word, word, word, word, word, word, word, word, word, word);
 
 #define LIBRARY_FUNCTIONS(X)                                                                       \
     X(Comm_rank)                                                                                   \
-    X(Comm_size) X(Comm_group) X(Comm_remote_group) X(Comm_test_inter) X(Comm_idup) X(Comm_free)   \
-        X(Group_size) X(Group_translate_ranks) X(Group_free) X(Query_thread) X(Ibarrier) X(Ibcast) \
-            X(Igather) X(Send) X(Recv) X(Test)
+    X(Comm_size)                                                                                   \
+    X(Comm_group)                                                                                  \
+    X(Comm_remote_group)                                                                           \
+    X(Comm_test_inter) X(Comm_idup) X(Comm_free) X(Group_size) X(Group_translate_ranks)            \
+        X(Group_free) X(Query_thread) X(Ibarrier) X(Ibcast) X(Igather) X(Send) X(Recv) X(Test)
 #define LIBRARY_FIELD(name) mpi_function *name;
 
 struct library {
@@ -57,9 +60,4 @@ static inline word handle_at(word array, size_t index)
 {
     return library.handle_bytes == sizeof(word) ? ((const word *)array)[index]
                                                 : ((const uint32_t *)array)[index];
-}
-
-static inline int source_at(word statuses, size_t index)
-{
-    return *(const int *)(statuses + index * library.status_bytes + library.source_offset);
 }

@@ -73,14 +73,13 @@ int requests_start(struct call *call)
     timing_enter(&(struct site_key){call->caller, call->id, call->id, .member_count = 1});
     for (size_t i = 0; i < count; i++)
         if (found[i] && found[i]->is_persistent && !found[i]->communicator)
-            meetings[met++] = found[i]->meeting =
-                meet_peer(found[i]->meeting.named.peer,
-                          mpi_calls[found[i]->call].action == MPI_DOES_PLAN_SEND);
+            meetings[met++] = found[i]->meeting = meet_peer(
+                &found[i]->envelope, mpi_calls[found[i]->call].action == MPI_DOES_PLAN_SEND);
     timing_leave(meetings, met);
     return invoke(call->next, call->arguments);
 }
 
-static void enter_wait(const struct call *call, size_t count)
+static void enter_wait(const struct call *call, size_t count, bool may_fail)
 {
     const struct request *only = count == 1 ? found[0] : NULL;
     struct site_key key = {call->caller, call->id, call->id, 0, true, 1};
@@ -89,8 +88,10 @@ static void enter_wait(const struct call *call, size_t count)
         key.awaited_call = only->call;
         key.member_count = only->meeting.members.count;
     }
-    timing_enter(&key);
-    timing_await(only ? &only->meeting : &(struct meeting){.named.peer = MPI_NO_RANK});
+    for (size_t i = 0; i < count; i++)
+        key.size_class = MAX(key.size_class, found[i] ? found[i]->size_class : 0);
+    timing_enter_wait(&key, only ? &only->meeting : &(struct meeting){.named.peer = MPI_NO_RANK},
+                      may_fail);
 }
 
 /* Gives the number of meetings that have ended. */
@@ -110,15 +111,13 @@ static size_t take_done(const struct completion *shape, const word *arguments, s
 
         if (!request || !request->handle)
             continue;
-        const struct communicator *communicator =
-            request->communicator && statuses != library.no_status
-                ? communicator_of(request->communicator)
-                : NULL;
-
         meetings[met] = request->meeting;
-        if (communicator)
-            meetings[met] =
-                meet_peer(communicator_peer(communicator, source_at(statuses, (size_t)i)), false);
+        if (request->communicator && statuses != library.no_status) {
+            const struct envelope envelope =
+                envelope_in(request->communicator, statuses, (size_t)i);
+
+            meetings[met] = meet_peer(&envelope, false);
+        }
         met += meetings[met].channel != NULL;
         if (!request->is_persistent)
             remove_request(request);
@@ -130,23 +129,19 @@ int requests_complete(struct call *call)
 {
     const struct completion *shape = &completions[call->id];
     word *arguments = call->arguments;
-
-    if (!shape->waits)
-        timing_note_poll();
-    if (!shape->waits && !wildcard_count)
-        return invoke(call->next, arguments);
     int given = shape->count < 0 ? 1 : (int)arguments[shape->count];
     size_t count = find_all(arguments[shape->requests], given);
 
     if (wildcard_count && arguments[shape->statuses] == library.no_status && given <= MOST_AT_ONCE)
         arguments[shape->statuses] = (word)own_statuses;
-    if (shape->waits)
-        enter_wait(call, count);
+    enter_wait(call, count, !shape->waits);
     int error = invoke(call->next, arguments);
     size_t met = error ? 0 : take_done(shape, arguments, count);
 
-    if (shape->waits)
+    if (error || shape->waits || *(const int *)arguments[MAX(shape->flag, shape->done_count)])
         timing_leave(meetings, met);
+    else
+        timing_fail_poll();
     return error;
 }
 

@@ -6,9 +6,11 @@
 
 struct request {
     word handle;
-    word communicator; /* of a receive from any source, whose meeting is known only at its end */
+    word communicator; /* of a receive with a wildcard, whose meeting is known only at its end */
+    struct envelope envelope;
     struct meeting meeting;
     uint16_t call;
+    uint16_t size_class;
     bool is_persistent;
 };
 

@@ -256,15 +256,21 @@ void session_end(const void *caller)
 
     if (!is_joined)
         return;
-    if (region) {
-        timing_enter(&(struct site_key){caller, MPI_CALL_Finalize, MPI_CALL_Finalize, 0, false, 1});
-        timing_await(&(struct meeting){{1, 0, MPI_NO_RANK, MPI_STEP_COLLECTIVE | MPI_STEP_SYNC},
-                                       {0, 1, (uint32_t)rank_count},
-                                       NULL});
-    }
-    region = NULL;
+    struct channel channel = {0};
+    const struct meeting last = {
+        {1, 0, MPI_NO_RANK, MPI_STEP_COLLECTIVE | MPI_STEP_SYNC | MPI_STEP_WORLD},
+        {0, 1, (uint32_t)rank_count},
+        &channel};
+
     is_joined = false;
+    if (region)
+        timing_enter_wait(&(struct site_key){caller, MPI_CALL_Finalize, MPI_CALL_Finalize, 0, true,
+                                             (uint32_t)rank_count},
+                          &last, false);
     meet_everyone();
+    if (region)
+        timing_leave(&last, 1);
+    region = NULL;
     ask(MPI_SAYS_FINISH, -1, ANSWER_S, &file);
     carry_recordings(file);
     if (!own_rank)

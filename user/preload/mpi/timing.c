@@ -11,6 +11,9 @@
 #define STRETCH_SLOTS 16384
 #define REFERENCE_PERIOD_NS 50000000
 #define FIRST_REFERENCES 4
+/* A rank that has polled so often, so quickly, only waits. A pause is then not its own work. */
+#define SPINNING_POLLS 16
+#define SPINNING_GAP_NS 5000
 #define MOST_MEETINGS 32 /* of one long call */
 
 /* From one site to the next. */
@@ -41,8 +44,9 @@ static struct {
     uint64_t early_ns;
     uint64_t margin_ns;
     uint16_t site;
-    bool has_worked; /* since the last timed call */
-    bool has_polled;
+    bool has_worked;       /* since the last timed call */
+    uint64_t failed_polls; /* in a row; the wait that they make is still open */
+    uint64_t polled_ns;
 } rank;
 
 static inline uint64_t now_ns(void)
@@ -141,7 +145,7 @@ static inline void note_normal(uint64_t ns)
         region->longest_usual_ns = ns;
 }
 
-static inline void end_stretch(uint16_t from, uint64_t start_ns, uint64_t end_ns)
+static inline void end_stretch(uint16_t from, uint64_t start_ns, uint64_t end_ns, uint32_t flags)
 {
     struct stretch *stretch = find_stretch(from, rank.site);
     uint64_t usual_ns = stretch->usual.median_ns;
@@ -150,9 +154,9 @@ static inline void end_stretch(uint16_t from, uint64_t start_ns, uint64_t end_ns
     bool is_long = ns > limit_ns;
 
     if (is_long || (end_ns >= stretch->next_reference_ns && ns > floor_ns() / 2)) {
-        write_step((struct mpi_step){
-            start_ns, end_ns, usual_ns, .meeting.flags = rank.has_polled ? MPI_STEP_POLLED : 0,
-            .site_before = from, .type = is_long ? MPI_STEP_STRETCH : MPI_STEP_REFERENCE});
+        write_step((struct mpi_step){start_ns, end_ns, usual_ns, .meeting.flags = flags,
+                                     .site_before = from,
+                                     .type = is_long ? MPI_STEP_STRETCH : MPI_STEP_REFERENCE});
         if (!is_long && stretch->usual.taken > FIRST_REFERENCES)
             stretch->next_reference_ns = end_ns + REFERENCE_PERIOD_NS;
     }
@@ -164,7 +168,6 @@ static inline void end_stretch(uint16_t from, uint64_t start_ns, uint64_t end_ns
         rank.early_ns = usual_ns - MIN(ns, usual_ns);
         rank.margin_ns = SATURATING_SUB(limit_ns - usual_ns, floor_ns() / 2);
     }
-    rank.has_polled = false;
     usual_add(&stretch->usual, ns, is_long);
 }
 
@@ -185,35 +188,6 @@ void timing_start(void)
     begin_stretch(region->origin_ns = now_ns());
 }
 
-void timing_enter(const struct site_key *key)
-{
-    uint64_t entered_ns = now_ns();
-    uint16_t from = rank.site;
-
-    if (!own_tid)
-        own_tid = (uint32_t)syscall(SYS_gettid);
-    rank.site = find_site(key);
-    end_stretch(from, region->state.since_ns, entered_ns);
-    region->state.since_ns = entered_ns;
-    region->state.site = rank.site;
-    region->state.tid = own_tid;
-    if (!rank.site && key->is_timed)
-        __atomic_fetch_add(&region->untimed, 1, __ATOMIC_RELAXED);
-}
-
-void timing_await(const struct meeting *meeting)
-{
-    region->state.overdue_ns = 0;
-    region->state.meeting = meeting->named;
-    region->state.members = meeting->members;
-    region->state.is_in_call = true;
-}
-
-void timing_note_poll(void)
-{
-    rank.has_polled = true;
-}
-
 static inline void end_call(uint64_t start_ns, uint64_t end_ns, const struct meeting *meetings,
                             size_t count)
 {
@@ -225,9 +199,9 @@ static inline void end_call(uint64_t start_ns, uint64_t end_ns, const struct mee
     bool is_long = ns > call_limit_ns(usual) + rank.early_ns + rank.margin_ns;
 
     for (size_t i = 0; is_long && i < MAX(MIN(count, MOST_MEETINGS), 1); i++) {
-        const struct meeting meeting =
-            count ? meetings[i] : (struct meeting){.named.peer = MPI_NO_RANK};
+        struct meeting meeting = count ? meetings[i] : (struct meeting){.named.peer = MPI_NO_RANK};
 
+        meeting.named.flags |= usual->taken ? 0 : MPI_STEP_FIRST;
         write_step((struct mpi_step){start_ns, end_ns, usual->median_ns + rank.early_ns,
                                      meeting.named, meeting.members,
                                      .type = i ? MPI_STEP_ALSO : MPI_STEP_CALL});
@@ -242,6 +216,54 @@ static inline void end_call(uint64_t start_ns, uint64_t end_ns, const struct mee
     shared->min_ns = shared->count++ ? MIN(shared->min_ns, ns) : ns;
     shared->max_ns = MAX(shared->max_ns, ns);
     shared->buckets[mpi_bucket_of(ns)]++;
+}
+
+static inline void enter_at(const struct site_key *key, uint64_t entered_ns, bool may_fail)
+{
+    uint16_t from = rank.site;
+    uint32_t flags = rank.failed_polls && may_fail ? MPI_STEP_POLLED : 0;
+
+    if (!own_tid)
+        own_tid = (uint32_t)syscall(SYS_gettid);
+    if (rank.failed_polls) {
+        end_call(region->state.since_ns, rank.polled_ns, NULL, 0);
+        begin_stretch(rank.polled_ns);
+        rank.failed_polls = 0;
+    }
+    rank.site = find_site(key);
+    end_stretch(from, region->state.since_ns, MAX(entered_ns, region->state.since_ns), flags);
+    region->state.since_ns = entered_ns;
+    region->state.site = rank.site;
+    region->state.tid = own_tid;
+    if (!rank.site && key->is_timed)
+        __atomic_fetch_add(&region->untimed, 1, __ATOMIC_RELAXED);
+}
+
+void timing_enter(const struct site_key *key)
+{
+    enter_at(key, now_ns(), false);
+}
+
+void timing_enter_wait(const struct site_key *key, const struct meeting *meeting, bool may_fail)
+{
+    uint64_t entered_ns = now_ns();
+    bool is_spinning = rank.failed_polls >= SPINNING_POLLS;
+
+    if (!may_fail || !rank.failed_polls ||
+        (!is_spinning && entered_ns > rank.polled_ns + SPINNING_GAP_NS))
+        enter_at(key, entered_ns, may_fail);
+    if (may_fail && rank.failed_polls < SPINNING_POLLS)
+        return;
+    region->state.overdue_ns = 0;
+    region->state.meeting = meeting->named;
+    region->state.members = meeting->members;
+    region->state.is_in_call = true;
+}
+
+void timing_fail_poll(void)
+{
+    rank.failed_polls++;
+    rank.polled_ns = now_ns();
 }
 
 void timing_leave(const struct meeting *meetings, size_t count)
@@ -259,5 +281,6 @@ void timing_leave(const struct meeting *meetings, size_t count)
     }
     if (is_timed)
         end_call(start_ns, end_ns, meetings, count);
+    rank.failed_polls = 0;
     begin_stretch(end_ns);
 }

@@ -18,8 +18,9 @@ struct site_key {
 void timing_start(void);
 /* Ends the stretch. */
 void timing_enter(const struct site_key *key);
-/* After timing_enter, for a call that waits: says where the rank is. */
-void timing_await(const struct meeting *meeting);
+/* The same for a call that waits. Polls that fail in quick succession count as one such call. */
+void timing_enter_wait(const struct site_key *key, const struct meeting *meeting, bool may_fail);
 /* After the call: the rank took part in these meetings, and a timed call waited for them. */
 void timing_leave(const struct meeting *meetings, size_t count);
-void timing_note_poll(void);
+/* In its place, after a poll that found nothing. */
+void timing_fail_poll(void);

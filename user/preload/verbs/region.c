@@ -10,7 +10,9 @@
 
 unsigned region_generation = 1;
 __thread uint32_t region_tid;
+__thread struct region_clock region_clock;
 
+static struct fine_clock first_clock; /* each thread starts from a copy */
 static struct verbs_journal *journal;
 static bool has_tried;
 static int saved_errno;
@@ -36,6 +38,7 @@ static void open_region(void)
 {
     struct whylat_process *process = &whylat_process_v2;
 
+    fine_clock_start(&first_clock);
     process->follows_forks = process->follows_forks || !pthread_atfork(NULL, NULL, start_afresh);
     process->control = process->follows_forks ? whylat_open_region() : NULL;
     if (process->control && process->control->session)
@@ -86,6 +89,8 @@ uint64_t region_threshold_ns(void)
 
 uint32_t region_learn_tid(void)
 {
+    if (ACQUIRE(has_tried))
+        region_clock.fine = first_clock;
     return region_tid = (uint32_t)whylat_syscall(SYS_gettid);
 }
 

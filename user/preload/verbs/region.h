@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <time.h>
 
+#include "base/fine_clock.h"
 #include "verbs_layout.h"
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
@@ -24,6 +24,13 @@ struct block {
 extern unsigned region_generation;
 extern __thread uint32_t region_tid;
 
+struct region_clock {
+    struct fine_clock fine;
+    uint64_t last_ns;
+};
+
+extern __thread struct region_clock region_clock;
+
 /* These enclose all setting up. They keep errno. region_enter says whether whylat listens. */
 bool region_enter(void);
 void region_leave(void);
@@ -42,10 +49,10 @@ static inline uint32_t own_tid(void)
     return region_tid ?: region_learn_tid();
 }
 
+/* Before a thread has its tid, this reads the real clock. It never steps back. */
 static inline uint64_t now_ns(void)
 {
-    struct timespec now;
+    uint64_t ns = fine_clock_read(&region_clock.fine);
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return region_clock.last_ns = MAX(ns, region_clock.last_ns);
 }

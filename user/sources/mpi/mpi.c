@@ -178,6 +178,11 @@ static void count_losses(const struct mpi_source *mpi, struct node_rank *rank)
     uint64_t untimed = MAX(rank->region->untimed, rank->counted_untimed);
     uint64_t dropped = MAX(rank->region->dropped, rank->counted_dropped);
 
+    if (untimed && !rank->counted_untimed)
+        feed_note(mpi->context->feed, PARTICIPANT_LOCAL,
+                  "some ranks call MPI from several threads at once, or from over %d places; their "
+                  "calls cannot be joined with those of other ranks",
+                  MPI_MAX_SITES);
     series_table_note_lost(mpi->context->table, LOSS_UNTIMED, untimed - rank->counted_untimed);
     series_table_note_lost(mpi->context->table, LOSS_ITERATION_RECORDS,
                            dropped - rank->counted_dropped);

@@ -2,7 +2,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "request_stages.h"
+#include "model/request_stages.h"
 
 const char *verbs_track_name(struct names *names, const struct verbs_tracks *tracks, unsigned track)
 {

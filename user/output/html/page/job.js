@@ -56,7 +56,7 @@ function ranksPlot(job, groupOf) {
 function hangSection({waiting, absent}) {
     const where = ({rank, host, last_call: call, away_ns: ns, ended, doing}) => !call ?
         `Rank ${rank} left no recording.` :
-        `Rank ${rank} on ${host} ${ended ? "ended" : "was still outside MPI"} ${duration(ns)} ` +
+        `Rank ${rank} on ${host} ${ended ? "ended" : `was still outside MPI ${duration(ns)}`} ` +
             `after ${call}${doing ? `: ${doing.kind} ${jobCause(doing)}` : ""}.`;
     return section("hang", "The job did not finish", html("ul", {},
         waiting.map(({ranks, call, waited_ns: ns, never_arrived: missing}) => html("li", {},
