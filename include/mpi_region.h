@@ -103,9 +103,9 @@ struct mpi_region {
     uint64_t dropped;          /* steps that found the ring full */
     uint32_t site_count;
     char library[16];
-    _Alignas(128) uint64_t floor_ns; /* collector: a call is late by at least this much */
-    uint64_t tail;                   /* collector */
-    _Alignas(128) uint64_t head;
+    uint64_t floor_ns; /* collector: a call is late by at least this much */
+    uint64_t tail;     /* collector */
+    uint64_t head;
     struct mpi_state state;
     struct mpi_step steps[MPI_RING_STEPS];
     struct mpi_site sites[MPI_MAX_SITES];

@@ -16,7 +16,7 @@ _FILE_ may be - for standard input.
 
 Several recordings of *run*, *trace* or *watch* give a ranking of their hosts by
 the time that each lost in a second, with its causes. A file that cannot be read
-is named and left out.
+is named and left out. The recordings of one MPI job's nodes give that job's report.
 
 A recording that was cut short is read up to its last whole chunk, with a
 warning.

@@ -40,6 +40,10 @@ limit who can connect with *--listen* or a firewall.
 *--once*
 	Exit after one client, with status 1 if its run failed.
 
+*-D*, *--duration* _SECONDS_
+	Take no more clients after this long. With *--once*, to have had none is a
+	failure.
+
 *--timeout* _SECONDS_
 	Drop a connection that has not made its first request in this time. The
 	default is 5. After that the client's timeout holds.

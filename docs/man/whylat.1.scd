@@ -28,6 +28,9 @@ and examples.
 *serve*
 	Be the other end of *run* _HOST_; see *whylat-serve*(1).
 
+*mesh*
+	Find the bad host, port or link among many hosts; see *whylat-mesh*(1).
+
 *trace*
 	Explain the outliers of your own loop; see *whylat-trace*(1).
 

@@ -1,6 +1,7 @@
 """Racks with planted faults: does `whylat mesh` locate each, and nothing else?"""
 
 import contextlib
+import json
 import signal
 import threading
 import time
@@ -95,7 +96,8 @@ def mesh_in_namespaces(host: Host, count: int, faults: Sequence[Fault], *flags: 
             stack.enter_context(stuttering(servers[fault.host], 0.02))
         mesh = host.spawn(*hosts[0], host.binary, "mesh", f"192.0.2.[1-{count}]", "--transport",
                           "udp", "-D", "200ms", "--at-once", 1, "--json", "-", *flags, env=TOKEN)
-        return mesh.wait(timeout=900, status=status).json(), mesh
+        mesh.wait(timeout=900, status=status)
+    return json.loads(mesh.stdout), mesh
 
 
 def _disturb_guest(guests: list[Guest], fault: Fault) -> None:

@@ -7,7 +7,8 @@ import shlex
 import pytest
 from rig.paths import ROOT
 
-COMMANDS = ["run", "serve", "trace", "count", "profile", "watch", "report", "diff", "doctor"]
+COMMANDS = ["run", "serve", "mesh", "trace", "count", "profile", "watch", "report", "diff",
+            "doctor"]
 ARGP_OWN = {"--help", "--usage", "-?"}
 COMPLETION = ROOT / "packaging" / "completion"
 

@@ -5,6 +5,7 @@ import re
 import signal
 
 import pytest
+from rig.host import free_port
 from running import notes_of, only_result, start_run
 from tracing import AS_NOBODY, share_with_everyone
 
@@ -96,3 +97,9 @@ def test_ctrl_c_does_not_wait_for_a_frozen_peer(host):
     os.kill(running.peer_pid, signal.SIGSTOP)
     running.process.stop(timeout=20)
     assert only_result(running.report(status=None))["latency"]["count"] > 0
+
+
+def test_a_run_that_fails_at_once_still_writes_its_json(host):
+    document = host.whylat_json("run", "127.0.0.1", "-p", free_port(), "--transport", "tcp",
+                                status=1)
+    assert "refused" in document["error"] and document["results"] == []

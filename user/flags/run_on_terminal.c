@@ -48,10 +48,14 @@ static int report(struct outputs *outputs, const struct run_outcome *outcome, bo
     const struct failure *failure = &outcome->failure;
     const struct feed *feed = outputs_feed(outputs);
 
-    if (failure->error)
+    if (failure->error) {
         log_error("%s", failure->text);
-    else if (!outcome->iterations && stop_signal_received())
+        feed_fact(feed, PARTICIPANT_LOCAL, FACT_ERROR, "%s", failure->text);
+        if (!outcome->iterations)
+            outputs_write_failure(outputs);
+    } else if (!outcome->iterations && stop_signal_received()) {
         log_error("stopped before the first iteration");
+    }
     if (!outcome->iterations)
         return expects_none && !failure->error && !stop_signal_received() ? EXIT_FINE : EXIT_FAILED;
     if (failure->error)

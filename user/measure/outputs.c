@@ -236,6 +236,19 @@ int outputs_finish(struct outputs *outputs)
     return outcome;
 }
 
+void outputs_write_failure(struct outputs *outputs)
+{
+    const struct output_file *json = &outputs->set.files[OUTPUT_JSON];
+
+    if (!json->path || output_file_holds_data(json) || report_builder_finish(&outputs->builder) ||
+        trim_report(outputs))
+        return;
+    for (int format = OUTPUT_RECORDING + 1; format < OUTPUT_FORMAT_COUNT; format++)
+        if (format != OUTPUT_JSON)
+            output_file_close(&outputs->set.files[format]);
+    output_set_write(&outputs->set, write_format, outputs);
+}
+
 const struct report *outputs_report(const struct outputs *outputs)
 {
     return &outputs->trimmed;

@@ -64,6 +64,8 @@ static inline bool outputs_take_stdout(const struct outputs_options *options)
  * others. Returns 0, OUTPUTS_OVER_BUDGET, or a negative errno that it has logged.
  */
 int outputs_finish(struct outputs *outputs);
+/* In its place, with nothing measured: writes the JSON alone, unless that would replace a file. */
+void outputs_write_failure(struct outputs *outputs);
 /* Valid from outputs_finish to outputs_free. */
 const struct report *outputs_report(const struct outputs *outputs);
 /* Without outputs_finish, it keeps a recording that holds measurements and removes empty files. */

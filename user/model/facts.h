@@ -11,6 +11,7 @@
 #define FACT_COMMAND "command"     /* "run", "trace", "count", "profile", "watch" */
 #define FACT_TRANSPORT "transport" /* "verbs", "shm", "spin", "marks", "uprobes", ... */
 #define FACT_HEADLINE "headline"   /* the first line of the report: device, operation, CPUs */
+#define FACT_ERROR "error"         /* why the run failed */
 #define FACT_HOSTNAME "hostname"
 #define FACT_KERNEL "kernel"
 #define FACT_CPU "cpu"                   /* the CPU list that the loop ran on */

@@ -266,6 +266,13 @@ bool output_file_same(const struct output_file *a, const struct output_file *b)
            is_same_file(&first, &second);
 }
 
+bool output_file_holds_data(const struct output_file *file)
+{
+    struct stat status;
+
+    return file->place && file->old_fd >= 0 && !fstat(file->old_fd, &status) && status.st_size > 0;
+}
+
 int output_file_begin(struct output_file *file)
 {
     file->begun = true;

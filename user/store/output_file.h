@@ -36,6 +36,8 @@ int output_file_open(struct output_file *file, const struct output_file_options 
 /* A file without a name in $TMPDIR, open for reading too. */
 int output_file_open_temporary(struct output_file *file);
 bool output_file_same(const struct output_file *a, const struct output_file *b);
+/* Whether it would replace a file that is not empty. */
+bool output_file_holds_data(const struct output_file *file);
 /* Call it before writing to `stream`. */
 int output_file_begin(struct output_file *file);
 /*

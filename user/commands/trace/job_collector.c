@@ -1,6 +1,5 @@
 #include "commands/trace/job_collector.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 
@@ -17,7 +16,6 @@
 #define SHORTEST_POLL_NS (20 * NS_PER_US)
 #define NAP_NS (100 * NS_PER_MS)
 #define LAST_CALL_NS (250 * NS_PER_MS)
-#define DEATHS_TOGETHER_NS (100 * NS_PER_MS)
 #define PATIENCE_S 600
 
 struct collector {
@@ -27,8 +25,6 @@ struct collector {
     struct outputs *outputs; /* on the node of rank 0 */
     bool has_opened_outputs;
     bool lacks_files;
-    bool is_mute;
-    uint64_t death_ns; /* when a rank was first seen to have died */
 };
 
 static const char *program_of(const struct collector *collector)
@@ -96,28 +92,6 @@ static void say_where_recordings_are(const struct collector *collector)
              (int)(basename(path) - path), path, collector->node.job >> 32);
 }
 
-/*
- * The collector writes to its first rank's output. A launcher may not notice that a rank has died
- * before that is closed. Ranks that are all killed at once still get their report.
- */
-static void follow_deaths(struct collector *collector, uint64_t now_ns)
-{
-    const struct node_counts counts = node_count(&collector->node);
-
-    if (counts.running + counts.finished == counts.joined || collector->is_mute)
-        return;
-    collector->death_ns = collector->death_ns ?: now_ns;
-    if (now_ns - collector->death_ns < DEATHS_TOGETHER_NS)
-        return;
-    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-    say_where_recordings_are(collector);
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
-    close(nowhere);
-    collector->is_mute = true;
-}
-
 static int follow(struct collector *collector, struct measurement *measurement)
 {
     struct node *node = &collector->node;
@@ -127,7 +101,6 @@ static int follow(struct collector *collector, struct measurement *measurement)
         uint64_t now_ns = clock_now_ns();
         uint64_t due_ns = pacing_due_ns(measurement_pacing(measurement));
 
-        follow_deaths(collector, now_ns);
         if (now_ns >= due_ns || has_newcomer(node)) {
             meet_newcomers(collector, measurement);
             error = measurement_round(measurement);
@@ -253,7 +226,7 @@ static void conclude(struct collector *collector)
 
 int job_collect(const struct job_collector_options *options)
 {
-    struct collector collector = {options, .node = {options->listener, options->rank_uid}};
+    struct collector collector = {options, .node = {options->listener, .uid = options->rank_uid}};
 
     /* The launcher may have gone, and its pipes with it. */
     signal(SIGPIPE, SIG_IGN);

@@ -52,20 +52,27 @@ static bool is_under_sudo(void)
     return text_starts_with(parent, "sudo");
 }
 
+static void close_between(int low, int high)
+{
+    low = MAX(low, STDERR_FILENO);
+    if (low + 1 < high)
+        close_range((unsigned)low + 1, (unsigned)high - 1, 0);
+}
+
 /* A launcher sends its signals to a rank's process group, and waits for its children. */
 __attribute__((noreturn)) static void become_collector(const struct job_collector_options *options)
 {
-    const int kept[] = {MIN(options->listener, options->first_rank),
-                        MAX(options->listener, options->first_rank), INT_MAX - 1};
+    int low = MIN(options->listener, options->first_rank);
+    int high = MAX(options->listener, options->first_rank);
     struct cpu_mask everywhere;
 
     if (setsid() < 0 || fork())
         _exit(EXIT_FINE);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     /* MPICH's launcher learns of a rank's death only when all copies of its socket are closed. */
-    for (int from = STDERR_FILENO + 1, i = 0; i < 3; from = MAX(from, kept[i++] + 1))
-        if (from < kept[i])
-            close_range((unsigned)from, (unsigned)kept[i] - 1, 0);
+    close_between(STDERR_FILENO, low);
+    close_between(low, high);
+    close_between(high, INT_MAX);
     /* The launcher has bound it to the rank's CPU. The cpuset still holds. */
     memset(&everywhere, 0xff, sizeof(everywhere));
     cpu_mask_set_affinity(0, &everywhere);

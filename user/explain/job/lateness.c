@@ -205,7 +205,7 @@ static struct parts explain_by(struct lateness *lateness, struct step_ref call,
     struct meeting *meeting = &lateness->meetings.list.items[wait->meeting];
     uint64_t excess_ns = job_step_excess_ns(wait);
     uint64_t limit_ns = excess_ns;
-    struct step_ref arrival = NO_STEP;
+    struct step_ref arrival;
     struct parts parts = {0};
 
     if (wait->flags & MPI_STEP_COLLECTIVE) {

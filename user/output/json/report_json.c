@@ -332,6 +332,7 @@ int report_json_write(FILE *out, const struct report *report)
     for (unsigned participant = 0; participant <= PARTICIPANT_PEER; participant++)
         json_set_flag(traced, side_name(participant),
                       facts_get(report_facts(report, participant), FACT_TRACED));
+    json_set_text(document, "error", facts_get(facts, FACT_ERROR));
     json_set_text(document, "narrowed", scope_of(report).words);
     if (report->job)
         job_json_fill(json_add_object(document, "job"), report);

@@ -27,13 +27,12 @@ static void write_more(const struct text_page *page, size_t shown, size_t count)
 
 static struct formatted format_cost(uint64_t ns)
 {
-    struct formatted cost = format_duration(ns);
-    char *unit = strchr(cost.text, ' ');
+    const struct formatted time = format_duration(ns);
+    int digits = (int)strcspn(time.text, " ");
+    struct formatted cost;
 
-    if (unit && strlen(cost.text) + strlen("rank-") < sizeof(cost.text)) {
-        memmove(unit + strlen(" rank-"), unit + 1, strlen(unit));
-        memcpy(unit, " rank-", strlen(" rank-"));
-    }
+    snprintf(cost.text, sizeof(cost.text), "%.*s rank-%.4s", MIN(digits, 20), time.text,
+             time.text + digits + 1);
     return cost;
 }
 

@@ -15,13 +15,12 @@
 typedef uintptr_t word;
 typedef int mpi_function(word, word, word, word, word, word, word, word, word, word, word, word);
 
-#define LIBRARY_FUNCTIONS(X)                                                                       \
-    X(Comm_rank)                                                                                   \
-    X(Comm_size)                                                                                   \
-    X(Comm_group)                                                                                  \
-    X(Comm_remote_group)                                                                           \
-    X(Comm_test_inter) X(Comm_idup) X(Comm_free) X(Group_size) X(Group_translate_ranks)            \
-        X(Group_free) X(Query_thread) X(Ibarrier) X(Ibcast) X(Igather) X(Send) X(Recv) X(Test)
+// clang-format off
+#define LIBRARY_FUNCTIONS(X) \
+    X(Comm_rank) X(Comm_size) X(Comm_group) X(Comm_remote_group) X(Comm_test_inter) X(Comm_idup) \
+    X(Comm_free) X(Group_size) X(Group_translate_ranks) X(Group_free) X(Query_thread) X(Ibarrier) \
+    X(Ibcast) X(Igather) X(Send) X(Recv) X(Test)
+// clang-format on
 #define LIBRARY_FIELD(name) mpi_function *name;
 
 struct library {

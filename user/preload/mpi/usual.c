@@ -7,7 +7,7 @@
 
 void usual_take(struct usual *usual, uint64_t ns)
 {
-    uint64_t sorted[USUAL_SAMPLES];
+    uint64_t sorted[USUAL_SAMPLES] = {0};
 
     if (usual->streak >= USUAL_STREAK)
         usual->taken = usual->streak = 0;
@@ -25,7 +25,7 @@ void usual_take(struct usual *usual, uint64_t ns)
         sorted[place] = usual->recent_ns[i];
     }
     /* The lower of two, since a first call pays for setting up. */
-    usual->median_ns = sorted[(count - 1) / 2];
+    usual->median_ns = sorted[(MAX(count, 1) - 1) / 2];
     /* The narrower side: a run of spikes must not widen it. */
     usual->spread_ns = count < FEWEST_FOR_SPREAD ? 0
                                                  : MIN(sorted[count * 3 / 4] - usual->median_ns,

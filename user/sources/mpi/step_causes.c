@@ -8,7 +8,7 @@
 #define LEAST_HELD_NS 20000
 #define RANK_BITS 20
 
-_Static_assert(MPI_MAX_RANKS == 1 << RANK_BITS && MPI_BUCKETS < 1 << 10, "an id has 63 bits");
+_Static_assert((MPI_MAX_RANKS - 1) >> RANK_BITS == 0 && MPI_BUCKETS < 1 << 10, "an id has 63 bits");
 
 int64_t step_id_pack(struct step_id id)
 {
@@ -43,9 +43,9 @@ static uint64_t held_from_ns(const struct outlier *outlier, uint64_t finish_ns)
             if (holds_up(entry) && entry->span.start_ns < from_ns &&
                 (!latest || MIN(entry->span.end_ns, from_ns) > MIN(latest->end_ns, from_ns)))
                 latest = &entry->span;
-        uint64_t free_ns = latest ? SATURATING_SUB(from_ns, latest->end_ns) : UINT64_MAX;
+        uint64_t free_ns = latest ? SATURATING_SUB(from_ns, latest->end_ns) : 0;
 
-        if (free_ns > finish_ns)
+        if (!latest || free_ns > finish_ns)
             break;
         finish_ns -= free_ns;
         from_ns = latest->start_ns;
