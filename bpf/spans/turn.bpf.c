@@ -3,6 +3,14 @@
 #include "spans/files.bpf.h"
 #include "spans/target.bpf.h"
 
+#define CLOCK_MONOTONIC 1
+#define TIMER_ABSTIME 1
+#if defined(__TARGET_ARCH_x86)
+#define SYS_CLOCK_NANOSLEEP 230
+#else
+#define SYS_CLOCK_NANOSLEEP 115
+#endif
+
 struct turn_slot turn_slots[TURN_SLOTS];
 
 /* An accepted socket has its listener's backlog, or its address. */
@@ -114,17 +122,33 @@ __noinline int report_call_slept(__u32 class, __u64 now_ns)
     return 0;
 }
 
+/* A thread that is held up on its way to sleep is never woken, and is late all the same. */
+static __always_inline __u64 missed_due_ns(const struct record_head *call,
+                                           struct pt_regs *registers)
+{
+    __u64 until[2] = {0};
+
+    if (call->number != SYS_CLOCK_NANOSLEEP ||
+        (__u32)syscall_argument(registers, 0) != CLOCK_MONOTONIC ||
+        (__u32)syscall_argument(registers, 1) != TIMER_ABSTIME ||
+        bpf_probe_read_user(until, sizeof(until), (void *)syscall_argument(registers, 2)))
+        return 0;
+    __u64 due_ns = until[0] * 1000000000 + until[1];
+
+    return due_ns > call->start_ns && due_ns < call->end_ns ? due_ns : 0;
+}
+
 /* Returns whether the record stands for the syscall's span too. */
 __noinline int report_wait_call(__u32 class, __u64 now_ns)
 {
+    struct pt_regs *registers = task_registers(current_task());
     struct cpu_state *here = this_cpu();
     struct call_head call = {0};
 
-    if (!settings.follows_turns || !here ||
-        !describe_call(&call, task_registers(current_task()), class))
+    if (!settings.follows_turns || !here || !describe_call(&call, registers, class))
         return 0;
     fill_head(&call.head, here, RECORD_WAIT_CALL, here->running.syscall_start_ns ?: now_ns, now_ns);
-    call.ready_ns = here->running.ready_ns;
+    call.ready_ns = here->running.ready_ns ?: missed_due_ns(&call.head, registers);
     if (call.ready_ns || (class != CALL_READ && class != CALL_CLOSE))
         publish_turn(call.head.tid, call.ready_ns ?: now_ns);
     emit(here, &call.head, sizeof(call));

@@ -1,5 +1,6 @@
 """Each way for a run to fail names its cause and the fix, soon, and keeps the results so far."""
 
+import json
 import os
 import re
 import signal
@@ -47,7 +48,7 @@ def test_a_bad_flag_is_a_usage_error(host, flags, words):
 def test_a_cpu_that_is_not_there_is_named_with_those_that_are(host, flag):
     run = host.whylat("run", *SHM, flag, 8000, "--json", "report.json", status=1)
     assert f"{flag}: CPU 8000 is not online; choose from 0" in run.stderr
-    assert not (host.directory / "report.json").exists()
+    assert "CPU 8000 is not online" in json.loads(host.read("report.json"))["error"]
 
 
 @pytest.mark.parametrize("flags", ["--transport verbs", "--op read", "-s 4096"])

@@ -31,24 +31,30 @@ static bool holds_up(const struct timeline_span *entry)
            (!kind_info(kind)->is_voluntary || kind == KIND_SIGNAL);
 }
 
-/* From when the rank has not had `finish_ns` to itself. The timeline is in order of start. */
+/*
+ * From when the rank has not had `finish_ns` to itself. After a long hold it may wait a little
+ * more, for a peer that has to answer.
+ */
 static uint64_t held_from_ns(const struct outlier *outlier, uint64_t finish_ns)
 {
-    uint64_t from_ns = outlier->start_ns + outlier->duration_ns;
+    uint64_t at_ns = outlier->start_ns + outlier->duration_ns;
+    uint64_t from_ns = at_ns;
+    uint64_t free_ns = 0;
 
-    while (from_ns > outlier->start_ns) {
+    while (at_ns > outlier->start_ns &&
+           free_ns <= finish_ns + (at_ns - outlier->start_ns) / SMALL_PART) {
         const struct span *latest = NULL;
 
         vector_for_each (entry, &outlier->timeline)
-            if (holds_up(entry) && entry->span.start_ns < from_ns &&
-                (!latest || MIN(entry->span.end_ns, from_ns) > MIN(latest->end_ns, from_ns)))
+            if (holds_up(entry) && entry->span.start_ns < at_ns &&
+                (!latest || MIN(entry->span.end_ns, at_ns) > MIN(latest->end_ns, at_ns)))
                 latest = &entry->span;
-        uint64_t free_ns = latest ? SATURATING_SUB(from_ns, latest->end_ns) : 0;
-
-        if (!latest || free_ns > finish_ns)
+        if (!latest)
             break;
-        finish_ns -= free_ns;
-        from_ns = latest->start_ns;
+        free_ns += SATURATING_SUB(at_ns, latest->end_ns);
+        at_ns = latest->start_ns;
+        if (free_ns <= finish_ns + (latest->end_ns - latest->start_ns) / SMALL_PART)
+            from_ns = at_ns;
     }
     return MAX(from_ns, outlier->start_ns);
 }
