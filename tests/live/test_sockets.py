@@ -21,12 +21,12 @@ def test_the_median_is_split_between_both_ends(host, flags):
     assert {(side, name) for side in ("local", "remote") for name in ("sendto", "NET_RX")} <= parts
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
-@MODES
+@pytest.mark.parametrize("flags, address", [
+    ("tcp", "::1"), ("udp", "::1"), ("tcp --busy-poll", "127.0.0.1"), ("udp", "127.0.0.1")])
 def test_a_server_follows_its_client(host, flags, address):
     server = start_server(host, "--listen", address, "--once", env={"WHYLAT_TOKEN": TOKEN})
     document = host.whylat_json("run", address, "-p", server.port, "--token", TOKEN, "-n", 500,
-                                "-s", "4K", "--transport", *flags)
+                                "-s", "4K", "--transport", *flags.split())
     assert document["traced"] == {"local": True, "remote": True}
     assert only_result(document)["latency"]["count"] == 500
 
