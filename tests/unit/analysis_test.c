@@ -120,8 +120,8 @@ static struct event random_event(uint64_t *seed, const char *const texts[4])
         return (struct event){EVENT_GAP, event.participant, .gap = {start_ns, end_ns, tid}};
     case 11 ... 20:
         event.type = EVENT_ITERATION;
-        event.iteration = (struct iteration){
-            index, start_ns, start_ns + (bits >> 30 & 255), end_ns, NULL, 0, tid, 0, bits >> 2 & 3};
+        event.iteration = (struct iteration){index,  start_ns,   start_ns + (bits >> 30 & 255),
+                                             end_ns, .tid = tid, .flags = bits >> 2 & 3};
         return event;
     default:
         event.span = (struct span){start_ns,
