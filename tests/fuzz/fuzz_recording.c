@@ -37,17 +37,17 @@ static void read_every_way(char *path)
     replay_ranking((char *[]){path, path}, 2, &options);
     replay_info(path, &options.recording);
     paths[OUTPUT_HTML] = "/dev/null";
-    if (replay_report(path, &options))
+    if (replay_report(&path, 1, &options))
         return;
 
     /* A recording is refused at once for one of these two. */
     paths[OUTPUT_JSON] = paths[OUTPUT_CSV] = paths[OUTPUT_HTML] = NULL;
     paths[OUTPUT_FOLDED] = "/dev/null";
-    replay_report(path, &options);
+    replay_report(&path, 1, &options);
     paths[OUTPUT_FOLDED] = NULL;
     paths[OUTPUT_PERFETTO] = "/dev/null";
     options.outputs.timelines = true;
-    replay_report(path, &options);
+    replay_report(&path, 1, &options);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -76,8 +76,9 @@ START_TEST(requests_come_in_the_engines_order_and_one_at_a_time)
     struct request_order order = {0};
 
     for (int type = MESSAGE_CONNECT; type < MESSAGE_TYPE_COUNT; type++)
-        ck_assert(!admits(order, type, 2));
+        ck_assert_int_eq(admits(order, type, 2), type == MESSAGE_ORDER);
     ck_assert(request_order_admit(&order, &open_message));
+    ck_assert(!admits(order, MESSAGE_ORDER, 2));
     for (int next = MESSAGE_CONNECT; next <= MESSAGE_FINISH; next++) {
         ck_assert(!admits(order, next, 2) && admits(order, MESSAGE_PING, 0));
         order.replies_owed = 0;
