@@ -81,7 +81,7 @@ def test_a_low_memlock_limit_names_the_amount_needed(guest):
 
 def take_link_down(guest):
     # Once its link has been down, Soft-RoCE no longer carries rdma_cm's messages.
-    guest.defer(f"""rdma link delete {guest.device}; ip link set {guest.link} up
+    guest.defer(f"""ip link set {guest.link} up; rdma link delete {guest.device}
                     rdma link add {guest.device} type rxe netdev {guest.link}
                     chmod 666 /dev/infiniband/*""")
     guest.sh(f"ip link set {guest.link} down")

@@ -1,5 +1,6 @@
 """Each way for a run to fail names its cause and the fix, soon, and keeps the results so far."""
 
+import ctypes
 import json
 import os
 import re
@@ -42,6 +43,18 @@ SHM = ("--transport", "shm", "--timeout", "1s")
 def test_a_bad_flag_is_a_usage_error(host, flags, words):
     run = host.whylat("run", *flags.split(), status=2)
     assert words in run.stderr and run.stdout == ""
+
+
+def test_a_loop_that_the_kernel_does_not_let_go_holds_up_no_report(host):
+    running = start_run(host, *SHM, "--no-trace")
+    running.wait_for_iterations()
+    ptrace_seize = 0x4206  # Its parent cannot reap it before its tracer has.
+    assert ctypes.CDLL(None).ptrace(ptrace_seize, running.loop_pid, None, None) == 0
+    try:
+        assert only_result(running.interrupt())["latency"]["count"] > 0
+    finally:
+        os.waitpid(running.loop_pid, 0)
+    assert "has yet to let the loop's process" in running.process.stderr
 
 
 @pytest.mark.parametrize("flag", ["--cpu", "--peer-cpu"])

@@ -7,14 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/cpu_mask.h"
+#include "base/log.h"
 #include "loop/worker_process.h"
 
 #define CLOSE_PATIENCE_MS 500
+#define KILL_PATIENCE_MS 5000
 
 static __attribute__((noreturn)) void become_worker(const struct worker_options *options,
                                                     struct worker_memory *memory, int fd,
@@ -153,6 +156,23 @@ void worker_copy_histogram(const struct worker *worker, struct histogram *copy)
     }
 }
 
+/* A driver can hold a killed process: Soft-RoCE waits 50 s for a packet on a link that is down. */
+static void end_process(pid_t pid)
+{
+    static pid_t straggler;
+    struct pollfd end = {.fd = pidfd_open(pid, 0), .events = POLLIN};
+
+    kill(pid, SIGKILL);
+    TEMP_FAILURE_RETRY(poll(&end, 1, KILL_PATIENCE_MS));
+    close(end.fd);
+    if (straggler && waitpid(straggler, NULL, WNOHANG))
+        straggler = 0;
+    if (!waitpid(pid, NULL, WNOHANG)) {
+        log_warning("the kernel has yet to let the loop's process (pid %d) end", pid);
+        straggler = pid;
+    }
+}
+
 void worker_free(struct worker *worker)
 {
     if (!worker)
@@ -161,8 +181,7 @@ void worker_free(struct worker *worker)
         worker->memory->stop = true;
         shutdown(worker->fd, SHUT_WR);
         poll(&(struct pollfd){.fd = worker->fd, .events = POLLRDHUP}, 1, CLOSE_PATIENCE_MS);
-        kill(worker->pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(worker->pid, NULL, 0));
+        end_process(worker->pid);
     }
     if (worker->fd >= 0)
         close(worker->fd);
