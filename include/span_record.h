@@ -224,17 +224,36 @@ struct record_request {
     __u8 unused[7];
 };
 
+/* The last three are 0 unless every interrupt is timed. */
+struct record_timer {
+    __u64 due_ns;
+    __u64 latest_ns; /* with its slack */
+    __u64 interrupt_ns;
+    __u64 held_from_ns; /* by the holder */
+    __u64 held_to_ns;
+};
+
+/* What kept a timer waiting longest: another handler, or a task that had interrupts off. */
+struct record_holder {
+    __u64 function;          /* the handler's callback */
+    struct record_task task; /* or the device's name */
+    __u32 place;             /* where the task turned interrupts on */
+    __u16 number;
+    __u8 type; /* of the handler, or RECORD_OCCUPANT */
+    __u8 unused;
+};
+
 /* A notable sleep, or anything in the history. record.name is the file that it slept on. */
 struct sleep_record {
     struct record record;
     struct record_task sleeper;
-    struct record_cgroup cgroup; /* whose limit may have held it */
-    __u64 lock;                  /* the address of a futex that is a lock */
     union {
-        struct {
-            __u64 due_ns;
-            __u64 latest_ns; /* with its slack */
-        } timer;
+        struct record_cgroup cgroup; /* whose limit may have held it */
+        struct record_holder holder; /* with ENDED_BY_TIMER */
+    };
+    __u64 lock; /* the address of a futex that is a lock */
+    union {
+        struct record_timer timer; /* record.function is its callback */
         struct record_request request;
         struct {
             __u64 sent_ns; /* of the last data that was acknowledged */
@@ -350,6 +369,7 @@ struct span_settings {
     __s32 preempt_count_offset;
     __s32 steal_offset;
     __s32 huge_faults_offset;
+    __s32 interrupted_registers_offset;
     __u32 log_sizes[LOG_COUNT]; /* powers of two; 0 for a log that is off */
     __u8 call_classes[SPAN_CALLS];
     __u8 request_argument; /* of the block tracepoints, which lost their first in Linux 5.11 */
@@ -359,7 +379,8 @@ struct span_settings {
     __u8 skip_sleeps;
     __u8 skip_empty_polls;
     __u8 stacks;
-    __u8 unused[2];
+    __u8 times_every_interrupt;
+    __u8 unused[5];
 };
 
 /* Changed by user space while the programs run; `generation` makes each CPU look again. */

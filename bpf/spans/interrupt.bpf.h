@@ -16,7 +16,7 @@ static __always_inline void interrupt_open(struct cpu_state *here, struct interr
     interrupt->hrtimer = NULL;
     interrupt->timer_function = 0;
     interrupt->completes_request = false;
-    if (!cpu_matters(here))
+    if (!cpu_matters(here) && !settings.times_every_interrupt)
         return;
     interrupt->due_ns = interrupt->longest_due_ns = 0;
     interrupt->in_user_mode = 0;
@@ -86,6 +86,12 @@ static __always_inline void interrupt_close(void *context, struct cpu_state *her
     __u64 now_ns = bpf_ktime_get_ns();
 
     interrupt_switch_callback(interrupt, 0, now_ns);
+    if (settings.times_every_interrupt && interrupt == &here->hard)
+        here->last_hard = (struct past_interrupt){
+            start_ns,          now_ns,         interrupt->longest_callback, interrupt->name,
+            interrupt->number, interrupt->type};
+    if (!cpu_matters(here))
+        return;
     __u64 due_ns = late_since(here, interrupt, start_ns);
     if (!worth_recording(due_ns ?: start_ns, now_ns))
         return;
@@ -103,8 +109,7 @@ static __always_inline void interrupt_close(void *context, struct cpu_state *her
         bpf_probe_read_kernel_str(record.name, sizeof(record.name), interrupt->name);
     if (record.stack.kernel_id == SPAN_NO_STACK)
         take_stack(context, &record.stack);
-    if (record.head.tid || record.head.queued_participants)
-        emit(here, &record.head, sizeof(record));
+    emit(here, &record.head, sizeof(record));
 }
 
 /* When a timer is to expire at the latest, on the monotonic clock. */

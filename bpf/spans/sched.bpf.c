@@ -2,6 +2,7 @@
 #include "spans/context.bpf.h"
 #include "spans/history.bpf.h"
 #include "spans/interrupt.bpf.h"
+#include "spans/late_timer.bpf.h"
 #include "spans/sleep.bpf.h"
 #include "spans/turn.bpf.h"
 
@@ -434,8 +435,9 @@ int BPF_PROG(task_waking, struct task_struct *task)
 
     if (!here)
         return 0;
-    /* A timer belongs to the task that it wakes. */
-    if (here->hard.start_ns && here->hard.callback && !here->hard.source.comm[0])
+    /* A timer belongs to the task that it wakes, unless it is the timer that is measured. */
+    if (here->hard.start_ns && here->hard.callback && !here->hard.source.comm[0] &&
+        !(settings.times_every_interrupt && thread))
         describe_task(&here->hard.source, task);
     if (!thread && !note)
         return 0;
@@ -453,6 +455,8 @@ int BPF_PROG(task_waking, struct task_struct *task)
         is_notable = thread->phase == THREAD_ASLEEP && now_ns - thread->since_ns >= SPAN_NOTABLE_NS;
     if (is_notable || thread)
         describe_waker(current_actor(ctx, here), now_ns);
+    if (settings.times_every_interrupt && thread)
+        describe_late_timer(ctx, here);
     if (is_notable)
         describe_notable_sleep(&here->woken.record, thread, note, task, now_ns);
     if (thread)

@@ -240,7 +240,8 @@ __noinline int describe_sleep(__u64 task_address, __u64 registers_address, __u32
     describe_task(&woken->sleeper, task);
     woken->sleeper.tid = visible_tid_at(task);
     woken->awaits_io = awaits_io(task);
-    if (woken->record.stack.place && !woken->awaits_io && !woken->record.waker.tid)
+    if (woken->record.stack.place && !woken->awaits_io && !woken->record.waker.tid &&
+        woken->ended_by != ENDED_BY_TIMER)
         describe_memory_limit(&woken->cgroup, task);
     if (class == CALL_FUTEX && !futex_awaits_condition(registers))
         woken->lock = syscall_argument(registers, 0);

@@ -85,6 +85,15 @@ struct interrupt {
     bool active;
 };
 
+struct past_interrupt {
+    __u64 start_ns;
+    __u64 end_ns;
+    __u64 callback;
+    const char *name;
+    __s32 number;
+    __u8 type;
+};
+
 struct ipi_sender {
     struct record_task task;
     struct record_stack stack;
@@ -108,6 +117,7 @@ struct cpu_state {
     struct activity running;
     struct interrupt hard;
     struct interrupt soft;
+    struct past_interrupt last_hard; /* if every interrupt is timed */
     struct task_struct *occupant;
     __u64 occupant_since_ns;
     __u64 work_function;

@@ -70,6 +70,7 @@ FRESH_PAGES = Expected("fault", ".*fresh-pages.*")
 NET_RX = Expected("softirq", "NET_RX")
 
 SPIN, SHM, MARKED = Run("spin", 20 * US), Run("shm", 50 * US), Trace(100 * US)
+WAKE_UPS = Run("timer", 100 * US, ("--interval", "470us"))
 HERD = 4_000  # epoll watches that keep a timer's callback busy for some hundred microseconds
 
 NATIVE = [
@@ -86,6 +87,12 @@ NATIVE = [
              Expected("stopped", side="remote", source="injector.*")),
     Scenario("wake-up-fifo-task", "host",
              Injected(Run("timer", 400 * US, ("--interval", "100us")), hog(2 * MS)), by_hog()),
+    Scenario("wake-up-interrupts-off", "host",
+             Injected(WAKE_UPS, Injector("interrupts-off", size=4 * HERD)),
+             Expected("preempt", "injector", detail="eventfd_write with interrupts off"),
+             timed=False),
+    Scenario("wake-up-timer", "host", Injected(WAKE_UPS, Injector("timer", size=4 * HERD)),
+             by_timer(), timed=False),
     Scenario("sigstop", "host", Injected(SPIN, Injector("stop", length=2 * MS)),
              Expected("stopped", source="injector.*")),
     Scenario("sigstop-on-peer", "host", Injected(SHM, Injector("stop", "remote", length=2 * MS)),
@@ -222,9 +229,9 @@ LONG = 200 * MS
 SLOW_SEND = Injector("slow-send", beside=True, path="eth0", length=LONG)
 
 
-def verbs(operation: str) -> Run:
+def verbs(operation: str, *flags: str) -> Run:
     """The queue pair's timeout of 268 ms outlasts every injection but a loss."""
-    return Run("verbs", LONG // 2, ("--op", operation, "-u", 16))
+    return Run("verbs", LONG // 2, ("--op", operation, "-u", 16, *flags))
 
 
 LOOPBACK = [
@@ -252,6 +259,11 @@ TWO_GUESTS = [
              Expected("fabric", "retransmission")),
     Scenario("verbs-wire-delay", PAIR, FromOutside(verbs("write"), disturb_wire(LONG)),
              Expected("fabric", ".*wire", detail="on the way out")),
+    Scenario("verbs-wire-delay-with-events", PAIR,
+             FromOutside(verbs("send", "-e"), disturb_wire(LONG)),
+             Expected("fabric", ".*wire", detail="on the way out")),
+    Scenario("verbs-wire-delay-of-a-read", PAIR, FromOutside(verbs("read"), disturb_wire(LONG)),
+             Expected("fabric", ".*wire")),
     Scenario("verbs-late-receives", PAIR, LateReceives(verbs("send"), LONG),
              Expected("fabric", ".*RNR.*")),
     Scenario("verbs-decoy-early-task", PAIR,

@@ -38,3 +38,13 @@ def test_a_path_that_is_always_slow_shows_in_the_median(guest):
     (result,) = run_under(guest, "delay 25ms", "udp", "-n", 30)["results"]
     top = result["typical"][0]
     assert (top["kind"], top["name"]) == ("fabric", "network") and top["ns"] >= 45_000_000
+
+
+def test_a_flow_that_fills_a_queue_shows_in_the_loaded_median(guest):
+    guest.sh("tc qdisc add dev lo root tbf rate 8mbit burst 70k limit 300k")
+    guest.defer("tc qdisc del dev lo root")
+    document = guest.whylat_json("run", "--transport", "udp", "--load", "-n", 10)
+    idle, loaded = document["results"]
+    assert loaded["latency"]["p50"] > 5 * idle["latency"]["p50"]
+    assert loaded["typical"][0]["name"] == "network"
+    assert 4e6 < int(document["facts"]["local"]["load_bits_per_second"]) < 9e6

@@ -15,7 +15,7 @@ LAYOUTS = {
     "span": "~start +end $name kind $detail tid cpu flags address $source pid $stack "
             "mechanism ~waker_time waker_tid waker_cpu $object",
     "gap": "~start +end tid",
-    "iteration": "~start +middle +end ~index flags series tid cpu $label",
+    "iteration": "~start +middle +end ~index flags series tid cpu $label backlog",
     "sample": "~time ip offset $symbol $object tid cpu",
     "loss": "~start +end count reason",
     "sync": "~keep_from ~next_index series",

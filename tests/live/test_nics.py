@@ -208,3 +208,21 @@ def test_harmless_flags_of_perftest_are_taken(fabric):
     mean_ns = int(re.search(r'"mean": *(\d+)', client.read("report"))[1])
     assert float(result.stdout) == pytest.approx(mean_ns / 2000, abs=0.001)
     assert client.whylat("run", "-h").stdout == client.whylat("run", "--help").stdout
+
+
+@pytest.mark.parametrize("kind, only_its_event, name", [
+    (ROCE, False, "NIC or wire"), (ROCE, True, "completion interrupt"),
+    (IRDMA, True, "NIC, wire or completion interrupt")])
+def test_timestamps_tell_a_late_event_from_a_slow_fabric(fabric, kind, only_its_event, name):
+    client, server = fabric.pair(Nic("nic0", kind, "eth0"))
+    serve(server, "--once")
+    run = start(client, "run", server.address, "--op send -e -D 100 --threshold 20ms --json -")
+    run.wait_for("measuring")
+    for _ in range(6):
+        time.sleep(0.05)
+        fabric.delay_a_completion(30_000_000, only_its_event)
+    document = document_of(run.stop())
+    assert facts(document)["completion_timestamps"] == ("yes" if kind is ROCE else "no")
+    named = [cause for cause in document["results"][0]["causes"] if cause["name"] == name]
+    assert sum(cause["ns"] for cause in named) > 50_000_000, document["results"][0]["causes"]
+    assert name == "completion interrupt" or named[0]["detail"].startswith("on the way")

@@ -90,6 +90,12 @@ def test_a_request_that_its_program_leaves_is_abandoned(nic):
     assert blamed_ns(left, kind="fabric") > 19 * MS
 
 
+def test_a_request_lasts_as_long_as_the_program_that_never_looks_for_it(nic):
+    worst = result_of(trace_case(nic, "die")[0], "read")["outliers"][0]
+    assert worst["state"] == "abandoned"
+    assert blamed_ns(worst, kind="blocked", name="clock_nanosleep") > 200 * MS
+
+
 def test_a_request_that_hangs_is_open(nic):
     # whylat passes its signal on to the shell, and the program outlives both.
     tracing = start_trace(nic, "sh", "-c", f"{nic.program('verbs_cases')} classic hang & wait")

@@ -207,6 +207,14 @@ static void hang(void)
     pause();
 }
 
+static void die_asleep(void)
+{
+    read_often();
+    post_one(IBV_WR_RDMA_READ, 1, SIGNALLED);
+    usleep(600000);
+    _exit(0);
+}
+
 /* The child uses its parent's queue pair, and then one of its own. */
 static void fork_child(void)
 {
@@ -316,7 +324,8 @@ int main(int argc, char **argv)
     } cases[] = {{"count", count},     {"plant", plant_all}, {"refuse", refuse},
                  {"fail", fail},       {"leave", leave},     {"hang", hang},
                  {"fork", fork_child}, {"share", share},     {"events", await_events},
-                 {"bypass", bypass},   {"idle", idle},       {"cost", cost}};
+                 {"bypass", bypass},   {"idle", idle},       {"cost", cost},
+                 {"die", die_asleep}};
 
     check_lookups();
     for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(*cases); i++) {

@@ -150,12 +150,12 @@ class Fabric:
     def wait_for_cm_listener(self) -> None:
         wait_until(lambda: self.log("listen"), "an rdma_cm listener")
 
-    def delay_a_completion(self, ns: int) -> None:
+    def delay_a_completion(self, ns: int, only_its_event: bool = False) -> None:
         """Returns once the request is in flight."""
-        with open(self.folder / "state-0", "r+b") as file, mmap.mmap(file.fileno(), 8) as state, \
-                memoryview(state).cast("Q") as delay:
-            delay[0] = ns
-            wait_until(lambda: not delay[0], "the next request", interval=0.001)
+        with open(self.folder / "state-0", "r+b") as file, mmap.mmap(file.fileno(), 16) as state, \
+                memoryview(state).cast("Q") as delays:
+            delays[only_its_event] = ns
+            wait_until(lambda: not any(delays), "the next request", interval=0.001)
 
     def raise_event(self, event_type: int) -> None:
         """Gives an enum ibv_event_type to every device that is open."""

@@ -8,6 +8,8 @@
 
 #include "base/clock.h"
 
+#define LONGEST_FLIGHT_NS (10 * ONE_WAY_NS) /* unless a test has delayed it */
+
 struct channel {
     struct ibv_comp_channel ibv;
     int fifo;
@@ -70,7 +72,7 @@ int ibv_destroy_cq(struct ibv_cq *cq)
     return 0;
 }
 
-void cq_push(int slot, const struct ibv_wc *wc, uint64_t due_ns, uint32_t sends_done)
+static void write_entry(int slot, const struct ibv_wc *wc, uint64_t due_ns, uint32_t sends_done)
 {
     struct shared_cq *cq = &fabric->cqs[slot];
     uint32_t position = atomic_fetch_add_explicit(&cq->tail, 1, memory_order_relaxed);
@@ -78,10 +80,40 @@ void cq_push(int slot, const struct ibv_wc *wc, uint64_t due_ns, uint32_t sends_
 
     entry->wc = *wc;
     entry->sends_done = sends_done;
-    entry->due_ns = cq->channel ? 0 : due_ns; /* an event promises an entry */
+    entry->due_ns = due_ns;
+    entry->stamp = cq->channel ? device_ticks() : 0;
     atomic_store_explicit(&entry->sequence, position + 1, memory_order_release);
-    if (cq->channel && atomic_exchange(&cq->armed, false))
-        fabric_send("channel", cq->channel, &slot, sizeof(slot));
+}
+
+static void raise_event(int slot)
+{
+    if (atomic_exchange(&fabric->cqs[slot].armed, false))
+        fabric_send("channel", fabric->cqs[slot].channel, &slot, sizeof(slot));
+}
+
+/* Nobody polls a queue that has a channel, so a child brings what a test has delayed. */
+static void push_with_event(int slot, const struct ibv_wc *wc, uint64_t due_ns, uint32_t sends_done)
+{
+    uint64_t entry_delay_ns = SATURATING_SUB(due_ns, clock_now_ns() + LONGEST_FLIGHT_NS) +
+                              atomic_exchange(&fabric->delay_ns, 0);
+    uint64_t event_delay_ns = atomic_exchange(&fabric->event_delay_ns, 0);
+    bool is_late = entry_delay_ns || event_delay_ns;
+
+    if (is_late && fork())
+        return;
+    if (entry_delay_ns)
+        clock_sleep_ns(entry_delay_ns);
+    write_entry(slot, wc, 0, sends_done);
+    if (event_delay_ns)
+        clock_sleep_ns(event_delay_ns);
+    raise_event(slot);
+    if (is_late)
+        _exit(0);
+}
+
+void cq_push(int slot, const struct ibv_wc *wc, uint64_t due_ns, uint32_t sends_done)
+{
+    (fabric->cqs[slot].channel ? push_with_event : write_entry)(slot, wc, due_ns, sends_done);
 }
 
 int cq_poll(struct ibv_cq *ibv, int limit, struct ibv_wc *wcs)
@@ -137,6 +169,23 @@ static uint32_t read_qp_num(struct ibv_cq_ex *ex)
     return ((struct cq *)ex)->current.qp_num;
 }
 
+static uint32_t read_byte_len(struct ibv_cq_ex *ex)
+{
+    return ((struct cq *)ex)->current.byte_len;
+}
+
+static uint32_t read_src_qp(struct ibv_cq_ex *ex)
+{
+    return ((struct cq *)ex)->current.src_qp;
+}
+
+static uint64_t read_completion_ts(struct ibv_cq_ex *ex)
+{
+    const struct cq *cq = (struct cq *)ex;
+
+    return cq->shared->entries[(cq->head - 1) % ARRAY_SIZE(cq->shared->entries)].stamp;
+}
+
 struct ibv_cq_ex *cq_create_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *wanted)
 {
     struct ibv_cq_ex *ex = (struct ibv_cq_ex *)ibv_create_cq(
@@ -149,6 +198,10 @@ struct ibv_cq_ex *cq_create_ex(struct ibv_context *context, struct ibv_cq_init_a
     ex->end_poll = end_poll;
     ex->read_opcode = read_opcode;
     ex->read_qp_num = wanted->wc_flags & IBV_WC_EX_WITH_QP_NUM ? read_qp_num : NULL;
+    ex->read_byte_len = wanted->wc_flags & IBV_WC_EX_WITH_BYTE_LEN ? read_byte_len : NULL;
+    ex->read_src_qp = wanted->wc_flags & IBV_WC_EX_WITH_SRC_QP ? read_src_qp : NULL;
+    ex->read_completion_ts =
+        wanted->wc_flags & IBV_WC_EX_WITH_COMPLETION_TIMESTAMP ? read_completion_ts : NULL;
     return ex;
 }
 

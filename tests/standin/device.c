@@ -11,6 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 #undef ibv_query_port
 
 #define MAX_DEVICES 8
@@ -23,7 +25,7 @@
 static const struct model models[] = {
     /* ConnectX-5 */
     {"mlx5_core", IBV_NODE_CA, 0x02c9, 4119, 0x100, 828, 1U << 30, RC | UC | UD, .has_rdma = true,
-     .has_atomics = true},
+     .has_atomics = true, .has_timestamps = true},
     /* The first EFA */
     {"efa", IBV_NODE_UNSPECIFIED, 0x1d0f, 0xefa0, 0, 32, 8928, UD | SRD, .signals_all = true},
     /* E810, as RoCE and as iWARP */
@@ -167,12 +169,37 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
                       offsetof(struct ibv_port_attr, flags));
 }
 
+uint64_t device_ticks(void)
+{
+    return clock_now_ns() / (NS_PER_MS / CLOCK_KHZ) & CLOCK_MASK;
+}
+
+static int query_clock(struct ibv_context *context UNUSED, struct ibv_values_ex *values)
+{
+    values->raw_clock = (struct timespec){0, (long)device_ticks()};
+    return 0;
+}
+
+static int query_device_ex(struct ibv_context *context,
+                           const struct ibv_query_device_ex_input *input UNUSED,
+                           struct ibv_device_attr_ex *attributes, size_t size)
+{
+    memset(attributes, 0, size);
+    if (device_of(context)->model->has_timestamps) {
+        attributes->completion_timestamp_mask = CLOCK_MASK;
+        attributes->hca_core_clock = CLOCK_KHZ;
+    }
+    return ibv_query_device(context, &attributes->orig_attr);
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     struct verbs_context *extended = calloc(1, sizeof(*extended));
 
     *extended = (struct verbs_context){
         .query_port = query_port,
+        .query_device_ex = query_device_ex,
+        .query_rt_values = query_clock,
         .create_qp_ex = qp_create_ex,
         .create_cq_ex = cq_create_ex,
         .sz = sizeof(*extended),

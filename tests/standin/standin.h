@@ -17,6 +17,8 @@
 #define SLOTS 256 /* of each kind, in the life of one fabric */
 #define QUEUE_DEPTH 1024
 #define GRH_BYTES 40
+#define CLOCK_KHZ 250000
+#define CLOCK_MASK ((1ULL << 41) - 1)
 
 /* What one kind of NIC offers and refuses. */
 struct model {
@@ -30,6 +32,7 @@ struct model {
     unsigned connections; /* CONNECTION_BIT of each type of queue pair */
     bool has_rdma;        /* reads and writes */
     bool has_atomics;
+    bool has_timestamps;
     bool signals_all; /* it refuses a request that asks for no completion */
 };
 
@@ -61,6 +64,7 @@ struct completion {
     _Alignas(CACHE_LINE) _Atomic uint32_t sequence; /* its position plus one, once it is written */
     uint32_t sends_done; /* by its queue pair, if it is a send's; else 0 */
     uint64_t due_ns;
+    uint64_t stamp;
     struct ibv_wc wc;
 };
 
@@ -102,6 +106,7 @@ struct shared_id {
 struct fabric {
     _Atomic uint64_t
         delay_ns; /* a test writes it, and the next request's completion is that late */
+    _Atomic uint64_t event_delay_ns; /* the same for the next completion event */
     _Atomic int mr_count, cq_count, qp_count, id_count, fifo_count;
     struct shared_mr mrs[SLOTS];
     struct shared_id ids[SLOTS];
@@ -151,6 +156,7 @@ static inline const struct device *device_of(const struct ibv_context *context)
 {
     return (const struct device *)context->device;
 }
+uint64_t device_ticks(void);
 bool device_is_iwarp(const struct device *device);
 /* The context that rdma_cm uses for an interface's device; NULL if the interface has none. */
 struct ibv_context *device_context_of_interface(const char *name);

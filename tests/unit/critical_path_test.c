@@ -194,7 +194,7 @@ START_TEST(a_passive_peer_is_blamed_only_for_carrying_the_transport)
         ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_PEER, KIND_TRANSPORT, NULL),
                           soft * 300 * US);
         ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_FABRIC, NULL),
-                          !soft * 480 * US);
+                          (480 - soft * 300) * US);
         scene_close(&scene);
     }
 }
@@ -222,8 +222,41 @@ START_TEST(with_completion_events_the_wake_up_is_blamed_and_the_sleep_is_not)
     const struct outlier *outlier = judge(T + POST, T + 520 * US);
 
     ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_PREEMPT, "hog"), 300 * US);
-    ck_assert_uint_eq(outlier->unexplained_ns, 200 * US);
+    ck_assert_uint_eq(
+        blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_FABRIC, "NIC, wire or completion interrupt"),
+        200 * US);
     scene_close(&scene);
+}
+
+START_TEST(a_completions_timestamp_splits_the_sleep_and_takes_nothing_after_it)
+{
+    open_scene(SHAPE_ONE_SIDED, SERIES_VERBS | SERIES_SLEEPS | SERIES_TIMESTAMPS);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_BLOCKED, NAME_COMPLETION_INTERRUPT, T + 100 * US,
+               T + 900 * US);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_BLOCKED, "poll", T + US, T + 400 * US);
+    const struct outlier *outlier = judge(T + POST, T + 900 * US);
+
+    ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_BLOCKED, NULL), 300 * US);
+    ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_FABRIC, "NIC or wire"),
+                      100 * US - POST);
+    scene_close(&scene);
+}
+
+START_TEST(a_backlog_goes_to_what_held_the_earlier_message)
+{
+    open_scene(SHAPE_PING_PONG, SERIES_VERBS | SERIES_PEER_REPORTS | SERIES_PACED);
+    scene_preemption(&scene, PARTICIPANT_PEER, "hog", T + 5 * US, T + 510 * US);
+    peer_turn(T + 510 * US, T + 510 * US + POST);
+    scene_preemption(&scene, PARTICIPANT_LOCAL, "decoy", T + 150 * US, T + 400 * US);
+    scene_iteration(&scene, PARTICIPANT_LOCAL, INDEX, T, T + POST, T + 520 * US, ITERATION_SLOW);
+    scene_send(&scene, (struct event){EVENT_ITERATION,
+                                      .iteration = {INDEX + 1, T + 100 * US, T + 520 * US + POST,
+                                                    T + 540 * US, .backlog_ns = 420 * US,
+                                                    .flags = ITERATION_SLOW}});
+    const struct outlier *behind = &scene_finish(&scene)->outliers.items[1];
+
+    ck_assert_uint_eq(behind->duration_ns, 440 * US);
+    assert_only_cause(behind, PARTICIPANT_PEER, KIND_PREEMPT, "hog");
 }
 
 START_TEST(a_software_device_on_one_host_has_no_wire_to_blame)
@@ -239,7 +272,9 @@ START_TEST(a_software_device_on_one_host_has_no_wire_to_blame)
                       NULL);
 }
 
-UNIT_SUITE(critical_path, a_socket_message_is_under_way_only_while_its_receiver_sleeps,
+UNIT_SUITE(critical_path, a_backlog_goes_to_what_held_the_earlier_message,
+           a_completions_timestamp_splits_the_sleep_and_takes_nothing_after_it,
+           a_socket_message_is_under_way_only_while_its_receiver_sleeps,
            a_spike_in_the_fabric_has_a_direction_unless_both_ways_were_slow,
            a_software_device_on_one_host_has_no_wire_to_blame,
            an_interruption_that_ends_before_the_reply_is_due_costs_nothing,

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "explain/attribution.h"
+#include "explain/backlog.h"
 #include "explain/job/job_report.h"
 #include "explain/outlier_table.h"
 #include "explain/own_sampling.h"
@@ -21,6 +22,7 @@ struct study {
     struct histogram *histogram;
     struct baseline baseline;
     struct baseline typical; /* of the references near the median */
+    struct backlog backlog;
     struct outlier_table table;
     struct sample_counts samples;
     uint64_t warm_up_median_ns;
@@ -65,7 +67,8 @@ static bool is_early(void *context, uint32_t id)
 static bool is_typical(const struct series *series, const struct evidence *evidence)
 {
     return (evidence->iteration.flags & ~ITERATION_SLOW) == ITERATION_REFERENCE &&
-           !evidence->incomplete && !(series->flags & SERIES_INTERRUPTIONS) &&
+           !evidence->iteration.backlog_ns && !evidence->incomplete &&
+           !(series->flags & SERIES_INTERRUPTIONS) &&
            evidence_duration(evidence) <= MAX(series->threshold_ns, 2 * series->median_ns);
 }
 
@@ -169,10 +172,18 @@ static int keep_candidate(struct analysis *analysis, struct study *study, struct
     return error || analysis->candidates_size < MAX_CANDIDATES ? error : make_room(analysis);
 }
 
+static bool is_in_view(const struct analysis *analysis, struct iteration iteration)
+{
+    iteration.start_ns -= iteration.backlog_ns;
+    return view_has_iteration(&analysis->options, &iteration) &&
+           (iteration.flags & ITERATION_OPEN ||
+            iteration.end_ns - iteration.start_ns > analysis->options.threshold_ns);
+}
+
 static int keep(struct analysis *analysis, struct study *study, const struct iteration *iteration,
                 struct outlier *outlier)
 {
-    if (!view_has_cause(&analysis->options, outlier))
+    if (!is_in_view(analysis, *iteration) || !view_has_cause(&analysis->options, outlier))
         return 0;
     if (!(iteration->flags & ITERATION_OPEN) || analysis->options.verdicts_only)
         return keep_candidate(analysis, study, outlier, &analysis->claims);
@@ -204,6 +215,9 @@ static int explain(struct analysis *analysis, struct study *study,
     int error = attribution_claim(circumstances, evidence, &analysis->scratch, &analysis->claims);
 
     error = error ?: claims_settle(&analysis->claims, circumstances->series->median_ns, outlier);
+    if (!error && study->series.flags & SERIES_PACED)
+        error = backlog_inherit(&study->backlog, evidence->iteration.backlog_ns, &analysis->claims,
+                                outlier);
     error = error ?: keep(analysis, study, &evidence->iteration, outlier);
     /* Whatever has not been kept is still the evidence's to free. */
     evidence->spans = outlier->timeline;
@@ -250,14 +264,12 @@ static int judge(void *context, struct evidence *evidence)
     if (is_typical(&series, evidence))
         error = learn(analysis, study, &circumstances, evidence);
     unfinished_supersede(&analysis->unfinished, iteration);
-    if (error || !view_has_iteration(&analysis->options, iteration))
+    if (!(iteration->flags & ITERATION_OPEN) && iteration->flags & ITERATION_ABANDONED)
+        study->abandoned_count += view_has_iteration(&analysis->options, iteration);
+    /* What the view leaves out may have delayed what it shows. */
+    if (error || !(iteration->flags & (ITERATION_SLOW | ITERATION_OPEN)) ||
+        !(series.flags & SERIES_PACED || is_in_view(analysis, *iteration)))
         return error;
-    if (iteration->flags & ITERATION_OPEN)
-        return explain(analysis, study, &circumstances, evidence);
-    study->abandoned_count += !!(iteration->flags & ITERATION_ABANDONED);
-    if (!(iteration->flags & ITERATION_SLOW) ||
-        evidence_duration(evidence) <= analysis->options.threshold_ns)
-        return 0;
     return explain(analysis, study, &circumstances, evidence);
 }
 
@@ -467,6 +479,7 @@ void analysis_free(struct analysis *analysis)
     vector_for_each (study, &analysis->studies) {
         free(study->histogram);
         vector_free(&study->pauses);
+        vector_free(&study->backlog.causes);
         baseline_free(&study->baseline);
         baseline_free(&study->typical);
         outlier_table_free(&study->table);

@@ -28,6 +28,8 @@ struct cause_names cause_names_of(struct names *names)
         .soft_fabric = names_intern(names, NAME_SOFT_FABRIC),
         .soft_queue = names_intern(names, "queued in the software device"),
         .far_wake_up = names_intern(names, NAME_FAR_WAKE_UP),
+        .completion = names_intern(names, NAME_COMPLETION_INTERRUPT),
+        .untimed_fabric = names_intern(names, "NIC, wire or " NAME_COMPLETION_INTERRUPT),
         .network = names_intern(names, "network"),
         .unseen_peer = names_intern(names, "NIC, wire or the untraced peer"),
         .shared_memory = names_intern(names, "shared memory"),
@@ -101,7 +103,7 @@ static void excuse_sleeps(const struct cause_names *names, struct slices *slices
         const struct span *own = own_span(slice);
 
         if (slice->kind == KIND_BLOCKED && !own->address && own->name != names->idle_exit &&
-            own->name != names->far_wake_up)
+            own->name != names->far_wake_up && own->name != names->completion)
             slice->kind = KIND_UNKNOWN;
     }
 }
@@ -277,6 +279,7 @@ int attribution_claim(const struct circumstances *circumstances, const struct ev
         return error;
     struct flight flight = critical_path_mark(circumstances->series, evidence, scratch->slices);
     claims->median_ns = circumstances->series->median_ns;
+    claims->are_inherited = false;
     carrier_claim(circumstances, evidence, flight, claims);
     if (!stages_exist(&evidence->spans)) /* samples would name the loop that polls */
         claim_code(evidence, claims);

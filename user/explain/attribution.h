@@ -17,6 +17,8 @@ struct cause_names {
     const char *soft_fabric;
     const char *soft_queue;
     const char *far_wake_up;
+    const char *completion;
+    const char *untimed_fabric;
     const char *network;
     const char *unseen_peer;
     const char *shared_memory;

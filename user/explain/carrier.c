@@ -21,18 +21,16 @@ static bool responders_reported(const struct circumstances *circumstances,
     return circumstances->party_count > 1;
 }
 
-static bool ends_were_polling(const struct circumstances *circumstances,
+/* Whether each end would have seen the message as it came. */
+static bool ends_were_waiting(const struct circumstances *circumstances,
                               const struct evidence *evidence)
 {
     const struct series *series = circumstances->series;
 
-    /* A thread that sleeps on a socket is woken as the message comes; with verbs it may not be. */
-    if (series->flags & SERIES_SLEEPS && !(series->flags & SERIES_SOCKETS))
-        return false;
-    /* A software device's far end is a kernel thread that nobody watched. */
-    if (series->shape == SHAPE_ONE_SIDED)
-        return !(series->flags & SERIES_SOFT_TRANSPORT);
-    return responders_reported(circumstances, evidence);
+    if (series->shape != SHAPE_ONE_SIDED)
+        return responders_reported(circumstances, evidence);
+    /* A software device's far end is the peer's kernel. */
+    return !(series->flags & SERIES_SOFT_TRANSPORT) || series->flags & SERIES_PEER_REPORTS;
 }
 
 static struct culprit carrier_of(const struct circumstances *circumstances,
@@ -47,6 +45,8 @@ static struct culprit carrier_of(const struct circumstances *circumstances,
         carrier.mechanism = MECHANISM_RESEND;
     if (!trouble && flags & SERIES_SOCKETS)
         carrier.name = names->network;
+    else if (!trouble && flags & SERIES_SLEEPS && !(flags & SERIES_TIMESTAMPS))
+        carrier.name = names->untimed_fabric;
     if (trouble || !(flags & SERIES_SOFT_TRANSPORT))
         return carrier;
     /* On one host there is no wire: the device's work was waiting for a CPU. */
@@ -58,11 +58,14 @@ static struct culprit carrier_of(const struct circumstances *circumstances,
 /* Without a tracer, a sleeping end that is slow to wake would pass for the network. */
 static bool is_carried(const struct circumstances *circumstances)
 {
-    bool is_seen = circumstances->series->flags & SERIES_SOCKETS;
+    const struct series *series = circumstances->series;
+    size_t waiting = series->shape == SHAPE_ONE_SIDED ? 1 : circumstances->party_count;
+    bool is_seen = true;
 
-    for (size_t place = 0; place < circumstances->party_count; place++)
+    for (size_t place = 0; place < waiting; place++)
         is_seen &= circumstances->parties[place].fully_traced;
-    return is_seen || circumstances->series->flags & SERIES_VERBS;
+    return series->flags & (SERIES_SOCKETS | SERIES_VERBS) &&
+           (is_seen || !(series->flags & (SERIES_SOCKETS | SERIES_SLEEPS)));
 }
 
 /* The clocks are lined up to within half of a normal round trip. */
@@ -88,7 +91,7 @@ void carrier_claim(const struct circumstances *circumstances, const struct evide
 
     claims->rest = (struct cause){0};
     if (!is_carried(circumstances) || evidence->incomplete ||
-        !(ends_were_polling(circumstances, evidence) || (trouble && peer_accounted_for)))
+        !(ends_were_waiting(circumstances, evidence) || (trouble && peer_accounted_for)))
         return;
     claims->least_rest_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;
     claims->rest = (struct cause){

@@ -72,7 +72,10 @@ int cause_totals_note_times(struct cause_totals *totals, const struct outlier *o
 
         if (!known)
             return -ENOMEM;
-        recurrence_add(&known->recurrence, cause->start_ns, cause->start_ns + cause->ns, median_ns);
+        /* A tick inside another cause's outliers would take on their period. */
+        if (cause->ns > outlier->excess_ns / NOTABLE_PART)
+            recurrence_add(&known->recurrence, cause->start_ns, cause->start_ns + cause->ns,
+                           median_ns);
     }
     return 0;
 }

@@ -19,6 +19,7 @@ struct claims {
     uint64_t median_ns; /* when they were made */
     struct cause rest;  /* the fabric or sampled code gets what the others leave, up to its ns... */
     uint64_t least_rest_ns; /* ...unless that is within ordinary jitter */
+    bool are_inherited;     /* from an earlier iteration, so they are no new occurrences */
 };
 
 /* Cuts a cause to at most `ns`, and its traced part with it. */

@@ -7,7 +7,7 @@ struct path {
     uint64_t polling_slack_ns;
     uint64_t flight_slack_ns;
     bool soft;
-    bool sleeps_in_socket; /* so a message is under way only while its receiver sleeps */
+    bool sleeps; /* so a message is under way only while its receiver sleeps */
 };
 
 static void take(struct slices *slices, uint64_t from_ns, uint64_t to_ns)
@@ -95,8 +95,8 @@ static struct walk walk_receiver(const struct path *path, struct slices *receive
                                  struct slices *carrier, uint64_t floor_ns, uint64_t seen_ns,
                                  uint64_t slack_ns)
 {
-    return path->sleeps_in_socket ? walk_to_sleep(receiver, floor_ns, seen_ns)
-                                  : walk_back(receiver, carrier, floor_ns, seen_ns, slack_ns);
+    return path->sleeps ? walk_to_sleep(receiver, floor_ns, seen_ns)
+                        : walk_back(receiver, carrier, floor_ns, seen_ns, slack_ns);
 }
 
 /* One message: its sender had the turn from `from_ns`, and read the clock again at `posted_ns`. */
@@ -137,14 +137,13 @@ static struct path path_of(const struct series *series)
     struct path path = {.polling_slack_ns = POLLING_FLOORS * series->gap_floor_ns,
                         .soft = series->flags & SERIES_SOFT_TRANSPORT};
 
-    /* Part of the way may run unseen: on another CPU, or in the library after a wake-up. */
-    path.flight_slack_ns = series->flags & (SERIES_SOFT_TRANSPORT | SERIES_SLEEPS)
-                               ? MAX(path.polling_slack_ns, series->median_ns / 2)
-                               : path.polling_slack_ns;
+    /* Part of the way may run unseen: on another CPU. */
+    path.flight_slack_ns =
+        path.soft ? MAX(path.polling_slack_ns, series->median_ns / 2) : path.polling_slack_ns;
     /* A poll of a socket is slow beside the way, and all but the empty ones are traced. */
     if (series->flags & SERIES_SOCKETS)
         path.polling_slack_ns = path.flight_slack_ns = series->gap_floor_ns / 2;
-    path.sleeps_in_socket = series->flags & SERIES_SOCKETS && series->flags & SERIES_SLEEPS;
+    path.sleeps = series->flags & SERIES_SLEEPS;
     return path;
 }
 

@@ -20,7 +20,7 @@ struct turn {
 };
 
 struct evidence {
-    struct iteration iteration;
+    struct iteration iteration; /* without its backlog: it starts that much later */
     /* Each party's thread: its gaps, its spans, and those of a CPU while it was queued there. */
     struct timeline spans;
     struct sample_list samples;

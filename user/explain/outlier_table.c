@@ -35,7 +35,7 @@ int outlier_table_add(struct outlier_table *table, const struct series *series,
         return -ENOMEM;
     ++*seen;
     table->longest_ns = MAX(table->longest_ns, outlier->duration_ns);
-    int error = outlier->duration_ns > series->threshold_ns
+    int error = outlier->duration_ns > series->threshold_ns && !claims->are_inherited
                     ? cause_totals_note_times(&table->totals, outlier, series->median_ns)
                     : 0;
 

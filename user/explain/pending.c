@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "explain/completions.h"
 #include "explain/wait_chains.h"
 
 #define MAX_WAITING (1U << 17)
@@ -182,9 +183,13 @@ static int judge_ready(struct pending *pending, size_t forced)
         if (done >= forced && client->is_early(client->context, evidence->iteration.series))
             break;
         pending->held_spans -= evidence->spans.count;
-        evidence->troubles = port_troubles_of(
-            &pending->troubles, client->series_of(client->context, evidence->iteration.series),
-            evidence, pending->waiting.count - done);
+        const struct series *series =
+            client->series_of(client->context, evidence->iteration.series);
+
+        evidence->troubles =
+            port_troubles_of(&pending->troubles, series, evidence, pending->waiting.count - done);
+        if (series->flags & SERIES_SLEEPS)
+            completions_cut_to_sleep(&evidence->spans);
         timeline_sort(&evidence->spans);
         error = client->judge(client->context, evidence);
         evidence_free(evidence);
@@ -265,8 +270,10 @@ static int add_iteration(struct pending *pending, const struct iteration *iterat
     int error = pending->waiting.count >= 2 * MAX_WAITING
                     ? gather_unvouched(pending) ?: advance(pending)
                     : 0;
+    struct evidence evidence = {.iteration = *iteration};
 
-    return error ?: vector_push(&pending->waiting, (struct evidence){.iteration = *iteration});
+    evidence.iteration.start_ns += iteration->backlog_ns;
+    return error ?: vector_push(&pending->waiting, evidence);
 }
 
 static int add_span(struct witness *witness, const struct span *span)

@@ -11,6 +11,7 @@
 #include "flags/output_options.h"
 #include "flags/sample_options.h"
 #include "flags/tracer_options.h"
+#include "host/topology.h"
 #include "loop/engine_table.h"
 
 #define DEFAULT_DURATION_NS (3 * NS_PER_SECOND)
@@ -49,6 +50,21 @@ static void set_token(struct argp_state *state, const char *source, const char *
         option_error(state, "%s takes 1 to %zu characters", source, sizeof(flags->token) - 1);
     text_copy(flags->token, sizeof(flags->token), text);
     flags->run.settings.token = flags->token;
+}
+
+static void set_cpus(struct argp_state *state, const char *text)
+{
+    struct run_options *run = &((struct loop_flags *)state->input)->run;
+    struct topology topology;
+
+    run->cpus = (struct cpu_mask){0};
+    if (strcasecmp(text, "all") == 0 && topology_read(NULL, &topology) == 0)
+        run->cpus = topology.reachable;
+    else if (text[0] && strpbrk(text + 1, ",-"))
+        option_cpus(state, "--cpu", text, &run->cpus);
+    else
+        cpu_mask_add(&run->cpus, (int)option_number(state, "--cpu", text, 0, CPU_MASK_LIMIT - 1));
+    run->settings.cpu = cpu_mask_next(&run->cpus, -1);
 }
 
 static error_t parse_client_flag(int key, const char *text, struct argp_state *state)
@@ -114,7 +130,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         initialise(state);
         return 0;
     case KEY_CPU:
-        settings->cpu = (int)option_number(state, "--cpu", text, 0, CPU_MASK_LIMIT - 1);
+        set_cpus(state, text);
         return 0;
     case 'p':
         settings->port = (uint16_t)option_number(state, "-p", text, 0, UINT16_MAX);
@@ -138,6 +154,9 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (!settings->token && variable && variable[0])
             set_token(state, TOKEN_VARIABLE, variable);
+        if (cpu_mask_count(&flags->run.cpus) > 1 &&
+            !(settings->engine && settings->engine->flags & ENGINE_ALONE))
+            option_error(state, "--cpu takes several CPUs only with --transport timer or spin");
         return 0;
     default:
         return parse_client_flag(key, text, state);
@@ -233,11 +252,13 @@ static const struct argp_option options[] = {
      "Measure each size this long, as in 10 or 500ms (default 3; with -a, 1000 iterations)", 0},
     {"size", 's', "BYTES", 0, "The message size (default 2)", 0},
     {"all", 'a', NULL, 0, "Every size from 2 bytes to 8 MiB", 0},
-    {"cpu", KEY_CPU, "N", 0, "The CPU of this end's loop (default: the quietest)", 0},
+    {"cpu", KEY_CPU, "N", 0,
+     "The CPU of this end's loop (default: the quietest); for timer and spin also a list, or all",
+     0},
     {"threshold", KEY_THRESHOLD, "TIME", 0,
      "Explain iterations longer than this, as in 5us (default: from the warm-up)", 0},
     {"interval", KEY_INTERVAL, "TIME", 0,
-     "From one post to the next (default: back to back; for timer, 1ms)", 0},
+     "Post on a schedule, and count from each due time (default: back to back; for timer, 1ms)", 0},
     {"port", 'p', "PORT", 0, "The server's TCP port (default 18515)", 0},
     {"token", KEY_TOKEN, "TOKEN", 0,
      "The secret for which a server gives its kernel's events (default: $" TOKEN_VARIABLE ")", 0},

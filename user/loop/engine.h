@@ -46,6 +46,7 @@ struct engine_options {
     /* The two ends of the control connection; AF_UNSPEC where there is none. */
     struct sockaddr_storage local_address;
     struct sockaddr_storage peer_address;
+    bool is_load;      /* it carries the flow of --load */
     void *shared_page; /* zeroed, and mapped by both ends when they are on one host; else NULL */
 };
 
@@ -97,6 +98,14 @@ struct engine_ops {
     int (*poll)(struct engine *engine);
     /* After a slow iteration: what has gone wrong on the way since the last call. */
     struct engine_trouble (*take_trouble)(struct engine *engine);
+
+    /* After a recorded iteration: when the device says that its message came; 0 if unknown. */
+    uint64_t (*arrival_ns)(struct engine *engine);
+    /*
+     * In place of the timed calls, at both ends of a --load flow: sends or takes in what it can,
+     * or blocks for up to ENGINE_MAX_SLEEP_MS. The initiator sets the bytes delivered so far.
+     */
+    int (*flood)(struct engine *engine, uint64_t *delivered_bytes);
 
     /* `complete` is false after a failure, or an interruption short of the exact count. */
     int (*end)(struct engine *engine, bool complete);

@@ -30,6 +30,8 @@ struct engine_type {
     const struct engine_option_set *options;
     bool (*is_ready)(void); /* whether this host has what it needs */
     void (*prefer)(const struct engine_options *options, struct engine_preference *preference);
+    /* Turns a loop's settings into those of its --load flow, whose engine can flood. */
+    void (*choose_load)(struct run_settings *settings);
     /* Lets it replace a first engine that is not ready. The report then gets this note. */
     const char *fallback_note;
 };

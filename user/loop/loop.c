@@ -13,8 +13,9 @@
 #define PROGRESS_PERIOD_NS (2 * NS_PER_MS)
 #define SHORTEST_RETRY_NS NS_PER_MS
 #define NAP_NS (20 * NS_PER_MS)
-/* A paced loop wakes this early, so that the post does not run on a cold CPU. */
+/* A paced loop wakes at least this early, so that the post is on time, and on a warm CPU. */
 #define WAKE_EARLY_NS (100 * NS_PER_US)
+#define WAKE_EARLY_DECAY 64
 
 struct loop {
     struct engine_ops ops;
@@ -24,8 +25,10 @@ struct loop {
     struct fine_clock clock;
     uint64_t *samples;
     uint64_t sample_limit;
-    uint64_t now_ns; /* the latest clock read */
-    uint64_t end_ns; /* when the plan's duration is over */
+    uint64_t now_ns;          /* the latest clock read */
+    uint64_t end_ns;          /* when the plan's duration is over */
+    uint64_t catch_up_end_ns; /* and until when a backlog may outlast that */
+    uint64_t replied_ns;      /* the end of the last paced iteration */
     uint32_t polls;
     bool sleeps;
 };
@@ -97,7 +100,18 @@ static __attribute__((noinline)) void note_trouble(struct loop *loop, uint64_t s
     if (trouble.count)
         loop_ring_push(&loop->memory->ring,
                        &(struct loop_record){(int64_t)trouble.count, start_ns, 0, end_ns,
-                                             LOOP_TROUBLE, trouble.role});
+                                             LOOP_TROUBLE, .flags = trouble.role});
+}
+
+static __attribute__((noinline)) void note_arrival(struct loop *loop, uint64_t start_ns,
+                                                   uint64_t seen_ns)
+{
+    uint64_t arrival_ns = loop->ops.arrival_ns(loop->engine);
+
+    if (arrival_ns > start_ns && arrival_ns < seen_ns)
+        loop_ring_push(
+            &loop->memory->ring,
+            &(struct loop_record){.type = LOOP_ARRIVAL, .start_ns = arrival_ns, .end_ns = seen_ns});
 }
 
 /* A trouble goes into the ring before its iteration. Below a high threshold it still counts. */
@@ -117,27 +131,36 @@ INLINE void book_iteration(struct loop *loop, struct loop_record iteration)
         histogram_add(&loop->memory->histogram, duration_ns);
     if ((uint64_t)iteration.index < loop->sample_limit)
         loop->samples[iteration.index] = duration_ns;
-    iteration.flags = flags_of(loop, &iteration);
+    iteration.flags |= flags_of(loop, &iteration);
     look_for_trouble(loop, &iteration);
     if (unlikely(iteration.flags)) {
         struct loop_record copy = iteration; /* keeps the usual path in registers */
 
+        if (loop->ops.arrival_ns)
+            note_arrival(loop, copy.start_ns, copy.end_ns);
         loop_ring_push(&loop->memory->ring, &copy);
     }
 }
 
+/* Wakes early by twice as much as it has lately overslept. */
 static void pause_until(struct loop *loop, uint64_t due_ns)
 {
-    due_ns = MIN(due_ns, loop->end_ns);
-    while (loop->now_ns < due_ns && !RELAXED(loop->memory->stop)) {
-        uint64_t left_ns = due_ns - loop->now_ns;
+    uint64_t *early_ns = &loop->memory->wake_early_ns;
 
-        if (loop->plan.interval_ns < LOOP_SLEEPING_INTERVAL_NS || left_ns <= WAKE_EARLY_NS) {
+    due_ns = MIN(due_ns, loop->end_ns);
+    *early_ns = MAX(MIN(*early_ns - *early_ns / WAKE_EARLY_DECAY, loop->plan.interval_ns / 2),
+                    WAKE_EARLY_NS);
+    while (loop->now_ns < due_ns && !RELAXED(loop->memory->stop)) {
+        if (loop->plan.interval_ns < LOOP_SLEEPING_INTERVAL_NS ||
+            due_ns - loop->now_ns <= *early_ns) {
             read_clock(loop);
             continue;
         }
-        clock_sleep_ns(MIN(left_ns - WAKE_EARLY_NS, 5 * NAP_NS));
+        uint64_t wake_ns = MIN(due_ns - *early_ns, loop->now_ns + 5 * NAP_NS);
+
+        clock_sleep_ns(wake_ns - loop->now_ns);
         loop->now_ns = clock_now_ns();
+        *early_ns = MAX(*early_ns, 2 * SATURATING_SUB(loop->now_ns, wake_ns));
     }
 }
 
@@ -148,11 +171,26 @@ INLINE int64_t index_after(const struct loop *loop, int64_t index)
 
 static void begin_timing(struct loop *loop)
 {
-    loop->memory->began_ns = loop->now_ns;
+    struct loop_memory *memory = loop->memory;
+
+    memory->began_ns = loop->replied_ns = loop->now_ns;
     if (loop->plan.duration_ns)
         loop->end_ns = loop->now_ns + loop->plan.duration_ns;
-    if (loop->plan.first_index && loop->plan.interval_ns)
-        pause_until(loop, loop->memory->next_due_ns);
+    /* The pause between two batches adds nothing to a backlog. */
+    if (!loop->plan.first_index)
+        memory->next_due_ns = loop->now_ns;
+    else if (memory->next_due_ns < loop->now_ns)
+        memory->next_due_ns = loop->now_ns - SATURATING_SUB(memory->ended_ns, memory->next_due_ns);
+    pause_until(loop, memory->next_due_ns);
+}
+
+/* A stall just before the end must not drop the messages that it has delayed. */
+static __attribute__((noinline)) bool catches_up(struct loop *loop)
+{
+    if (!loop->catch_up_end_ns)
+        loop->catch_up_end_ns = loop->now_ns + MIN(loop->plan.duration_ns, loop->plan.timeout_ns);
+    return loop->plan.keeps_schedule && loop->memory->next_due_ns <= loop->now_ns &&
+           loop->now_ns < loop->catch_up_end_ns;
 }
 
 /* Whether iteration `index` is to start now. */
@@ -160,26 +198,46 @@ INLINE bool goes_on(struct loop *loop, int64_t index)
 {
     if (unlikely(index == (int64_t)loop->plan.first_index))
         begin_timing(loop);
-    return index < (int64_t)loop->plan.iterations && loop->now_ns < loop->end_ns &&
+    return index < (int64_t)loop->plan.iterations &&
+           (likely(loop->now_ns < loop->end_ns) || catches_up(loop)) &&
            !RELAXED(loop->memory->stop);
+}
+
+/* So a stall costs every message that it delays, and not only the one in flight. */
+static struct loop_record from_due_time(const struct loop *loop, struct loop_record iteration)
+{
+    uint64_t due_ns = loop->memory->next_due_ns;
+
+    if (!loop->plan.keeps_schedule || iteration.index < 0)
+        return iteration;
+    if (SATURATING_SUB(iteration.start_ns, due_ns) > RELAXED(loop->memory->gap_floor_ns)) {
+        iteration.start_ns = due_ns;
+        iteration.backlog_ns = SATURATING_SUB(loop->replied_ns, due_ns);
+    }
+    /* The next one inherits its causes. */
+    if (iteration.end_ns > due_ns + loop->plan.interval_ns)
+        iteration.flags |= ITERATION_SLOW;
+    return iteration;
 }
 
 /* Books a paced iteration at once, and waits for the next one's turn. */
 static void pace(struct loop *loop, const struct loop_record *done)
 {
-    uint64_t interval_ns = loop->plan.interval_ns;
+    uint64_t *due_ns = &loop->memory->next_due_ns;
 
-    book_iteration(loop, *done);
+    book_iteration(loop, from_due_time(loop, *done));
+    loop->replied_ns = done->end_ns;
     if (done->index >= 0)
-        loop->memory->next_due_ns = done->start_ns + interval_ns;
-    else
-        interval_ns = loop->plan.first_index ? 0 : MIN(interval_ns, LOOP_SLEEPING_INTERVAL_NS);
-    if (done->index + 1 < (int64_t)loop->plan.iterations)
-        pause_until(loop, done->start_ns + interval_ns);
+        *due_ns = (loop->plan.keeps_schedule ? *due_ns : done->start_ns) + loop->plan.interval_ns;
+    if (done->index >= 0 && done->index + 1 < (int64_t)loop->plan.iterations)
+        pause_until(loop, *due_ns);
+    else if (done->index < 0 && !loop->plan.first_index)
+        pause_until(loop, done->start_ns + MIN(loop->plan.interval_ns, LOOP_SLEEPING_INTERVAL_NS));
 }
 
 static __attribute__((noinline)) void leave_open(struct loop *loop, struct loop_record iteration)
 {
+    iteration = from_due_time(loop, iteration);
     if (iteration.index >= 0)
         loop_ring_push(&loop->memory->ring, &iteration);
 }
@@ -206,10 +264,11 @@ static int initiate(struct loop *loop)
             error = await_message(loop, STOP_GRACE_NS);
         if (unlikely(error)) {
             leave_open(loop, (struct loop_record){index, start_ns, middle_ns, loop->now_ns,
-                                                  LOOP_ITERATION, ITERATION_OPEN});
+                                                  LOOP_ITERATION, .flags = ITERATION_OPEN});
             break;
         }
-        done = (struct loop_record){index, start_ns, middle_ns, loop->now_ns, LOOP_ITERATION, 0};
+        done =
+            (struct loop_record){index, start_ns, middle_ns, loop->now_ns, .type = LOOP_ITERATION};
         unbooked = !loop->plan.interval_ns;
         if (unlikely(!unbooked))
             pace(loop, &done);
@@ -222,7 +281,7 @@ static int initiate(struct loop *loop)
 static int respond(struct loop *loop)
 {
     uint64_t start_ns = loop->now_ns;
-    bool follows_slow = false;
+    bool follows_odd = false;
 
     for (int64_t index = -(int64_t)loop->plan.lead_in;; index = index_after(loop, index)) {
         int error = await_message(loop, 0);
@@ -232,14 +291,22 @@ static int respond(struct loop *loop)
             error = loop->ops.post(loop->engine);
         if (unlikely(error))
             return error == -ECANCELED ? 0 : error;
-        struct loop_record turn = {index, start_ns, middle_ns, read_clock(loop), LOOP_ITERATION, 0};
+        struct loop_record turn = {index, start_ns, middle_ns, read_clock(loop),
+                                   .type = LOOP_ITERATION};
 
         turn.flags = flags_of(loop, &turn);
         look_for_trouble(loop, &turn);
+        /* In a backlog the turns are short, and a delay does not make them slow. */
+        bool is_odd =
+            turn.flags & ITERATION_SLOW || turn.end_ns - start_ns < loop->plan.interval_ns / 4 * 3;
+
         /* A stall around the reply can end one turn and delay the next request. */
-        if (unlikely(turn.flags || follows_slow))
+        if (unlikely(turn.flags || is_odd || follows_odd)) {
+            if (loop->ops.arrival_ns)
+                note_arrival(loop, start_ns, middle_ns);
             loop_ring_push(&loop->memory->ring, &turn);
-        follows_slow = turn.flags & ITERATION_SLOW;
+        }
+        follows_odd = is_odd;
         start_ns = turn.end_ns;
         error = loop->ops.shadow ? loop->ops.shadow(loop->engine) : 0;
         if (unlikely(error))
@@ -276,8 +343,8 @@ static int spin(struct loop *loop)
         uint64_t start_ns = loop->now_ns;
         uint64_t end_ns = advance_to(loop, fine_clock_read(&loop->clock));
 
-        book_iteration(loop,
-                       (struct loop_record){index, start_ns, start_ns, end_ns, LOOP_ITERATION, 0});
+        book_iteration(
+            loop, (struct loop_record){index, start_ns, start_ns, end_ns, .type = LOOP_ITERATION});
     }
     return 0;
 }
@@ -310,8 +377,8 @@ static int tick(struct loop *loop)
         due_ns += ((loop->now_ns - due_ns) / interval_ns + 1) * interval_ns;
         if (!sleep_until(loop, due_ns))
             break;
-        book_iteration(
-            loop, (struct loop_record){index, due_ns, due_ns, loop->now_ns, LOOP_ITERATION, 0});
+        book_iteration(loop, (struct loop_record){index, due_ns, due_ns, loop->now_ns,
+                                                  .type = LOOP_ITERATION});
     }
     return 0;
 }

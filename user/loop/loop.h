@@ -33,8 +33,9 @@ struct loop_plan {
     uint64_t duration_ns;
     uint64_t interval_ns;
     uint64_t timeout_ns;
-    bool is_batch;    /* the initiator starts once the collector sleeps */
-    bool watches_cpu; /* a one-sided responder spins, to note gaps, instead of sleeping */
+    bool keeps_schedule; /* with an interval: a late message does not move the later ones */
+    bool is_batch;       /* the initiator starts once the collector sleeps */
+    bool watches_cpu;    /* a one-sided responder spins, to note gaps, instead of sleeping */
 };
 
 /* What a loop and its collector share. */
@@ -51,6 +52,8 @@ struct loop_memory {
     _Alignas(CACHE_LINE) uint64_t began_ns;
     uint64_t ended_ns;
     uint64_t next_due_ns;
+    uint64_t wake_early_ns;
+    _Atomic uint64_t load_bytes;                     /* that a flow has delivered */
     _Alignas(CACHE_LINE) struct histogram histogram; /* of indices from 0 up */
     struct loop_ring ring;
 };

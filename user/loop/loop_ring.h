@@ -19,6 +19,7 @@ enum loop_record_type {
     LOOP_LOSS,     /* `index` records were dropped, which ended from start_ns to end_ns */
     LOOP_PROGRESS, /* a loop without iterations has reported everything up to end_ns */
     LOOP_TROUBLE,  /* `index` troubles of the counter_role in `flags`, from start_ns to end_ns */
+    LOOP_ARRIVAL,  /* the device completed a message at start_ns, and the loop saw it at end_ns */
 };
 
 struct loop_record {
@@ -26,8 +27,9 @@ struct loop_record {
     uint64_t start_ns;
     uint64_t middle_ns;
     uint64_t end_ns;
-    uint32_t type;
-    uint32_t flags; /* enum iteration_flag */
+    uint8_t type;
+    uint8_t flags; /* enum iteration_flag */
+    uint64_t backlog_ns : 48;
 };
 
 struct loop_ring {

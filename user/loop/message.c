@@ -114,6 +114,7 @@ static void wire_run(struct wire *wire, struct run_request *run)
     wire_flag(wire, &run->warm_up);
     wire_number(wire, &run->plan.first_index, 0, INT64_MAX / 2);
     wire_flag(wire, &run->plan.is_batch);
+    wire_number(wire, &run->plan.interval_ns, 0, MESSAGE_MAX_WAIT_NS);
 }
 
 static void wire_reply(struct wire *wire, struct reply *reply)
@@ -190,6 +191,7 @@ static void wire_message(struct wire *wire, struct message *message)
         wire_open(wire, &message->open);
         break;
     case MESSAGE_CONNECT:
+    case MESSAGE_LOAD:
         wire_address(wire, &message->peer);
         break;
     case MESSAGE_TRACE:

@@ -33,6 +33,9 @@ enum message_type {
     /* In place of all the above: the server measures against another, and sums that up. */
     MESSAGE_ORDER,
     MESSAGE_SUMMARY,
+
+    /* A server opens its end of the flow, and replies. A worker replies when the flow has ended. */
+    MESSAGE_LOAD,
     MESSAGE_TYPE_COUNT
 };
 
@@ -70,6 +73,7 @@ struct reply {
     /*
      * The greeting: the server's --cpu plus one, or 0. OPEN: the CPU. CONNECT: the series flags.
      * TRACE: the flags above. BEGIN: the exact count. RUN: the poll time.
+     * LOAD: whether the flow shares the CPU of a loop.
      */
     uint64_t value;
     bool nothing_to_time;
@@ -114,7 +118,7 @@ struct message {
     enum message_type type;
     union {
         struct open_request open;
-        struct engine_address peer; /* CONNECT */
+        struct engine_address peer; /* CONNECT and LOAD */
         struct trace_request trace;
         uint64_t message_bytes; /* BEGIN */
         struct run_request run;

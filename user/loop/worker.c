@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/cpu_mask.h"
+#include "base/format.h"
 #include "base/log.h"
 #include "loop/worker_process.h"
 
@@ -127,6 +128,36 @@ void worker_receive(struct worker *worker, struct reply *reply)
              "the loop's process on CPU %d (pid %d) died: %s; 'dmesg' shows whether the kernel "
              "ended it",
              worker->cpu, worker->pid, killed ? strsignal(end.si_status) : "it exited");
+}
+
+int worker_await(struct worker *worker, uint64_t patience_ns, struct reply *reply,
+                 struct failure *failure)
+{
+    const struct timespec patience = clock_timespec(patience_ns);
+    struct pollfd end = {.fd = worker->fd, .events = POLLIN};
+
+    if (TEMP_FAILURE_RETRY(ppoll(&end, 1, &patience, NULL)) <= 0)
+        return 0;
+    worker_receive(worker, reply);
+    return reply->error ? failure_set(failure, -(int)reply->error, "%s", reply->text) : 1;
+}
+
+int worker_ask(struct worker *worker, const struct message *request, uint64_t patience_ns,
+               struct reply *reply, struct failure *failure)
+{
+    worker_send(worker, request);
+    int replies = worker_await(worker, patience_ns, reply, failure);
+
+    return replies ? MIN(replies, 0) : worker_fail_silent(worker, patience_ns, failure);
+}
+
+int worker_fail_silent(const struct worker *worker, uint64_t waited_ns, struct failure *failure)
+{
+    return failure_set(failure, -ETIMEDOUT,
+                       "the loop's process on CPU %d (pid %d) has not answered for %s: it is "
+                       "stopped, or a real-time task holds that CPU; choose another, or raise "
+                       "--timeout",
+                       worker->cpu, worker->pid, format_duration(waited_ns).text);
 }
 
 void worker_touch_ring(const struct worker *worker)

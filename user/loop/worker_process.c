@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <link.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -146,6 +147,22 @@ static int run_loop(const struct process *process, const struct loop_plan *plan)
     return error;
 }
 
+static int run_load(const struct process *process, const struct engine_address *peer)
+{
+    const struct engine_ops *ops = process->ops;
+    struct loop_memory *memory = &process->memory->loop;
+    uint64_t bytes = 0;
+    int error = ops->connect(process->engine, peer)
+                    ?: ops->begin(process->engine, process->options->engine.settings->last_bytes,
+                                  &(uint64_t){0});
+
+    while (!error && !memory->stop) {
+        error = ops->flood(process->engine, &bytes);
+        memory->load_bytes = bytes;
+    }
+    return error;
+}
+
 static int handle(struct process *process, const struct message *request, struct reply *reply)
 {
     const struct engine_ops *ops = process->ops;
@@ -173,6 +190,8 @@ static int handle(struct process *process, const struct message *request, struct
         if (!(engine->info.flags & SERIES_SLEEPS))
             reply->value = warm_up_poll_ns(&process->memory->loop);
         return result;
+    case MESSAGE_LOAD:
+        return run_load(process, &request->peer);
     case MESSAGE_END:
         engine->note[0] = '\0';
         result = ops->end ? ops->end(engine, request->complete) : 0;
@@ -195,7 +214,13 @@ void worker_process_run(const struct worker_options *options, struct worker_memo
     };
     struct message request;
 
-    prctl(PR_SET_NAME, options->engine.role == ROLE_INITIATOR ? "whylat-loop" : "whylat-peer");
+    prctl(PR_SET_NAME, options->engine.is_load                  ? "whylat-load"
+                       : options->engine.role == ROLE_INITIATOR ? "whylat-loop"
+                                                                : "whylat-peer");
+    /* Slack would be the larger part of a wake-up. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (options->engine.is_load)
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
     /* Before the first request, so that both ends do it at once. */
     process.move_error = move_in(&process);
     fine_clock_start(&process.clock);

@@ -9,6 +9,8 @@
 struct loop_ends_options {
     const struct feed *feed;
     struct worker *workers[ROLE_COUNT]; /* connected; NULL for an end on another host */
+    struct worker *const *siblings;     /* further initiators, each with the next series id */
+    size_t sibling_count;
     struct placement *placement;
     uint64_t rare_period_ns; /* between rounds, untraced or with no CPU to spare */
     uint64_t interval_ns;    /* of a paced loop, which needs no more rounds than posts */
@@ -26,7 +28,9 @@ struct loop_end {
 /* Zeroed means closed. It must stay where it was opened. loop_source.c reads it in each round. */
 struct loop_ends {
     struct measurement *measurement;
-    struct loop_end end[ROLE_COUNT];
+    struct loop_end *end; /* by role, and then the siblings */
+    size_t end_count;
+    struct target_thread *threads; /* in the same order */
     struct port_counters port;
     bool in_series; /* outside one, only losses and counters get through */
     bool ends_series;

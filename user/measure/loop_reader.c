@@ -18,6 +18,7 @@ static struct iteration iteration_of(const struct loop_reader *reader,
         .start_ns = record->start_ns,
         .middle_ns = record->middle_ns,
         .end_ns = record->end_ns,
+        .backlog_ns = record->backlog_ns,
         .series = reader->sync.series,
         .tid = reader->tid,
         .cpu = reader->cpu,
@@ -55,6 +56,15 @@ static int send_record(struct loop_reader *reader, const struct loop_record *rec
             names_intern(reader->names,
                          record->flags == COUNTER_RETRY ? "retransmissions" : "lost datagrams"),
             record->start_ns, record->end_ns, (uint64_t)record->index, (uint8_t)record->flags};
+        break;
+    case LOOP_ARRIVAL:
+        event.type = EVENT_SPAN;
+        event.span = (struct span){record->start_ns,
+                                   record->end_ns,
+                                   names_intern(reader->names, NAME_COMPLETION_INTERRUPT),
+                                   .tid = reader->tid,
+                                   .cpu = reader->cpu,
+                                   .kind = KIND_BLOCKED};
         break;
     default:
         reader->sync.keep_from_ns = record->end_ns;

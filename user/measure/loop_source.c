@@ -7,8 +7,8 @@
 #include "measure/loop_ends.h"
 
 #define for_each_end(end, source)                                                                  \
-    for (struct loop_end * (end) = (source)->ends->end; (end) < (source)->ends->end + ROLE_COUNT;  \
-         (end)++)                                                                                  \
+    for (struct loop_end * (end) = (source)->ends->end;                                            \
+         (end) < (source)->ends->end + (source)->ends->end_count; (end)++)                         \
         if ((end)->worker)
 
 struct loop_source {
@@ -22,6 +22,11 @@ static bool is_wanted(const struct source_requests *requests)
     return requests->loops;
 }
 
+static bool is_sibling(const struct loop_source *source, const struct loop_end *end)
+{
+    return end >= source->ends->end + ROLE_COUNT;
+}
+
 static int prepare_end(const struct loop_source *source, const struct loop_end *end)
 {
     const struct engine_info *info = end->worker->info;
@@ -29,6 +34,8 @@ static int prepare_end(const struct loop_source *source, const struct loop_end *
     int error = 0;
 
     worker_touch_ring(end->worker);
+    if (is_sibling(source, end))
+        return 0;
     /* Two ends on one host use one port. */
     if (info->device[0] && !source->ends->port.read_ns)
         port_counters_open(&source->ends->port, info->device, info->port, participant);
@@ -137,6 +144,12 @@ static int conclude(void *context, UNUSED bool is_last)
     for_each_end (end, source) {
         struct event event = {EVENT_SYNC, end->reader.participant, .sync = end->reader.sync};
 
+        if (is_sibling(source, end))
+            break;
+        /* They are one participant with the initiator. */
+        for (size_t place = ROLE_COUNT; place < ends->end_count; place++)
+            event.sync.keep_from_ns =
+                MIN(event.sync.keep_from_ns, ends->end[place].reader.sync.keep_from_ns);
         if (ends->ends_series)
             event.sync = (struct sync){clock_now_ns(), INT64_MAX, event.sync.series};
         if (!error && ends->in_series && end->is_watched)

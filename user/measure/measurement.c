@@ -41,6 +41,15 @@ static bool has_own_loops(const struct measurement *measurement)
     return measurement->options.placement;
 }
 
+#define for_each_thread(thread, targets)                                                           \
+    for (const struct target_thread *(thread) = (targets)->threads;                                \
+         (thread) && (thread) < (targets)->threads + (targets)->thread_count; (thread)++)
+
+static pid_t first_thread_of(const struct measurement *measurement, unsigned participant)
+{
+    return has_own_loops(measurement) ? measurement->options.targets.threads[participant].tid : 0;
+}
+
 /* A program is one participant. Of whylat's own loops, only some ends may be traced here. */
 static bool is_traced(const struct measurement *measurement, unsigned participant)
 {
@@ -53,9 +62,9 @@ static struct cpu_mask traced_cpus(const struct measurement *measurement)
     const struct measurement_options *options = &measurement->options;
     struct cpu_mask cpus = options->program_cpus;
 
-    for (unsigned participant = 0; participant < ROLE_COUNT; participant++)
-        if (options->targets.threads[participant].is_traced)
-            cpu_mask_add(&cpus, options->targets.threads[participant].cpu);
+    for_each_thread (thread, &options->targets)
+        if (thread->is_traced)
+            cpu_mask_add(&cpus, thread->cpu);
     if (cpu_mask_count(&cpus) || has_own_loops(measurement))
         return cpus;
     /* Over months, others may come online. */
@@ -157,11 +166,10 @@ static int aim_sampling(struct measurement *measurement)
     struct child *process = measurement->targets.command ?: measurement->targets.processes[0];
     int error = loop_sampling_open(&measurement->options.sampling, &measurement->sampling);
 
-    for (unsigned participant = 0; participant < ROLE_COUNT && !error; participant++) {
-        if (targets->threads[participant].is_traced)
-            error = loop_sampling_add_thread(measurement->sampling,
-                                             targets->threads[participant].tid, participant);
-    }
+    for_each_thread (thread, targets)
+        if (!error && thread->is_traced)
+            error =
+                loop_sampling_add_thread(measurement->sampling, thread->tid, thread->participant);
     /* A loop's sampling is switched on after its warm-up. */
     if (!error && process)
         error = loop_sampling_add_process(measurement->sampling, child_pid(process))
@@ -189,10 +197,8 @@ static int set_up(struct measurement *measurement)
                                !source_set_all_have(&measurement->sources, SOURCE_PICKS_PROCESSES));
     for (size_t i = 0; i < targets->pid_count; i++)
         learn_frames(measurement, targets->pids[i]);
-    for (unsigned participant = 0; participant < ROLE_COUNT; participant++)
-        learn_frames(measurement, targets->threads[participant].is_traced
-                                      ? targets->threads[participant].tid
-                                      : 0);
+    for_each_thread (thread, targets)
+        learn_frames(measurement, thread->is_traced ? thread->tid : 0);
     return error;
 }
 
@@ -209,14 +215,15 @@ static int describe_tracing(const struct measurement *measurement, unsigned part
 static int describe_host(struct measurement *measurement, unsigned participant)
 {
     const struct measurement_options *options = &measurement->options;
-    const struct target_thread *thread = &options->targets.threads[participant];
     struct host_view_options view = {.participant = participant,
-                                     .pid = thread->tid,
+                                     .pid = first_thread_of(measurement, participant),
                                      .counts_stalls = is_traced(measurement, participant) &&
                                                       !options->is_continuous};
 
-    if (thread->tid) {
-        cpu_mask_add(&view.cpus, thread->cpu);
+    if (view.pid) {
+        for_each_thread (thread, &options->targets)
+            if (thread->tid && thread->participant == participant)
+                cpu_mask_add(&view.cpus, thread->cpu);
     } else {
         bool watches_cpus = cpu_mask_count(&options->targets.cpus);
 
@@ -234,8 +241,8 @@ static int describe(struct measurement *measurement)
     for (unsigned participant = 0; participant < ROLE_COUNT && !error; participant++) {
         if (is_traced(measurement, participant))
             error = describe_tracing(measurement, participant);
-        if (!error && (is_traced(measurement, participant) ||
-                       measurement->options.targets.threads[participant].tid))
+        if (!error &&
+            (is_traced(measurement, participant) || first_thread_of(measurement, participant)))
             error = describe_host(measurement, participant);
     }
     return error;
@@ -263,8 +270,8 @@ static int note_slow(struct measurement *measurement, const struct event *event)
         !is_traced(measurement, event->participant))
         return 0;
     return vector_push(&measurement->deep.windows,
-                       (struct slow_window){iteration->start_ns, iteration->end_ns,
-                                            .tid = iteration->tid,
+                       (struct slow_window){iteration->start_ns + iteration->backlog_ns,
+                                            iteration->end_ns, .tid = iteration->tid,
                                             .participant = event->participant});
 }
 
@@ -509,4 +516,14 @@ const char *measurement_awaited(const struct measurement *measurement)
 int measurement_check_silence(const struct measurement *measurement, const char *target)
 {
     return source_set_check_silence(&measurement->sources, target);
+}
+
+struct placement *measurement_placement(const struct measurement *measurement)
+{
+    return measurement->placement;
+}
+
+int measurement_add_own_process(struct measurement *measurement, pid_t pid)
+{
+    return measurement->tracer ? tracer_add_own_process(measurement->tracer, pid) : 0;
 }

@@ -71,3 +71,6 @@ const char *measurement_source_names(const struct measurement *measurement);
 const char *measurement_awaited(const struct measurement *measurement);
 /* This one also serves after a final end. */
 int measurement_check_silence(const struct measurement *measurement, const char *target);
+struct placement *measurement_placement(const struct measurement *measurement);
+/* What this process causes is then marked as whylat's own. */
+int measurement_add_own_process(struct measurement *measurement, pid_t pid);

@@ -51,6 +51,21 @@ void placement_move_collector(struct placement *placement, int fallback_cpu)
     placement->has_own_cpu = cpu_mask_set_affinity(0, &cpus) == 0 && spare >= 0;
 }
 
+int placement_take_spare(struct placement *placement)
+{
+    struct cpu_mask taken = placement->loops;
+
+    cpu_mask_add(&taken, sched_getcpu());
+    cpu_mask_for_each (cpu, &placement->spares)
+        cpu_mask_add(&taken, cpu);
+    int cpu = topology_choose_collector(&placement->topology, &taken);
+
+    if (cpu < 0)
+        return topology_choose_collector(&placement->topology, &placement->loops);
+    cpu_mask_add(&placement->spares, cpu);
+    return cpu;
+}
+
 /* The allowed CPUs that share no core with a loop. */
 static struct cpu_mask other_cores(const struct placement *placement)
 {

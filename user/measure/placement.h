@@ -8,7 +8,8 @@
 
 struct placement {
     struct topology topology;
-    struct cpu_mask loops; /* the CPUs of this host that run what is measured */
+    struct cpu_mask loops;  /* the CPUs of this host that run what is measured */
+    struct cpu_mask spares; /* that placement_take_spare has given out */
     struct cpu_mask quiet;
     bool has_own_cpu; /* the collector is off them */
     int node;         /* of the RDMA device, or TOPOLOGY_ANY */
@@ -25,6 +26,8 @@ int placement_take(struct placement *placement, int wanted, const char *flag,
                    struct failure *failure);
 /* Moves the calling thread to one CPU off the loops', or with none to spare to `fallback_cpu`. */
 void placement_move_collector(struct placement *placement, int fallback_cpu);
+/* Takes a CPU without a loop, and if it can without the calling thread. Returns -1 if none is. */
+int placement_take_spare(struct placement *placement);
 /* Adds to `loops`, and lets the calling thread roam over the other cores, if there are any. */
 void placement_keep_off(struct placement *placement, const struct cpu_mask *cpus);
 /* Where nobody has said which CPUs the program uses, moves to those that it has used least. */

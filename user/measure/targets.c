@@ -68,11 +68,11 @@ static int add_threads(const struct targets *targets)
 {
     int error = 0;
 
-    for (unsigned participant = 0; participant < ROLE_COUNT && !error; participant++) {
-        const struct target_thread *thread = &targets->options->threads[participant];
+    for (size_t i = 0; i < targets->options->thread_count && !error; i++) {
+        const struct target_thread *thread = &targets->options->threads[i];
 
         if (thread->is_traced)
-            error = tracer_add_thread(targets->tracer, thread->tid, participant)
+            error = tracer_add_thread(targets->tracer, thread->tid, thread->participant)
                         ?: tracer_add_own_process(targets->tracer, thread->tid);
     }
     return error;

@@ -12,6 +12,7 @@ struct target_thread {
     pid_t tid; /* 0 for none */
     int cpu;
     bool is_traced;
+    unsigned participant;
 };
 
 /* Any of these can be given together. */
@@ -20,8 +21,9 @@ struct target_options {
     pid_t pids[TARGETS_MAX_PIDS];
     size_t pid_count;
     const char *cgroup;
-    struct cpu_mask cpus;                     /* every user thread on them */
-    struct target_thread threads[ROLE_COUNT]; /* by participant */
+    struct cpu_mask cpus;                /* every user thread on them */
+    const struct target_thread *threads; /* by participant, and then any more of the first */
+    size_t thread_count;
 };
 
 struct targets {

@@ -29,8 +29,11 @@ enum series_flag {
     SERIES_PEER_REPORTS = 1 << 4,   /* the responders send their iterations, gaps and spans */
     SERIES_INTERRUPTIONS = 1 << 5,  /* iterations are interruptions: all their time is excess */
     SERIES_EXCERPT = 1 << 6,        /* the snapshots cover more time than the iterations do */
-    SERIES_WITHDRAWN = 1 << 7, /* a guess that a better source has replaced: it has no result */
-    SERIES_SOCKETS = 1 << 8,   /* the kernel's network stack and a wire lie between the ends */
+    SERIES_WITHDRAWN = 1 << 7,   /* a guess that a better source has replaced: it has no result */
+    SERIES_SOCKETS = 1 << 8,     /* the kernel's network stack and a wire lie between the ends */
+    SERIES_PACED = 1 << 9,       /* an iteration starts when it was due, and may delay the next */
+    SERIES_WAKE_UPS = 1 << 10,   /* from a timer's due time until the thread runs */
+    SERIES_TIMESTAMPS = 1 << 11, /* the devices of both ends say when a completion came */
 };
 
 /*
@@ -39,7 +42,7 @@ enum series_flag {
  * which iterations are outliers.
  */
 struct series {
-    const char *name; /* the marked name; NULL for `run` */
+    const char *name; /* the marked name; for `run`, NULL or what sets it apart */
     uint64_t message_bytes;
     uint64_t threshold_ns;
     uint64_t median_ns;       /* of the warm-up; stands in until the first EVENT_LATENCY */
@@ -86,6 +89,7 @@ struct iteration {
     const char *label; /* a captured argument, if one was asked for */
     /* If set, it takes the median's place, and a reference is not slow. It is not recorded. */
     uint64_t usual_ns;
+    uint64_t backlog_ns; /* from its start, for so long an earlier message was still under way */
     uint32_t series;
     uint32_t tid;
     uint16_t cpu;

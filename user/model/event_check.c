@@ -11,6 +11,7 @@ static bool in_order(uint64_t start_ns, uint64_t end_ns)
 static bool iteration_is_sound(const struct iteration *iteration)
 {
     return iteration->start_ns <= iteration->middle_ns &&
+           iteration->backlog_ns <= iteration->middle_ns - iteration->start_ns &&
            in_order(iteration->middle_ns, iteration->end_ns) && iteration->index < INT64_MAX - 1;
 }
 

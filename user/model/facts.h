@@ -10,8 +10,9 @@
 /* The keys that the analysis and the reports read. Others are carried along. */
 #define FACT_COMMAND "command"     /* "run", "trace", "count", "profile", "watch" */
 #define FACT_TRANSPORT "transport" /* "verbs", "shm", "spin", "marks", "uprobes", ... */
-#define FACT_HEADLINE "headline"   /* the first line of the report: device, operation, CPUs */
-#define FACT_ERROR "error"         /* why the run failed */
+#define FACT_LOAD "load_bits_per_second"
+#define FACT_HEADLINE "headline" /* the first line of the report: device, operation, CPUs */
+#define FACT_ERROR "error"       /* why the run failed */
 #define FACT_HOSTNAME "hostname"
 #define FACT_KERNEL "kernel"
 #define FACT_CPU "cpu"                   /* the CPU list that the loop ran on */

@@ -14,6 +14,7 @@
 #define NAME_SOFT_FABRIC "software device or wire"
 #define NAME_IDLE_EXIT "wake-up from idle"
 #define NAME_FAR_WAKE_UP "wake-up on another CPU"
+#define NAME_COMPLETION_INTERRUPT "completion interrupt"
 #define NAME_OWN_CODE "own code"
 
 /* The numbers are in recordings: only append. */

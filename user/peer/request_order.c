@@ -15,7 +15,8 @@ static const struct {
 
 unsigned request_reply_count(enum message_type type, enum role role)
 {
-    return (type < ARRAY_SIZE(steps)) + (type == MESSAGE_RUN && role == ROLE_RESPONDER);
+    return (type < ARRAY_SIZE(steps) || type == MESSAGE_LOAD) +
+           (type == MESSAGE_RUN && role == ROLE_RESPONDER);
 }
 
 bool request_order_admit(struct request_order *order, const struct message *request)
@@ -30,6 +31,12 @@ bool request_order_admit(struct request_order *order, const struct message *requ
         return order->stage != STAGE_GREETED;
     if (type == MESSAGE_STOP || type == MESSAGE_LIMITS)
         return order->stage == STAGE_IN_SERIES;
+    if (type == MESSAGE_LOAD && order->stage == STAGE_BETWEEN_SERIES && !order->replies_owed &&
+        !order->is_loaded) {
+        order->is_loaded = true;
+        order->replies_owed = 1;
+        return true;
+    }
     if (type >= ARRAY_SIZE(steps) || order->replies_owed)
         return false;
     /* After a failure the client still asks for the last events. */

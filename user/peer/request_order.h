@@ -18,6 +18,7 @@ struct request_order {
     unsigned replies_owed; /* the caller counts it down */
     uint64_t first_bytes;
     uint64_t last_bytes;
+    bool is_loaded;
 };
 
 /* Whether `request` may come now; if so, moves on. */

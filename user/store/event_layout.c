@@ -38,7 +38,7 @@ static const struct field iteration_fields[] = {
     FIELD(iteration, end_ns, OFFSET),  FIELD(iteration, index, DELTA),
     FIELD(iteration, flags, PLAIN),    FIELD(iteration, series, PLAIN),
     FIELD(iteration, tid, PLAIN),      FIELD(iteration, cpu, PLAIN),
-    FIELD(iteration, label, TEXT),
+    FIELD(iteration, label, TEXT),     FIELD(iteration, backlog_ns, PLAIN),
 };
 
 static const struct field sample_fields[] = {

@@ -1,9 +1,11 @@
 #include "flags/commands.h"
 #include "flags/options.h"
 #include "flags/run_on_terminal.h"
+#include "loop/engine_table.h"
 
 enum {
-    KEY_PEER_CPU = 0x3100
+    KEY_PEER_CPU = 0x3100,
+    KEY_LOAD,
 };
 
 static void check(struct argp_state *state, struct loop_flags *flags)
@@ -17,6 +19,12 @@ static void check(struct argp_state *state, struct loop_flags *flags)
     if (!settings->port)
         option_error(state, "-p takes the port that the server printed, from 1 to 65535");
     loop_flags_complete(state, flags);
+    if (flags->run.has_load && (settings->perftest || flags->all_sizes))
+        option_error(state, "--load needs one size, and whylat at both ends; leave out %s",
+                     flags->all_sizes ? "-a" : "--perftest");
+    if (flags->run.has_load && settings->engine && !settings->engine->choose_load)
+        option_error(state, "--load needs a link; give --transport verbs, tcp or udp, not %s",
+                     settings->engine->name);
 }
 
 static error_t parse_flag(int key, char *text, struct argp_state *state)
@@ -30,6 +38,9 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         return 0;
     case KEY_PEER_CPU:
         settings->peer_cpu = (int)option_number(state, "--peer-cpu", text, 0, CPU_MASK_LIMIT - 1);
+        return 0;
+    case KEY_LOAD:
+        flags->run.has_load = true;
         return 0;
     case ARGP_KEY_ARG:
         if (settings->host || !text[0])
@@ -47,6 +58,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
 
 static const struct argp_option options[] = {
     {"peer-cpu", KEY_PEER_CPU, "N", 0, "The CPU of the other end's loop", LOOP_FLAGS_GROUP},
+    {"load", KEY_LOAD, NULL, 0, "Measure twice: idle, and beside a flow that fills the link",
+     LOOP_FLAGS_GROUP},
     {0},
 };
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
+#include "measure/run/run_load.h"
 #include "measure/run/run_series.h"
 
 /* Loading BPF programs on a busy or emulated server. */
@@ -115,7 +116,9 @@ static int start_ends(struct run *run)
         run->shared_page = page;
         error = start_worker(run, ROLE_RESPONDER);
     }
-    return error ? error : start_worker(run, ROLE_INITIATOR);
+    return error ?: start_worker(run, ROLE_INITIATOR)
+                 ?: run_siblings_open(&run->ends.siblings, &run->options.cpus, &initiator,
+                                      &run->placement, run->ends.failure);
 }
 
 static int open_ends(struct run *run)
@@ -153,6 +156,7 @@ static int open_ends(struct run *run)
     if (!error)
         error = run_ends_await(ends, ROLE_RESPONDER, 0, settings->timeout_ns);
     ends->series_flags = local->worker->info->flags | (remote->reply.value & SERIES_SOFT_TRANSPORT);
+    ends->series_flags &= remote->reply.value | ~SERIES_TIMESTAMPS;
     return error;
 }
 
@@ -185,6 +189,10 @@ static int send_headline(const struct run *run)
     const char *host = settings->listens ? NULL : settings->host;
     char peer[320] = "";
 
+    if (ends->siblings.workers.count)
+        return feed_fact(run->onward, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s   cpus %s",
+                         ends->end[ROLE_INITIATOR].worker->info->summary,
+                         cpu_mask_format(&run->options.cpus, peer, sizeof(peer)));
     if (run_ends_has(ends, ROLE_RESPONDER))
         snprintf(peer, sizeof(peer), " <-> %s%s%s", host ? host : "", host ? " " : "",
                  cpus_of(run, ROLE_RESPONDER).text);
@@ -283,6 +291,8 @@ static int start_collectors(struct run *run)
     const struct loop_ends_options collector = {
         .feed = ends->feed,
         .workers = {ends->end[ROLE_INITIATOR].worker, remote->worker},
+        .siblings = ends->siblings.workers.items,
+        .sibling_count = ends->siblings.workers.count,
         .placement = &run->placement,
         .rare_period_ns = run_ends_pulse_ns(&options->settings),
         .interval_ns = options->settings.interval_ns,
@@ -310,8 +320,10 @@ static void measure_sizes(struct run *run, uint64_t *iterations)
     uint64_t limit = run->ends.end[ROLE_INITIATOR].worker->info->message_limit;
     uint64_t last_bytes = limit ? MIN(limit, settings->last_bytes) : settings->last_bytes;
     uint64_t bytes = settings->first_bytes;
+    const char *name =
+        run->ends.siblings.workers.count ? run_siblings_name(run->feed.names, settings->cpu) : NULL;
 
-    for (uint32_t id = 0; run_series(&run->ends, id, bytes, iterations) == 0; id++) {
+    for (uint32_t id = 0; run_series(&run->ends, id, name, bytes, iterations) == 0; id++) {
         bytes *= 2;
         if (bytes > last_bytes || run_ends_should_stop(&run->ends))
             break;
@@ -334,6 +346,7 @@ static void release(struct run *run)
 {
     for (int role = 0; role < ROLE_COUNT; role++)
         worker_free(run->ends.end[role].worker);
+    run_siblings_close(&run->ends.siblings);
     if (run->ends.end[ROLE_RESPONDER].link)
         peer_link_close(&run->link);
     loop_ends_close(&run->ends.loops);
@@ -353,7 +366,13 @@ int run_measure(const struct run_options *options, const struct feed *feed,
 
     *outcome = (struct run_outcome){0};
     if (!start_ends(&run) && !open_ends(&run) && !describe(&run) && !start_collectors(&run)) {
-        measure_sizes(&run, &outcome->iterations);
+        const struct engine_options loops[] = {engine_options_of(&run, ROLE_INITIATOR),
+                                               engine_options_of(&run, ROLE_RESPONDER)};
+
+        if (options->has_load)
+            run_load_measure(&run.ends, loops, &outcome->iterations);
+        else
+            measure_sizes(&run, &outcome->iterations);
         finish(&run);
     }
     release(&run);

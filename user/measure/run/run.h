@@ -27,6 +27,8 @@ struct run_hooks {
 struct run_options {
     /* Without an engine they need a host, and the engine is chosen by where that is. */
     struct run_settings settings;
+    struct cpu_mask cpus; /* a loop without a peer runs on each; empty for settings.cpu alone */
+    bool has_load;
     bool trace;
     struct tracer_options tracer; /* its sources, ring size and stacks */
     struct loop_sampling_options sampling;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "base/format.h"
 #include "peer/request_order.h"
 
 #define PULSE_NS (500 * NS_PER_MS)
@@ -126,11 +125,7 @@ static void give_up_on(struct run_ends *ends, struct run_end *end, uint64_t wait
     if (end->link)
         peer_link_fail_silent(end->link, waited_ns);
     else
-        failure_set(
-            ends->failure, -ETIMEDOUT,
-            "the loop's process on CPU %d (pid %d) has not answered for %s: it is stopped, or "
-            "a real-time task holds that CPU; choose another, or raise --timeout",
-            end->cpu, end->worker->pid, format_duration(waited_ns).text);
+        worker_fail_silent(end->worker, waited_ns, ends->failure);
     lose(end);
 }
 

@@ -7,6 +7,7 @@
 #include "measure/loop_ends.h"
 #include "measure/run/peer_link.h"
 #include "measure/run/run.h"
+#include "measure/run/run_siblings.h"
 
 struct run_end {
     struct worker *worker;
@@ -19,6 +20,7 @@ struct run_end {
 
 struct run_ends {
     struct run_end end[ROLE_COUNT];
+    struct run_siblings siblings;
     struct loop_ends loops;
     const struct run_options *options;
     const struct feed *feed;

@@ -11,6 +11,7 @@
 
 #define SNAPSHOT_PERIOD_NS (950 * NS_PER_MS) /* falls on a drain, which saves a wake-up */
 #define MISLEADING_FACTOR 8
+#define SIBLING_CHECK_NS (5 * NS_PER_MS)
 
 /* Where a foreign peer leaves no room for a warm-up, the first iterations are all recorded. */
 #define LATE_ITERATIONS 100
@@ -47,7 +48,27 @@ static int announce(struct series_run *run)
     series->gap_floor_ns = run->warm_up.gap_floor_ns;
     if (link)
         link->events.series_count = series->id + 1;
-    return send_event(run, &(struct event){.type = EVENT_SERIES, .series = *series});
+    return send_event(run, &(struct event){.type = EVENT_SERIES, .series = *series})
+               ?: failure_check(
+                      run->ends->failure,
+                      run_siblings_announce(&run->ends->siblings, *series, run->ends->feed),
+                      "process the events");
+}
+
+/* With one message in flight at a time, a tighter schedule would fall ever further behind. */
+static void settle_pace(struct series_run *run)
+{
+    uint64_t interval_ns = run->settings->interval_ns;
+
+    if (!interval_ns || run->series.flags & SERIES_WAKE_UPS)
+        return;
+    if (interval_ns >= 2 * run->warm_up.median_ns)
+        run->series.flags |= SERIES_PACED;
+    else
+        feed_note(run->ends->feed, PARTICIPANT_LOCAL,
+                  "an interval of %s is too short for round trips of %s, so each counts from its "
+                  "post and not from its due time; give at least twice that",
+                  format_duration(interval_ns).text, format_duration(run->warm_up.median_ns).text);
 }
 
 /* From the measured iterations, while the loops run. */
@@ -62,6 +83,8 @@ static void recalibrate(struct series_run *run)
         struct message limits = {MESSAGE_LIMITS, .limits = warm_up_limits(&run->warm_up, role)};
 
         run_ends_send(run->ends, role, &limits);
+        if (role == ROLE_INITIATOR)
+            run_siblings_send(&run->ends->siblings, &limits);
     }
 }
 
@@ -87,6 +110,10 @@ static void send_snapshot(struct series_run *run)
     worker_copy_histogram(run->worker, &run->durations);
     event.latency = (struct latency_snapshot){&run->durations, clock_now_ns(), run->series.id};
     send_event(run, &event);
+    failure_check(
+        run->ends->failure,
+        run_siblings_send_snapshots(&run->ends->siblings, run->series.id, run->ends->feed),
+        "process the events");
 }
 
 /* After a misleading warm-up the threshold would take in most iterations, or hide the outliers. */
@@ -125,6 +152,7 @@ static void keep_up(struct series_run *run)
     run->snapshot_ns = clock_now_ns();
     send_snapshot(run);
     follow_median(run);
+    run_siblings_have_ended(&run->ends->siblings, 0, run->ends->failure);
     show_progress(run, false);
 }
 
@@ -162,9 +190,12 @@ static int start_loops(struct series_run *run)
         .plan.duration_ns = settings->duration_ns,
         .plan.interval_ns = settings->interval_ns,
         .plan.timeout_ns = settings->timeout_ns,
+        .plan.keeps_schedule = run->series.flags & SERIES_PACED,
         .series = run->series.id,
     };
 
+    if (!run->ends->siblings.are_running)
+        run_siblings_send(&run->ends->siblings, &(struct message){MESSAGE_RUN, .run = request});
     if (run->exact_count) {
         request.plan.limits = (struct loop_limits){UINT64_MAX, LATE_GAP_FLOOR_NS, 0};
         request.plan.iterations = run->exact_count;
@@ -186,6 +217,21 @@ static int start(struct series_run *run)
     run->snapshot_ns = run->began_ns = clock_now_ns();
     run_batches_init(&run->batches, ends, run->series.id);
     return error ?: start_loops(run);
+}
+
+/* One that was held up has more of its iterations left than the initiator had. */
+static void finish_siblings(struct run_ends *ends)
+{
+    struct run_siblings *siblings = &ends->siblings;
+    uint64_t timeout_ns = ends->options->settings.timeout_ns;
+    uint64_t deadline_ns = clock_now_ns() + timeout_ns;
+
+    while (!run_siblings_have_ended(siblings, 0, ends->failure) && !ends->failure->error &&
+           !run_ends_should_stop(ends) && clock_now_ns() < deadline_ns)
+        run_ends_work(ends, clock_now_ns() + SIBLING_CHECK_NS);
+    run_siblings_send(siblings, &(struct message){.type = MESSAGE_STOP});
+    if (!run_siblings_have_ended(siblings, timeout_ns, ends->failure))
+        worker_fail_silent(siblings->workers.items[siblings->ended], timeout_ns, ends->failure);
 }
 
 static void measure(struct series_run *run)
@@ -212,6 +258,7 @@ static void measure(struct series_run *run)
             follow(run);
         run_loops_stop(ends);
     }
+    finish_siblings(ends);
     show_progress(run, true);
     if (!error)
         send_snapshot(run);
@@ -250,7 +297,8 @@ static void end(const struct series_run *run)
     }
 }
 
-int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint64_t *iterations)
+int run_series(struct run_ends *ends, uint32_t id, const char *name, uint64_t message_bytes,
+               uint64_t *iterations)
 {
     const struct run_settings *settings = &ends->options->settings;
     struct worker *worker = ends->end[ROLE_INITIATOR].worker;
@@ -261,6 +309,7 @@ int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint6
         .series.message_bytes = settings->engine->flags & ENGINE_HAS_SIZES
                                     ? message_bytes
                                     : settings->engine->message_bytes,
+        .series.name = name ? names_intern(ends->feed->names, name) : NULL,
         .series.id = id,
         .series.flags = ends->series_flags,
         .series.shape = worker->info->shape,
@@ -274,7 +323,8 @@ int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint6
     if (is_timed && !run.exact_count) {
         error = run_warm_up(ends, id == 0, &run.warm_up);
         if (!error)
-            error = announce(&run);
+            settle_pace(&run);
+        error = error ?: announce(&run);
     } else if (is_timed) {
         error =
             failure_check(ends->failure,

@@ -4,4 +4,5 @@
 #include "measure/run/run_ends.h"
 
 /* Adds the measured iterations to *iterations. Returns as run_ends_await. */
-int run_series(struct run_ends *ends, uint32_t id, uint64_t message_bytes, uint64_t *iterations);
+int run_series(struct run_ends *ends, uint32_t id, const char *name, uint64_t message_bytes,
+               uint64_t *iterations);

@@ -189,7 +189,7 @@ void order_carry_out(const struct order *order, const struct serve_options *serv
                      struct channel *channel, struct summary *summary)
 {
     struct pulse pulse = {channel, clock_now_ns(), false};
-    struct run_options run = {server->settings, server->trace, server->tracer,
+    struct run_options run = {server->settings, .trace = server->trace, .tracer = server->tracer,
                               .hooks = {should_stop, .context = &pulse}};
     const char *error = take_order(&run, order);
     struct run_outcome outcome = {0};

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
+#include "measure/load_end.h"
 #include "measure/loop_ends.h"
 #include "measure/serve/event_shipper.h"
 #include "measure/serve/order.h"
@@ -31,6 +32,7 @@ struct session {
     enum message_type last_request; /* of those that the worker answers */
     struct placement placement;
     struct worker *worker;
+    struct load_end load;
     struct loop_ends loops;
     struct event_shipper shipper;
     struct failure failure;
@@ -187,6 +189,22 @@ static int start_collector(struct session *session, const struct trace_request *
     return 0;
 }
 
+/* The flow runs until the session ends. The client sees it if this end fails meanwhile. */
+static int start_load(struct session *session, const struct message *request)
+{
+    struct load_end *load = &session->load;
+    struct engine_options loop = {
+        .settings = &session->settings, .role = ROLE_RESPONDER, .initiator = &request->peer};
+
+    tcp_addresses(session->channel.fd, &loop.local_address, &loop.peer_address);
+    if (load_end_open(load, &loop, session->worker->cpu, session->loops.measurement,
+                      &session->failure))
+        return session->failure.error;
+    worker_send(load->worker, request);
+    answer(session, &(struct reply){.value = load->shares_cpu, .address = load->address});
+    return 0;
+}
+
 static int prepare_run(struct session *session, struct run_request *run)
 {
     run->plan.watches_cpu = session->loops.end[ROLE_RESPONDER].is_watched;
@@ -231,6 +249,10 @@ static void handle(struct session *session, struct message *request)
         return;
     case MESSAGE_TRACE:
         if (start_collector(session, &request->trace))
+            answer_with_failure(session);
+        return;
+    case MESSAGE_LOAD:
+        if (start_load(session, request))
             answer_with_failure(session);
         return;
     case MESSAGE_FINISH:
@@ -362,6 +384,7 @@ int session_close(struct session *session)
     int error = session->failure.error;
 
     channel_close(&session->channel);
+    load_end_close(&session->load);
     worker_free(session->worker);
     loop_ends_close(&session->loops);
     event_shipper_close(&session->shipper);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/format.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "model/scope.h"
 #include "output/text/text_page.h"
@@ -10,13 +11,14 @@
 #define SCREEN_SAMPLES 4
 #define SCREEN_RESULTS 3
 #define SCREEN_PARTS 4
+#define BITS_PER_GBIT 1000000000
 
 static const char *what_is_timed(const struct series *series)
 {
     if (series->flags & SERIES_INTERRUPTIONS)
         return "interruption";
     if (series->shape == SHAPE_MARKED)
-        return series->name ? "duration" : "wake-up";
+        return series->flags & SERIES_WAKE_UPS ? "wake-up" : "duration";
     return series->shape == SHAPE_SPIN ? "clock read" : "round trip";
 }
 
@@ -49,7 +51,8 @@ static void write_latency(const struct text_page *page, const struct result *res
 /* Outliers explain only the time above the median. Sometimes the median itself is the trouble. */
 static void write_typical(const struct text_page *page, const struct result *result)
 {
-    bool matters = result->latency.p50 > result->series.threshold_ns || page->options->all_causes;
+    bool matters = result->latency.p50 > result->series.threshold_ns || page->options->all_causes ||
+                   facts_get(report_facts(page->report, PARTICIPANT_LOCAL), FACT_LOAD);
 
     vector_for_each (part, &result->typical)
         matters |=
@@ -188,6 +191,28 @@ static void write_overview(const struct text_page *page)
     }
 }
 
+/* Returns whether the results are those of --load. */
+static bool write_load(const struct text_page *page)
+{
+    const struct report *report = page->report;
+    uint64_t rate = 0;
+
+    if (report->results.count != 2 || !report->results.items[1].latency.count ||
+        parse_unsigned(facts_get(report_facts(report, PARTICIPANT_LOCAL), FACT_LOAD) ?: "", &rate))
+        return false;
+    const struct latency *idle = &report->results.items[0].latency;
+    const struct latency *loaded = &report->results.items[1].latency;
+    bool is_fast = rate >= BITS_PER_GBIT;
+
+    text_print(page, STYLE_BOLD,
+               "beside a flow of %.3g %cbit/s, p50 went from %s to %s, and p99 from %s to %s",
+               (double)rate / BITS_PER_GBIT * (is_fast ? 1 : 1000), is_fast ? 'G' : 'M',
+               format_duration(idle->p50).text, format_duration(loaded->p50).text,
+               format_duration(idle->p99).text, format_duration(loaded->p99).text);
+    fputc('\n', page->out);
+    return true;
+}
+
 static void write_results(const struct text_page *page)
 {
     const struct report *report = page->report;
@@ -199,8 +224,8 @@ static void write_results(const struct text_page *page)
     vector_for_each (result, &report->results)
         if (result->excess_ns > costliest->excess_ns)
             costliest = result;
-    /* Message sizes have an order of their own. */
-    bool leads = costliest && (abridged || costliest->series.name);
+    /* Message sizes have an order of their own, and so do idle and loaded. */
+    bool leads = !write_load(page) && costliest && (abridged || costliest->series.name);
 
     if (leads)
         write_result(page, costliest);

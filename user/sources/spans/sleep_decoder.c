@@ -20,23 +20,35 @@ static const char *text(struct span_decoder *decoder, const char *literal)
     return names_intern(decoder->names, literal);
 }
 
-static struct sleep_place place_of(struct span_decoder *decoder, uint32_t id)
+static size_t functions_at(struct span_decoder *decoder, uint32_t place,
+                           const char *functions[SPAN_PLACE_DEPTH])
 {
-    struct sleep_place *known = id ? map_find(&decoder->places, &id) : NULL;
     uint64_t frames[SPAN_PLACE_DEPTH];
-    const char *functions[SPAN_PLACE_DEPTH];
     size_t count = 0;
 
-    if (known || !id ||
-        bpf_map_lookup_elem(bpf_map__fd(decoder->skeleton->maps.places), &id, frames))
-        return known ? *known : (struct sleep_place){0};
+    if (bpf_map_lookup_elem(bpf_map__fd(decoder->skeleton->maps.places), &place, frames))
+        return 0;
     for (; count < SPAN_PLACE_DEPTH && frames[count]; count++) {
         const char *name = kernel_names_function(decoder, frames[count] - 1).name;
 
         /* Without the module, and what the compiler appends to a copy. */
         functions[count] = names_intern_bytes(decoder->names, name, strcspn(name, " ."));
     }
-    struct sleep_place place = sleep_place_of(functions, count, decoder->names);
+    return count;
+}
+
+/* A stack is either of a sleep or of an interrupt, so the two readers can share a cache. */
+static struct sleep_place place_of(struct span_decoder *decoder, uint32_t id,
+                                   struct sleep_place (*read)(const char *const *functions,
+                                                              size_t count, struct names *names))
+{
+    struct sleep_place *known = id ? map_find(&decoder->places, &id) : NULL;
+    const char *functions[SPAN_PLACE_DEPTH];
+    size_t count = known || !id ? 0 : functions_at(decoder, id, functions);
+
+    if (!count)
+        return known ? *known : (struct sleep_place){0};
+    struct sleep_place place = read(functions, count, decoder->names);
 
     known = map_insert(&decoder->places, &id);
     if (known)
@@ -91,14 +103,60 @@ static struct span *cut_at(struct decoded *decoded, const char *name, uint64_t f
     return part;
 }
 
+/* Makes a part into the interrupt or the task that this record would give. */
+static void name_part(struct span_decoder *decoder, struct span *part, struct record record)
+{
+    struct decoded named;
+
+    if (!part)
+        return;
+    record.head.start_ns = part->start_ns;
+    record.head.end_ns = part->end_ns;
+    record.head.cpu = part->cpu;
+    span_decode(decoder, &record, sizeof(record.head), &named);
+    *part = named.spans[0];
+}
+
+static void add_holder(struct span_decoder *decoder, const struct sleep_record *sleep,
+                       struct decoded *decoded)
+{
+    const struct record_holder *holder = &sleep->holder;
+    const char *code = place_of(decoder, holder->place, interrupted_place_of).words;
+    struct record record = {{.type = holder->type, .number = holder->number},
+                            .function = holder->function};
+    bool is_task = holder->type == RECORD_OCCUPANT;
+
+    if (is_task && !code)
+        return;
+    memcpy(record.name, holder->task.comm, sizeof(holder->task.comm));
+    record.task.pid = holder->task.pid;
+    /* A nanosecond later, so that it lies inside the late interrupt. */
+    struct span *part = add_part(decoded, KIND_PREEMPT, NULL, sleep->timer.held_from_ns + 1,
+                                 sleep->timer.held_to_ns);
+
+    name_part(decoder, part, record);
+    if (part && is_task) {
+        part->detail = code;
+        part->flags &= SPAN_SELF;
+        part->mechanism = MECHANISM_NONE;
+    }
+}
+
 static void split_by_timer(struct span_decoder *decoder, const struct sleep_record *sleep,
                            struct decoded *decoded)
 {
+    const struct record_timer *timer = &sleep->timer;
     bool was_idle = sleep->record.head.flags & RECORD_IDLE;
 
+    if (timer->held_to_ns)
+        add_holder(decoder, sleep, decoded);
+    if (timer->interrupt_ns)
+        name_part(decoder, cut_at(decoded, NULL, MAX(timer->interrupt_ns, timer->latest_ns)),
+                  (struct record){{.type = RECORD_VECTOR, .number = VECTOR_LOCAL_TIMER},
+                                  .function = sleep->record.function});
     cut_at(decoded, text(decoder, was_idle ? NAME_IDLE_EXIT : "late timer interrupt"),
-           sleep->timer.latest_ns);
-    struct span *slack = cut_at(decoded, text(decoder, "timer slack"), sleep->timer.due_ns);
+           timer->latest_ns);
+    struct span *slack = cut_at(decoded, text(decoder, "timer slack"), timer->due_ns);
 
     if (slack)
         slack->mechanism = MECHANISM_TIMER_SLACK;
@@ -217,7 +275,7 @@ void sleep_decode(struct span_decoder *decoder, const struct record *record, siz
 {
     static const struct sleep_record unknown;
     const struct sleep_record *sleep = size < sizeof(*sleep) ? &unknown : (const void *)record;
-    struct sleep_place place = place_of(decoder, record->stack.place);
+    struct sleep_place place = place_of(decoder, record->stack.place, sleep_place_of);
     struct span *span = decoded->spans;
 
     if (place.type >= PLACE_LIMIT) {

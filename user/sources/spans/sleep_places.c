@@ -87,3 +87,17 @@ struct sleep_place sleep_place_of(const char *const *functions, size_t count, st
                                         places[row].place.type ?: type};
     return (struct sleep_place){functions[first], type};
 }
+
+struct sleep_place interrupted_place_of(const char *const *functions, size_t count,
+                                        struct names *names)
+{
+    size_t first = 0;
+
+    while (first < count && !text_starts_with(functions[first], "asm_sysvec_"))
+        first++;
+    for (first++; first < count; first++)
+        if (!text_matches("*(_)@(raw_*unlock*|wake_up*)", functions[first]))
+            return (struct sleep_place){
+                .words = names_format(names, "%s with interrupts off", functions[first])};
+    return (struct sleep_place){0};
+}

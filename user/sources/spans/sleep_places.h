@@ -20,3 +20,6 @@ struct sleep_place {
 
 /* The innermost function comes first. */
 struct sleep_place sleep_place_of(const char *const *functions, size_t count, struct names *names);
+/* For the stack of a timer interrupt that had to wait: the code that had interrupts off. */
+struct sleep_place interrupted_place_of(const char *const *functions, size_t count,
+                                        struct names *names);

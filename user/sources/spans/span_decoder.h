@@ -34,7 +34,7 @@ void span_decoder_free(struct span_decoder *decoder);
 
 /* A record gives one span, and further ones where it tells what parts of that were. */
 struct decoded {
-    struct span spans[4];
+    struct span spans[5];
     size_t count;
 };
 

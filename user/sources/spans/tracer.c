@@ -40,6 +40,8 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
         .preempt_count_offset = variables.preempt_count,
         .steal_offset = variables.steal_ns,
         .huge_faults_offset = variables.huge_faults,
+        .interrupted_registers_offset = variables.interrupted_registers,
+        .times_every_interrupt = options->times_every_interrupt,
         .request_argument = kernel_tracepoint_arguments("block_rq_issue") > 1,
         .sees_syscalls = options->sources & SOURCE_SYSCALL,
         .follows_turns = options->on_call != NULL,

@@ -37,15 +37,16 @@ struct wait_call {
 };
 
 struct tracer_options {
-    struct cpu_mask cpus;  /* get a ring of their own; threads on other CPUs share one more */
-    unsigned sources;      /* SOURCE_SCHED is always on */
-    size_t ring_bytes;     /* 0: chosen from the number of CPUs */
-    size_t max_threads;    /* traced at one time; 0: 64 */
-    uint64_t min_span_ns;  /* shorter spans stay in the kernel */
-    uint64_t min_poll_ns;  /* and so do shorter syscalls that return 0 or EAGAIN */
-    bool follow_children;  /* of the processes added */
-    bool skip_sleeps;      /* no KIND_BLOCKED spans; the wait after a wake-up still shows */
-    bool skip_empty_polls; /* no span for a syscall that returns EAGAIN */
+    struct cpu_mask cpus;       /* get a ring of their own; threads on other CPUs share one more */
+    unsigned sources;           /* SOURCE_SCHED is always on */
+    size_t ring_bytes;          /* 0: chosen from the number of CPUs */
+    size_t max_threads;         /* traced at one time; 0: 64 */
+    uint64_t min_span_ns;       /* shorter spans stay in the kernel */
+    uint64_t min_poll_ns;       /* and so do shorter syscalls that return 0 or EAGAIN */
+    bool follow_children;       /* of the processes added */
+    bool skip_sleeps;           /* no KIND_BLOCKED spans; the wait after a wake-up still shows */
+    bool skip_empty_polls;      /* no span for a syscall that returns EAGAIN */
+    bool times_every_interrupt; /* also while the threads sleep, to say why a timer was late */
     bool stacks;
     bool cpus_are_idle; /* nothing is measured on `cpus` yet, so loading may use one */
     bool load_only;     /* attaches nothing: it only shows whether the programs load */

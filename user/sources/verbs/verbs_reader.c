@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "host/live_thread.h"
 #include "host/process_ids.h"
 #include "host/thread_map.h"
 #include "sources/marks/mark_mapping.h"
@@ -11,6 +12,7 @@
 
 /* Bounds one round's claims of loss, so that their sum cannot overflow. */
 #define MAX_CLAIMED UINT32_MAX
+#define LIFE_SIGN_PERIOD_NS (10 * NS_PER_MS)
 
 struct known_track {
     struct timed_name *timed; /* NULL until it has had a request */
@@ -45,6 +47,7 @@ struct verbs_reader {
     uint64_t tail;
     uint64_t untimed;
     uint64_t pair_count;
+    uint64_t alive_ns; /* when the process was last seen to live, with an old request pending */
     int64_t clock_offset_ns;
     unsigned complaints;
     unsigned reported;
@@ -272,6 +275,21 @@ static bool copy_if_pending(const struct verbs_request *shared, struct verbs_req
     return ticket && !(ticket & VERBS_TICKET_DONE) && SHARED_READ(shared->ticket) == ticket;
 }
 
+static uint64_t program_now_ns(const struct verbs_reader *reader)
+{
+    return clock_now_ns() + (uint64_t)reader->clock_offset_ns;
+}
+
+/* A program that hangs and is then killed leaves no word of how long its request had waited. */
+static void look_for_life(struct verbs_reader *reader, uint64_t pending_since_ns)
+{
+    uint64_t now_ns = program_now_ns(reader);
+
+    if (SATURATING_SUB(now_ns, MAX(pending_since_ns, reader->alive_ns)) > LIFE_SIGN_PERIOD_NS &&
+        !live_thread_has_exited(live_thread_of(reader->threads.pid)))
+        reader->alive_ns = now_ns;
+}
+
 /* An unsignalled request may have been done long ago, so it gets no duration. */
 static int take_unfinished(struct verbs_reader *reader, const struct verbs_queue *queue,
                            const struct verbs_request *request)
@@ -280,7 +298,7 @@ static int take_unfinished(struct verbs_reader *reader, const struct verbs_queue
     const struct verbs_polls *polls = cq ? block_at(reader, cq->offset) : &(struct verbs_polls){0};
     bool is_open = reader->when == VERBS_READ_LAST;
     uint64_t empty_ns = SHARED_READ(polls->empty_ns);
-    uint64_t end_ns = is_open ? clock_now_ns() + (uint64_t)reader->clock_offset_ns : empty_ns;
+    uint64_t end_ns = is_open ? program_now_ns(reader) : MAX(empty_ns, reader->alive_ns);
     const struct verbs_record record = {
         .start_ns = request->start_ns,
         .posted_ns = request->posted_ns,
@@ -305,11 +323,13 @@ static int read_queue(struct verbs_reader *reader, const struct known_block *blo
     int error = 0;
 
     if (reader->when == VERBS_READ_ON) {
+        if (!copy_if_pending(&queue->requests[SHARED_READ(queue->tail) % block->request_count],
+                             &request))
+            return 0;
         /* The kernel's spans are needed from the oldest request on. */
-        if (copy_if_pending(&queue->requests[SHARED_READ(queue->tail) % block->request_count],
-                            &request))
-            series_table_note_open(reader->session->table,
-                                   request.start_ns - (uint64_t)reader->clock_offset_ns);
+        series_table_note_open(reader->session->table,
+                               request.start_ns - (uint64_t)reader->clock_offset_ns);
+        look_for_life(reader, request.start_ns);
         return 0;
     }
     for (size_t i = 0; i < block->request_count && !error; i++)

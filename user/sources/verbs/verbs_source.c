@@ -154,8 +154,9 @@ static void explain_silence(const void *source, const char *target)
                   "another transport, or it bypasses verbs",
                   target);
     else
-        log_error("%s opened no RDMA device through a shared libibverbs. A static or setuid "
-                  "program cannot be timed this way, nor one that clears LD_PRELOAD",
+        log_error("%s opened no RDMA device through a shared libibverbs. If it does use one, it is "
+                  "static "
+                  "or setuid, or it clears LD_PRELOAD, and cannot be timed this way",
                   target);
 }
 

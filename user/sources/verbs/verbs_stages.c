@@ -29,6 +29,15 @@ static const char *label_of(struct names *names, uint32_t status)
         return names_intern(names, "retries ran out");
     case IBV_WC_RNR_RETRY_EXC_ERR:
         return names_intern(names, "receiver not ready (RNR)");
+    case IBV_WC_REM_ACCESS_ERR:
+        return names_intern(names, "remote access error");
+    case IBV_WC_REM_INV_REQ_ERR:
+    case IBV_WC_REM_OP_ERR:
+        return names_intern(names, "refused by the peer");
+    case IBV_WC_LOC_PROT_ERR:
+        return names_intern(names, "local protection error");
+    case IBV_WC_LOC_LEN_ERR:
+        return names_intern(names, "local length error");
     default:
         return names_format(names, "failed with status %u", status);
     }

@@ -53,6 +53,8 @@ int inject_must(long result, const char *what);
 void inject_pin(pid_t task, uint64_t cpu);
 void inject_take_priority(uint64_t priority);
 void inject_allow_many_files(void);
+/* Gives the file so many epoll watches, which the kernel notifies with interrupts off. */
+void inject_watch(int fd, uint64_t count);
 /* These return the time at which they ended. */
 uint64_t inject_sleep_until(uint64_t instant_ns);
 uint64_t inject_spin_until(uint64_t instant_ns);

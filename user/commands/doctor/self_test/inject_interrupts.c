@@ -12,19 +12,24 @@
 
 static int device;
 
-/* The timer's callback has to notify `size` epoll watches. */
-static void prepare_timer(const struct injection *injection)
+void inject_watch(int fd, uint64_t count)
 {
-    device = inject_must(timerfd_create(CLOCK_MONOTONIC, 0), "timerfd_create");
     int copies[WATCHES_PER_EPOLL];
     for (int i = 0; i < WATCHES_PER_EPOLL; i++)
-        copies[i] = inject_must(dup(device), "dup");
-    for (uint64_t watches = 0; watches < injection->size; watches += WATCHES_PER_EPOLL) {
+        copies[i] = inject_must(dup(fd), "dup");
+    for (uint64_t watches = 0; watches < count; watches += WATCHES_PER_EPOLL) {
         int epoll = inject_must(epoll_create1(0), "epoll_create1");
         struct epoll_event event = {.events = EPOLLIN};
         for (int i = 0; i < WATCHES_PER_EPOLL; i++)
             inject_must(epoll_ctl(epoll, EPOLL_CTL_ADD, copies[i], &event), "epoll_ctl");
     }
+}
+
+/* The timer's callback has to notify `size` epoll watches. */
+static void prepare_timer(const struct injection *injection)
+{
+    device = inject_must(timerfd_create(CLOCK_MONOTONIC, 0), "timerfd_create");
+    inject_watch(device, injection->size);
 }
 
 /* A timer fires on the CPU that set it. Our own sleep ends right behind it, in one interrupt. */

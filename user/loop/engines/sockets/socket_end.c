@@ -145,6 +145,12 @@ long socket_end_receive(struct engine *engine, uint64_t bytes)
     return socket_end_fail(engine, "receive");
 }
 
+void socket_end_choose_load(struct run_settings *settings)
+{
+    settings->engine = &engine_tcp;
+    settings->engine_settings.owner = NULL;
+}
+
 void socket_end_close(struct engine *engine)
 {
     struct socket_end *end = engine->state;

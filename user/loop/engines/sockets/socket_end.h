@@ -16,6 +16,7 @@ struct socket_end {
 };
 
 extern const struct engine_option_set socket_option_set;
+extern const struct engine_type engine_tcp;
 
 /* Makes engine->state, of `state_bytes` that begin with a struct socket_end, and binds a socket. */
 int socket_end_open(struct engine *engine, const struct engine_options *options, int type,
@@ -28,4 +29,6 @@ int socket_end_prepare(struct engine *engine);
 long socket_end_receive(struct engine *engine, uint64_t bytes);
 /* Sets the failure from errno, and returns that. */
 int socket_end_fail(struct engine *engine, const char *doing);
+/* The flow of --load is a blocking TCP stream. */
+void socket_end_choose_load(struct run_settings *settings);
 void socket_end_close(struct engine *engine);

@@ -1,9 +1,11 @@
 /* A message and its echo on a TCP connection of their own. */
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,6 +15,7 @@
 struct tcp_end {
     struct socket_end socket;
     uint64_t received; /* of the message that is coming */
+    uint64_t flooded;
     uint32_t retransmissions;
 };
 
@@ -111,6 +114,28 @@ static struct engine_trouble take_trouble(struct engine *engine)
     return (struct engine_trouble){end->retransmissions - before, COUNTER_RETRY};
 }
 
+static int flood(struct engine *engine, uint64_t *delivered_bytes)
+{
+    struct tcp_end *end = engine->state;
+    const struct socket_end *socket = &end->socket;
+    int unacknowledged = 0;
+
+    if (socket->role == ROLE_RESPONDER) {
+        long got = socket_end_receive(engine, socket->buffer_bytes);
+
+        return (int)MIN(got, 0);
+    }
+    poll(&(struct pollfd){.fd = socket->fd, .events = POLLOUT}, 1, ENGINE_MAX_SLEEP_MS);
+    ssize_t sent =
+        send(socket->fd, socket->buffer, socket->buffer_bytes, MSG_NOSIGNAL | MSG_DONTWAIT);
+
+    if ((sent < 0 && errno != EAGAIN) || ioctl(socket->fd, SIOCOUTQ, &unacknowledged))
+        return socket_end_fail(engine, "send");
+    end->flooded += (uint64_t)MAX(sent, 0);
+    *delivered_bytes = SATURATING_SUB(end->flooded, (uint64_t)unacknowledged);
+    return 0;
+}
+
 static const struct engine_ops ops = {
     .open = open_end,
     .connect = connect_end,
@@ -118,6 +143,7 @@ static const struct engine_ops ops = {
     .post = post,
     .poll = poll_end,
     .take_trouble = take_trouble,
+    .flood = flood,
     .close = socket_end_close,
 };
 
@@ -127,4 +153,5 @@ const struct engine_type engine_tcp = {
     .flags = ENGINE_HAS_SIZES,
     .ops = &ops,
     .options = &socket_option_set,
+    .choose_load = socket_end_choose_load,
 };

@@ -150,4 +150,5 @@ const struct engine_type engine_udp = {
     .flags = ENGINE_HAS_SIZES,
     .ops = &ops,
     .options = &socket_option_set,
+    .choose_load = socket_end_choose_load,
 };

@@ -1,6 +1,7 @@
 /* The verbs engine between two ends of whylat. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "loop/engine_table.h"
 #include "loop/engines/perftest/perftest.h"
@@ -65,6 +66,10 @@ static int verbs_open(struct engine *engine, const struct engine_options *option
         return error;
     if (endpoint->port.fabric == RDMA_FABRIC_IWARP) /* it connects in no other way */
         endpoint->settings.parameters[VERBS_RDMA_CM] = 1;
+    if (options->is_load && endpoint->port.fabric == RDMA_FABRIC_EFA)
+        return failure_set(&engine->failure, -EOPNOTSUPP,
+                           "the flow is RDMA writes, which whylat does not send on EFA; leave out "
+                           "--load, and run fi_msg_bw beside the loop");
     error = verbs_end_suit_port(end);
     if (error)
         return error;
@@ -127,6 +132,32 @@ static int verbs_begin(struct engine *engine, uint64_t message_bytes, uint64_t *
     struct verbs_end *end = engine->state;
 
     return verbs_traffic_begin(&end->traffic, &end->peer, message_bytes);
+}
+
+static uint64_t verbs_arrival_ns(struct engine *engine)
+{
+    return verbs_clock_completed_ns(&((struct verbs_end *)engine->state)->endpoint.clock);
+}
+
+static int verbs_flood(struct engine *engine, uint64_t *delivered_bytes)
+{
+    struct verbs_end *end = engine->state;
+
+    if (!end->is_server)
+        return verbs_traffic_flood(&end->traffic, delivered_bytes);
+    clock_sleep_ns(ENGINE_MAX_SLEEP_MS * NS_PER_MS);
+    return 0;
+}
+
+/* Writes on a reliable connection need nothing of the peer's CPU. */
+static void verbs_choose_load(struct run_settings *run)
+{
+    struct verbs_settings settings = verbs_settings_of(run);
+
+    settings.parameters[VERBS_CONNECTION] = settings.parameters[VERBS_EVENTS] = VERBS_UNSET;
+    run->operation = OPERATION_WRITE;
+    run->engine_settings.owner = &verbs_option_set;
+    memcpy(run->engine_settings.bytes, &settings, sizeof(settings));
 }
 
 static int verbs_end_series(struct engine *engine, bool complete UNUSED)
@@ -196,6 +227,8 @@ static const struct engine_ops ops = {
     .post = verbs_end_post,
     .shadow = verbs_end_shadow,
     .poll = verbs_end_poll,
+    .arrival_ns = verbs_arrival_ns,
+    .flood = verbs_flood,
     .end = verbs_end_series,
     .explain_silence = verbs_explain_silence,
     .close = verbs_close,
@@ -210,4 +243,5 @@ const struct engine_type engine_verbs = {
     .options = &verbs_option_set,
     .is_ready = has_active_port,
     .prefer = verbs_prefer,
+    .choose_load = verbs_choose_load,
 };

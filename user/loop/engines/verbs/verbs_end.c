@@ -10,6 +10,7 @@ void verbs_end_init(struct verbs_end *end, struct engine *engine, const struct r
                     bool is_server)
 {
     end->run = run;
+    end->is_server = is_server;
     end->traffic.endpoint = end->cm.endpoint = &end->endpoint;
     end->endpoint = (struct verbs_endpoint){
         .engine = engine,
@@ -98,8 +99,10 @@ static void add_facts(const struct verbs_end *end)
         engine_add_fact(engine, "gid", "%s", rdma_gid_describe(&port->gid).text);
     engine_add_fact(engine, "rdma_cm", "%s", verbs_end_uses_cm(end) ? "yes" : "no");
     engine_add_fact(engine, "events", "%s", endpoint->channel ? "yes" : "no");
-    if (endpoint->channel)
+    if (endpoint->channel) {
         engine_add_fact(engine, "completion_vector", "%d", endpoint->completion_vector);
+        engine_add_fact(engine, "completion_timestamps", "%s", endpoint->clock.cq ? "yes" : "no");
+    }
     engine_add_fact(engine, "relaxed_ordering", "%s",
                     verbs_relaxes_ordering(endpoint) ? "yes" : "no");
     add_path_facts(endpoint);
@@ -138,7 +141,8 @@ int verbs_end_describe(struct verbs_end *end)
     info->operation = endpoint->operation;
     info->shape = verbs_is_one_sided(endpoint->operation) ? SHAPE_ONE_SIDED : SHAPE_PING_PONG;
     info->flags = SERIES_VERBS | (endpoint->port.software ? SERIES_SOFT_TRANSPORT : 0) |
-                  (endpoint->channel ? SERIES_SLEEPS : 0);
+                  (endpoint->channel ? SERIES_SLEEPS : 0) |
+                  (endpoint->clock.cq ? SERIES_TIMESTAMPS : 0);
     summarize(end, info->summary, sizeof(info->summary));
     add_facts(end);
     return 0;

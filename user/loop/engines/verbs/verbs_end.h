@@ -6,6 +6,7 @@
 
 struct verbs_end {
     struct verbs_traffic traffic;
+    bool is_server;
     struct verbs_endpoint endpoint;
     struct verbs_cm cm;
     struct verbs_address peer;

@@ -191,26 +191,35 @@ static int choose_vector(const struct verbs_endpoint *endpoint)
     return vector >= 0 && vector < endpoint->context->num_comp_vectors ? vector : 0;
 }
 
+/* A loop that polls sees a completion as it comes, and has no use for its timestamp. */
+static struct ibv_cq *create_cq(struct verbs_endpoint *endpoint, int depth,
+                                struct ibv_comp_channel *channel)
+{
+    int vector = endpoint->completion_vector;
+    struct ibv_cq *stamped =
+        channel ? verbs_clock_create_cq(&endpoint->clock, endpoint->context, depth, channel, vector)
+                : NULL;
+
+    return stamped ?: ibv_create_cq(endpoint->context, depth, NULL, channel, vector);
+}
+
 static int create_completion_queues(struct verbs_endpoint *endpoint)
 {
     const struct verbs_settings *settings = &endpoint->settings;
-    struct ibv_context *context = endpoint->context;
-    int vector = endpoint->completion_vector = choose_vector(endpoint);
     bool receives = endpoint->operation == OPERATION_SEND;
 
+    endpoint->completion_vector = choose_vector(endpoint);
     if (verbs_parameter(settings, VERBS_EVENTS)) {
-        endpoint->channel = ibv_create_comp_channel(context);
+        endpoint->channel = ibv_create_comp_channel(endpoint->context);
         if (!endpoint->channel)
             return last_error();
     }
-    endpoint->send_cq =
-        ibv_create_cq(context, VERBS_SEND_DEPTH, NULL, receives ? NULL : endpoint->channel, vector);
+    endpoint->send_cq = create_cq(endpoint, VERBS_SEND_DEPTH, receives ? NULL : endpoint->channel);
     if (!endpoint->send_cq)
         return last_error();
     if (receives) {
         endpoint->receive_cq =
-            ibv_create_cq(context, verbs_parameter(settings, VERBS_RECEIVE_DEPTH), NULL,
-                          endpoint->channel, vector);
+            create_cq(endpoint, verbs_parameter(settings, VERBS_RECEIVE_DEPTH), endpoint->channel);
         if (!endpoint->receive_cq)
             return last_error();
     }

@@ -3,6 +3,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "loop/engines/verbs/verbs_clock.h"
 #include "loop/engines/verbs/verbs_port.h"
 
 #define VERBS_SEND_DEPTH 64
@@ -29,6 +30,7 @@ struct verbs_endpoint {
     struct ibv_cq *send_cq;
     struct ibv_cq *receive_cq; /* for sends */
     struct ibv_cq *arrival_cq; /* the one of those two that shows a reply; NULL for writes */
+    struct verbs_clock clock;  /* of that one, with events */
     unsigned events_taken;
     int completion_vector;
     struct ibv_qp *qp;

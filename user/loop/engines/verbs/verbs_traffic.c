@@ -9,6 +9,8 @@
 /* Writes and sends ask for a completion only to free their places in the send queue. */
 #define SIGNAL_PERIOD 16
 #define POLLS_PER_LOOK 256
+#define FLOOD_DEPTH (VERBS_SEND_DEPTH / 2)
+#define FLOOD_NAP_NS (50 * NS_PER_US)
 /* A port that goes down can flush its requests before its state says so. */
 #define PORT_STATE_LAG_NS NS_PER_SECOND
 
@@ -71,7 +73,10 @@ static __attribute__((cold)) int fail_completion(struct verbs_traffic *traffic, 
 static inline int take_completion(struct verbs_traffic *traffic, struct ibv_cq *cq,
                                   struct ibv_wc *completion)
 {
-    int polled = ibv_poll_cq(cq, 1, completion);
+    struct verbs_endpoint *endpoint = traffic->endpoint;
+    int polled = unlikely(endpoint->clock.cq) && cq == endpoint->arrival_cq
+                     ? verbs_clock_poll(&endpoint->clock, endpoint->ah, completion)
+                     : ibv_poll_cq(cq, 1, completion);
 
     if (unlikely(polled < 0 || (polled && completion->status != IBV_WC_SUCCESS)))
         return fail_completion(traffic, polled, completion);
@@ -127,7 +132,8 @@ int verbs_traffic_begin(struct verbs_traffic *traffic, const struct verbs_addres
                            "a message of %s was asked for, but this run's have 1 B to %s",
                            format_bytes(message_bytes).text,
                            format_bytes(endpoint->message_limit).text);
-    if (endpoint->is_passive)
+    /* At the same size the last byte still holds its count, which therefore goes on. */
+    if (endpoint->is_passive || traffic->piece.length == message_bytes)
         return 0;
     traffic->piece = (struct ibv_sge){(uintptr_t)local->bytes, message_bytes, local->mr->lkey};
     traffic->request = (struct ibv_send_wr){
@@ -266,6 +272,20 @@ int verbs_traffic_poll(struct verbs_traffic *traffic)
     return unlikely(++traffic->empty_polls % POLLS_PER_LOOK == 0 || endpoint->channel)
                ? look_around(traffic)
                : 0;
+}
+
+int verbs_traffic_flood(struct verbs_traffic *traffic, uint64_t *delivered_bytes)
+{
+    traffic->signal_mask = 0;
+    int taken = retire_sends(traffic);
+
+    *delivered_bytes = traffic->retired * traffic->piece.length;
+    if (taken < 0)
+        return taken;
+    if (traffic->posted - traffic->retired < FLOOD_DEPTH)
+        return verbs_traffic_post(traffic);
+    clock_sleep_ns(FLOOD_NAP_NS);
+    return 0;
 }
 
 int verbs_traffic_post_and_wait(struct verbs_traffic *traffic, uint64_t deadline_ns)

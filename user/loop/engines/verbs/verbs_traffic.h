@@ -29,11 +29,12 @@ struct verbs_traffic {
     uint64_t watch_ns;
 };
 
-/* Sizes must only grow: a write's last byte has to land where none has before. */
+/* Sizes must never shrink: a write's last byte has to land where none has before. */
 int verbs_traffic_begin(struct verbs_traffic *traffic, const struct verbs_address *peer,
                         uint64_t message_bytes);
 int verbs_traffic_post(struct verbs_traffic *traffic);
 int verbs_traffic_shadow(struct verbs_traffic *traffic);
 int verbs_traffic_poll(struct verbs_traffic *traffic);
+int verbs_traffic_flood(struct verbs_traffic *traffic, uint64_t *delivered_bytes);
 /* Outside the timed loop: posts with a completion, and waits until all that was posted is gone. */
 int verbs_traffic_post_and_wait(struct verbs_traffic *traffic, uint64_t deadline_ns);
