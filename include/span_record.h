@@ -239,7 +239,7 @@ struct record_holder {
     struct record_task task; /* or the device's name */
     __u32 place;             /* where the task turned interrupts on */
     __u16 number;
-    __u8 type; /* of the handler, or RECORD_OCCUPANT */
+    __u8 type; /* of the handler; RECORD_OCCUPANT; or RECORD_WAIT if the timers' thread waited */
     __u8 unused;
 };
 

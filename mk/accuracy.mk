@@ -16,7 +16,7 @@ diff-accuracy: rig
 programs: $(BUILD)/programs/inject
 
 $(BUILD)/programs/inject: $(INJECT_OBJECTS) $(LIBRARY)
-	$(call announce,LINK) $(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libbpf)
+	$(call announce,LINK) $(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libbpf) -lm
 
 $(BUILD)/$(INJECT)/hold.o $(BUILD)/lint/$(INJECT)/hold.c.tidy: \
 	$(BUILD)/generated/hold.skel.h

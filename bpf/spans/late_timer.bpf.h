@@ -41,6 +41,20 @@ static __always_inline bool hold(struct record_timer *timer, __u64 from_ns, __u6
     return true;
 }
 
+/* At a switch: keeps the turn that is ending, unless a longer one was only just before. */
+static __always_inline void note_turn(struct cpu_state *here, struct task_struct *task,
+                                      __u64 now_ns)
+{
+    struct past_turn *kept = &here->long_turn;
+
+    if (!task->pid || !here->switched_ns ||
+        now_ns - here->switched_ns + now_ns - kept->end_ns < kept->end_ns - kept->start_ns)
+        return;
+    kept->start_ns = here->switched_ns;
+    kept->end_ns = now_ns;
+    describe_task(&kept->task, task);
+}
+
 static __always_inline void describe_late_timer(void *context, struct cpu_state *here)
 {
     const struct interrupt *own = &here->hard;
@@ -49,7 +63,12 @@ static __always_inline void describe_late_timer(void *context, struct cpu_state 
     struct record_holder *holder = &here->woken.holder;
     struct task_struct *task = current_task();
 
-    if (here->woken.ended_by != ENDED_BY_TIMER || !own->start_ns)
+    if (here->woken.ended_by != ENDED_BY_TIMER)
+        return;
+    /* PREEMPT_RT runs a normal task's timers in a thread, which has to wait for its CPU. */
+    if (!own->active && hold(timer, here->long_turn.start_ns, here->long_turn.end_ns))
+        *holder = (struct record_holder){.task = here->long_turn.task, .type = RECORD_WAIT};
+    if (!own->start_ns)
         return;
     timer->interrupt_ns = own->start_ns;
     here->woken.record.function = own->callback;

@@ -345,7 +345,10 @@ int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct
     if (!here)
         return 0;
     struct thread *incoming = next->pid ? find_thread(next) : NULL;
-    __u64 now_ns = keeps_history() || incoming || cpu_matters(here) ? bpf_ktime_get_ns() : 0;
+    __u64 now_ns =
+        keeps_history() || settings.times_every_interrupt || incoming || cpu_matters(here)
+            ? bpf_ktime_get_ns()
+            : 0;
     struct leaving leaving = {previous, .sleeps = !preempted && task_state(previous)};
 
     if (here->soft.active)
@@ -359,6 +362,8 @@ int BPF_PROG(task_switched, bool preempted, struct task_struct *previous, struct
     }
     if (keeps_history())
         note_switch(here, &leaving, next, now_ns);
+    if (settings.times_every_interrupt)
+        note_turn(here, previous, now_ns);
     if (settings.log_sizes[LOG_SAMPLES])
         note_displaced(here, &leaving);
     if (here->running.tid)

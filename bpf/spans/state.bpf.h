@@ -94,6 +94,12 @@ struct past_interrupt {
     __u8 type;
 };
 
+struct past_turn {
+    __u64 start_ns;
+    __u64 end_ns;
+    struct record_task task;
+};
+
 struct ipi_sender {
     struct record_task task;
     struct record_stack stack;
@@ -117,7 +123,8 @@ struct cpu_state {
     struct activity running;
     struct interrupt hard;
     struct interrupt soft;
-    struct past_interrupt last_hard; /* if every interrupt is timed */
+    struct past_interrupt last_hard; /* these two, if every interrupt is timed */
+    struct past_turn long_turn;
     struct task_struct *occupant;
     __u64 occupant_since_ns;
     __u64 work_function;

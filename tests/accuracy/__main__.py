@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import fnmatch
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ from rig.machine import RigError
 from rig.specs import SPECS
 from rig.verdicts import blamed_ns
 
-from . import osnoise, racks
+from . import osnoise, racks, timerlat
 from .clusters import CLUSTERS
 from .jobs import JOB_SCENARIOS
 from .scenarios import DECOY_TARGET, RIGHT_TARGETS, SCENARIOS, Scenario, group_of
@@ -124,9 +125,26 @@ def _against_osnoise(folder: Path) -> list[str]:
     return []
 
 
+def _against_timerlat(folder: Path) -> list[str]:
+    count = 20
+    with open_stage("6.12-rt", folder) as stage:
+        comparison = timerlat.compare(stage, count)
+    _print_heading("timer loop", "median, us", "to cyclictest's: median, least and most")
+    for name, medians in comparison.medians_ns.items():
+        ratios = [ours / theirs
+                  for ours, theirs in zip(medians, comparison.medians_ns["cyclictest"])]
+        _print_row(name, f"{statistics.median(medians) / 1000:.0f}",
+                   f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+    _print_heading(f"of {count} spikes", "with their cause")
+    _print_row("whylat", comparison.explained)
+    _print_row("rtla timerlat -a", comparison.shown_by_rtla)
+    return []
+
+
 STUDIES: dict[str, Callable[[Path], list[str]]] = {
-    "undisturbed": _undisturbed, "osnoise": _against_osnoise,
-    "rack-namespaces": racks.sixteen_namespaces, "rack-guests": racks.four_guests}
+    "undisturbed": _undisturbed, "osnoise": _against_osnoise, "timerlat": _against_timerlat,
+    "rack-namespaces": racks.sixteen_namespaces, "rack-guests": racks.four_guests,
+    "rack-slurm": racks.under_slurm}
 
 
 def _parse_arguments() -> argparse.Namespace:

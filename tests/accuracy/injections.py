@@ -41,7 +41,7 @@ class Injector:
             "cpu": LOOP_CPU + OTHER_CPU - victim_cpu if self.beside else victim_cpu,
             "victim_cpu": victim_cpu, "count": count, "period": period_ns,
             "shift": stage.to_local_ns(machine.name), **self.settings}
-        if self.kind in ("stop", "migration"):
+        if self.kind in ("stop", "migration", "interrupts-off"):
             settings["victim"] = measurement.loop_thread(self.side)
         process = machine.spawn(machine.program("inject"), self.kind,
                                 *(f"{key}={value}" for key, value in settings.items()))

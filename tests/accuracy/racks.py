@@ -13,7 +13,7 @@ from rig.guest import Guest
 from rig.host import Host
 from rig.machine import Argument, Document, Machine, Process
 
-from .clusters import guests_on_a_hub
+from .clusters import guests_on_a_hub, slurm_cluster
 
 TOKEN = {"WHYLAT_TOKEN": "rack"}
 Suspect = tuple[str, ...]  # its kind, and its hosts
@@ -156,3 +156,14 @@ def sixteen_namespaces(folder: Path) -> list[str]:
 def four_guests(folder: Path) -> list[str]:
     with guests_on_a_hub(folder, 4) as guests:
         return _score(lambda faults: mesh_in_guests(guests, faults))
+
+
+def under_slurm(folder: Path) -> list[str]:
+    """Three tasks on one node, which meet through Slurm's PMIx."""
+    host = Host(folder)
+    with slurm_cluster(host) as inside:
+        document = host.run(*inside, "srun", "--mpi=pmix", "--overcommit", "-n", 3, host.binary,
+                            "mesh", "--transport", "udp", "--json", "-", timeout=120).json()
+    measured = [pair for pair in document["pairs"] if not pair["error"]]
+    print(f"\nunder Slurm: {len(measured)} of 3 pairs, {len(document['suspects'])} suspects")
+    return [] if len(measured) == 3 and not document["suspects"] else [f"Slurm: {document}"]

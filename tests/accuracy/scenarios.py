@@ -70,7 +70,7 @@ FRESH_PAGES = Expected("fault", ".*fresh-pages.*")
 NET_RX = Expected("softirq", "NET_RX")
 
 SPIN, SHM, MARKED = Run("spin", 20 * US), Run("shm", 50 * US), Trace(100 * US)
-WAKE_UPS = Run("timer", 100 * US, ("--interval", "470us"))
+WAKE_UPS = Run("timer", 100 * US, ("--interval", "970us"))
 HERD = 4_000  # epoll watches that keep a timer's callback busy for some hundred microseconds
 
 NATIVE = [

@@ -16,9 +16,11 @@ REAL_TIME = ("chrt", "--fifo", 80)
 def run(bench: Bench) -> None:
     host = bench.host
 
-    def whylat(*flags: Argument, launcher: tuple[Argument, ...] = ()) -> float:
+    def whylat(*flags: Argument, launcher: tuple[Argument, ...] = (),
+               traced: bool = False) -> float:
         document = host.run(*launcher, host.binary, "run", "--cpu", MEASURED_CPU, "-D", 0.5,
-                            "--no-trace", "--json", "-", "--transport", *flags).json()
+                            *([] if traced else ["--no-trace"]), "--json", "-", "--transport",
+                            *flags).json()
         return float(document["results"][0]["latency"]["p50"])
 
     def sockperf(*flags: Argument) -> float:
@@ -37,7 +39,9 @@ def run(bench: Bench) -> None:
     figures = bench.compare({
         "tcp": lambda: whylat("tcp", *pair), "sockperf --tcp": lambda: sockperf("--tcp"),
         "udp": lambda: whylat("udp", *pair), "sockperf": sockperf,
-        "timer": lambda: whylat("timer", launcher=REAL_TIME), "cyclictest": cyclictest}, rounds=9)
+        "timer": lambda: whylat("timer", launcher=REAL_TIME), "cyclictest": cyclictest,
+        "tcp, traced": lambda: whylat("tcp", *pair, traced=True),
+        "timer, traced": lambda: whylat("timer", launcher=REAL_TIME, traced=True)}, rounds=15)
     bench.figure_table("median, ns", figures)
     for ours, theirs in (("tcp", "sockperf --tcp"), ("udp", "sockperf"), ("timer", "cyclictest")):
         ratio = figures[ours][VALUE] / figures[theirs][VALUE]

@@ -171,18 +171,26 @@ def backported_qemu() -> Path:
     return cached("qemu", QEMU_PACKAGES, fill)
 
 
-def perftest(suite: str) -> list[str]:
-    """What starts a Debian release's perftest; its last word goes before the program's name."""
+def unpacked(suite: str, package: str, *libraries: str) -> Path:
+    """A package of a Debian release, with the libraries that it needs from there."""
     def fill(root: Path) -> None:
         with _apt("amd64") as apt:
             apt.switch_to(suite)
-            apt.get("download", "perftest", "libc6", "libpci3", "libibumad3")
+            apt.get("download", package, "libc6", *libraries)
             apt.unpack(root)
 
-    root = cached(f"perftest-{suite}", "amd64", fill)
+    return cached(f"{package}-{suite}", "amd64", fill)
+
+
+def launcher(root: Path, first_libraries: str = "") -> list[str]:
+    """What starts an unpacked program; its last word goes before the program's name."""
     libraries = root / "usr/lib/x86_64-linux-gnu"
-    return [f"{libraries}/ld-linux-x86-64.so.2", "--library-path", f"{BUILD}/standin:{libraries}",
+    return [f"{libraries}/ld-linux-x86-64.so.2", "--library-path", f"{first_libraries}{libraries}",
             f"{root}/usr/bin/"]
+
+
+def perftest(suite: str) -> list[str]:
+    return launcher(unpacked(suite, "perftest", "libpci3", "libibumad3"), f"{BUILD}/standin:")
 
 
 def arm64_sysroot() -> Path:

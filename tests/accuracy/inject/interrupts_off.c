@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "host/process_sleep.h"
 #include "inject.h"
 
 static int counter;
@@ -17,8 +18,9 @@ static void prepare(const struct injection *injection)
 
 static struct window notify(const struct injection *injection, uint64_t instant_ns)
 {
-    (void)injection;
-    uint64_t start_ns = inject_sleep_until(instant_ns);
+    inject_sleep_until(instant_ns);
+    process_await_sleep((pid_t)injection->victim, NS_PER_SECOND);
+    uint64_t start_ns = clock_now_ns();
     inject_must(eventfd_write(counter, 1), "eventfd_write");
     return (struct window){start_ns, clock_now_ns()};
 }

@@ -124,10 +124,11 @@ static void add_holder(struct span_decoder *decoder, const struct sleep_record *
     const char *code = place_of(decoder, holder->place, interrupted_place_of).words;
     struct record record = {{.type = holder->type, .number = holder->number},
                             .function = holder->function};
-    bool is_task = holder->type == RECORD_OCCUPANT;
+    bool is_task = holder->type == RECORD_OCCUPANT || holder->type == RECORD_WAIT;
 
-    if (is_task && !code)
+    if (holder->type == RECORD_OCCUPANT && !code)
         return;
+    record.head.type = is_task ? RECORD_OCCUPANT : holder->type;
     memcpy(record.name, holder->task.comm, sizeof(holder->task.comm));
     record.task.pid = holder->task.pid;
     /* A nanosecond later, so that it lies inside the late interrupt. */
