@@ -111,6 +111,7 @@ enum call_class {
     CALL_WRITE,
     CALL_ON_FILE, /* any other whose first argument is a descriptor */
     CALL_SIGRETURN,
+    CALL_YIELD,
 };
 
 static inline int call_may_await_work(enum call_class class)

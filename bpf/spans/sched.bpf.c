@@ -12,6 +12,12 @@
 #define ARM64_SVC 0xd4000001
 #define SIGSTOP 19
 
+/* Waiting threads that share a CPU can yield to each other a million times a second. */
+static __always_inline bool is_poll(__u64 start_ns, __u64 end_ns)
+{
+    return end_ns - start_ns < settings.min_poll_ns;
+}
+
 /* Records who has held a CPU since the last call, while traced threads were queued there. */
 __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
 {
@@ -24,7 +30,7 @@ __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
     bool held = describe_occupant(&record, there, cpu, now_ns);
 
     there->occupant_since_ns = now_ns;
-    if (held)
+    if (held && !(record.head.flags & RECORD_TRACED && is_poll(record.head.start_ns, now_ns)))
         emit_record(here, &record);
     return 0;
 }
@@ -155,8 +161,12 @@ static __always_inline void begin_asleep(struct thread *thread, struct task_stru
 }
 
 /* Without sleeps, those that a limit may have forced on the thread still count. */
-static __always_inline bool is_wanted(const struct thread *thread)
+static __always_inline bool is_wanted(const struct thread *thread, __u64 now_ns)
 {
+    if (thread->type == RECORD_WAIT && is_poll(thread->since_ns, now_ns) &&
+        thread->activity.syscall_start_ns &&
+        class_of_call(thread->activity.syscall, thread->activity.syscall_flags) == CALL_YIELD)
+        return false;
     return !settings.skip_sleeps || thread->type != RECORD_BLOCKED ||
            (thread->stack.place && !thread->ended.record.waker.tid);
 }
@@ -172,7 +182,7 @@ static __noinline void end_phase(struct cpu_state *here, struct thread *thread,
         ended->record = (struct record){0};
     describe_phase(&ended->record, thread, task, now_ns);
     leave_queue(thread);
-    if (now_ns > thread->since_ns && is_wanted(thread) &&
+    if (now_ns > thread->since_ns && is_wanted(thread, now_ns) &&
         worth_recording(thread->since_ns, now_ns)) {
         if (thread->phase == THREAD_ASLEEP)
             emit(here, &ended->record.head, sizeof(*ended));

@@ -2,48 +2,67 @@
 
 import re
 import statistics
+from typing import Callable
 
 from rig.host import free_port
-from rig.machine import Argument
+from rig.machine import Argument, Process
 
-from .harness import VALUE, Bench
+from .harness import VALUE, Bench, Figure
 from .peers import MEASURED_CPU, ON_MEASURED_CPU, ON_OTHER_CPU, OTHER_CPU
 
 MESSAGE_BYTES = 14  # sockperf's least
 REAL_TIME = ("chrt", "--fifo", 80)
+PAIR = ("-s", MESSAGE_BYTES, "--peer-cpu", OTHER_CPU)
+ROUNDS = 15
+TURN_MS = 10
+
+
+def _start(bench: Bench, transport: str, *flags: Argument) -> Process:
+    launcher, own_flags = (REAL_TIME, ()) if transport == "timer" else ((), PAIR)
+    return bench.host.spawn(*launcher, bench.host.binary, "run", "--cpu", MEASURED_CPU, "--json",
+                            "-", "--transport", transport, *own_flags, *flags)
+
+
+def _median_of(run: Process) -> float:
+    return float(run.wait().json()["results"][0]["latency"]["p50"])
+
+
+def _beside_sockperf(bench: Bench, transport: str) -> tuple[float, float]:
+    """Both at once, in short turns, so that they meet the host at the same speeds."""
+    host = bench.host
+    where: list[Argument] = ["-i", "127.0.0.1", "-p", free_port(),
+                             *(["--tcp"] if transport == "tcp" else [])]
+    server = host.spawn(*ON_OTHER_CPU, "sockperf", "server", *where)
+    server.wait_for("to block on")
+    client = host.spawn(*ON_MEASURED_CPU, "stdbuf", "-oL", "sockperf", "ping-pong", *where, "-m",
+                        MESSAGE_BYTES, "-t", 1, "--full-rtt")
+    client.wait_for("Starting test", interval=0.002)
+    run = _start(bench, transport, "--no-trace", "-D", 1.3)
+    host.spawn(*REAL_TIME, host.program("take_turns"), TURN_MS, run.pid, "--", client.pid)
+    theirs = re.findall(r"percentile 50.000 = +([\d.]+)", client.wait().stdout)[0]
+    return _median_of(run), float(theirs) * 1000
+
+
+def _beside_cyclictest(bench: Bench, _: str) -> tuple[float, float]:
+    """Both at once on one CPU. Their periods differ, so they seldom wake together."""
+    run = _start(bench, "timer", "--no-trace", "-D", 2, "--interval", "2003us")
+    text = bench.host.run("cyclictest", "--laptop", "-v", "-N", "-a", MEASURED_CPU, "-p", 80,
+                          "-i", 1997, "-l", 1000).stdout
+    return _median_of(run), statistics.median(
+        map(int, re.findall(r"^ +0: *\d+: *(\d+)$", text, re.M)))
 
 
 def run(bench: Bench) -> None:
-    host = bench.host
-
-    def whylat(*flags: Argument, launcher: tuple[Argument, ...] = (),
-               traced: bool = False) -> float:
-        document = host.run(*launcher, host.binary, "run", "--cpu", MEASURED_CPU, "-D", 0.5,
-                            *([] if traced else ["--no-trace"]), "--json", "-", "--transport",
-                            *flags).json()
-        return float(document["results"][0]["latency"]["p50"])
-
-    def sockperf(*flags: Argument) -> float:
-        where: list[Argument] = ["-i", "127.0.0.1", "-p", free_port(), *flags]
-        host.spawn(*ON_OTHER_CPU, "sockperf", "server", *where).wait_for("to block on")
-        text = host.run(*ON_MEASURED_CPU, "sockperf", "ping-pong", *where, "-m", MESSAGE_BYTES,
-                        "-t", 1, "--full-rtt").stdout
-        return float(re.findall(r"percentile 50.000 = +([\d.]+)", text)[0]) * 1000
-
-    def cyclictest() -> float:
-        text = host.run("cyclictest", "--laptop", "-v", "-N", "-a", MEASURED_CPU, "-p", 80,
-                        "-i", 1000, "-l", 500).stdout
-        return statistics.median(map(int, re.findall(r"^ +0: *\d+: *(\d+)$", text, re.M)))
-
-    pair: tuple[Argument, ...] = ("-s", MESSAGE_BYTES, "--peer-cpu", OTHER_CPU)
-    figures = bench.compare({
-        "tcp": lambda: whylat("tcp", *pair), "sockperf --tcp": lambda: sockperf("--tcp"),
-        "udp": lambda: whylat("udp", *pair), "sockperf": sockperf,
-        "timer": lambda: whylat("timer", launcher=REAL_TIME), "cyclictest": cyclictest,
-        "tcp, traced": lambda: whylat("tcp", *pair, traced=True),
-        "timer, traced": lambda: whylat("timer", launcher=REAL_TIME, traced=True)}, rounds=15)
-    bench.figure_table("median, ns", figures)
-    for ours, theirs in (("tcp", "sockperf --tcp"), ("udp", "sockperf"), ("timer", "cyclictest")):
-        ratio = figures[ours][VALUE] / figures[theirs][VALUE]
-        bench.at_most(f"{ours} / {theirs}", ratio, 1.03)
-        bench.at_least(f"{ours} / {theirs}", ratio, 0.97)
+    races: dict[str, Callable[[Bench, str], tuple[float, float]]] = {
+        "tcp": _beside_sockperf, "udp": _beside_sockperf, "timer": _beside_cyclictest}
+    rows = []
+    for transport, race in races.items():
+        rounds = [race(bench, transport) for _ in range(bench.rounds or ROUNDS)]
+        ours, theirs = (Figure(list(medians)) for medians in zip(*rounds))
+        tracing = bench.compare({
+            "on": lambda: _median_of(_start(bench, transport, "-D", 0.3)),
+            "off": lambda: _median_of(_start(bench, transport, "-D", 0.3, "--no-trace"))})
+        rows.append((transport, ours, theirs, tracing["on"][VALUE] / tracing["off"][VALUE]))
+        bench.at_most(f"{transport} median / the other tool's", ours / theirs, 1.03)
+        bench.at_least(f"{transport} median / the other tool's", ours / theirs, 0.97)
+    bench.table(["median, ns", "whylat", "sockperf or cyclictest", "whylat, traced / not"], rows)

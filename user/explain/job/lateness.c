@@ -57,6 +57,10 @@ static struct parts loss_of(struct lateness *lateness, struct step_ref ref)
             step->flags & MPI_STEP_POLLED ? step_caused_ns(lateness->log, step) : UINT64_MAX;
 
         add_part(&parts, (struct part){ref, ns, .type = PART_LOST}, job_step_excess_ns(step));
+    } else if (step->type == MPI_STEP_CALL && step->progress == BEGUN) {
+        /* Two ranks that send to each other wait for each other. Only a hold can be the root. */
+        add_part(&parts, (struct part){ref, step_caused_ns(lateness->log, step), .type = PART_LOST},
+                 job_step_excess_ns(step));
     } else if (step->type == MPI_STEP_CALL) {
         split_call(lateness, ref);
         for (; parts.count < step->part_count; parts.count++)

@@ -59,6 +59,7 @@ static const unsigned char classes[SPAN_CALLS] = {
     [SYS_fcntl] = CALL_ON_FILE,
     [SYS_ioctl] = CALL_ON_FILE,
     [SYS_rt_sigreturn] = CALL_SIGRETURN,
+    [SYS_sched_yield] = CALL_YIELD,
 };
 
 enum call_class call_class_of(int number)

@@ -42,7 +42,7 @@ struct tracer_options {
     size_t ring_bytes;          /* 0: chosen from the number of CPUs */
     size_t max_threads;         /* traced at one time; 0: 64 */
     uint64_t min_span_ns;       /* shorter spans stay in the kernel */
-    uint64_t min_poll_ns;       /* and so do shorter syscalls that return 0 or EAGAIN */
+    uint64_t min_poll_ns;       /* and so do shorter syscalls that return 0 or EAGAIN, and yields */
     bool follow_children;       /* of the processes added */
     bool skip_sleeps;           /* no KIND_BLOCKED spans; the wait after a wake-up still shows */
     bool skip_empty_polls;      /* no span for a syscall that returns EAGAIN */
