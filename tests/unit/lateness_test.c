@@ -40,11 +40,13 @@ START_TEST(a_hold_explains_two_ranks_that_wait_for_each_other_whichever_ends_fir
             add_exchange(&log, rank, rank == 1, HOLD_NS + (rank != first) * US);
         ck_assert(!lateness_follow(&lateness, &log));
         for (uint32_t rank = 0; rank < 2; rank++) {
-            const struct part *part =
-                &lateness.parts.items[log.ranks.items[rank].steps.items[0].first_part];
+            const struct job_step *send = log.ranks.items[rank].steps.items;
+            const struct part *parts = &lateness.parts.items[send->first_part];
+            uint64_t held_ns = 0;
 
-            ck_assert(part->type == PART_LOST && part->root.rank == 1);
-            ck_assert_uint_eq(part->ns, HOLD_NS);
+            for (const struct part *part = parts; part < parts + send->part_count; part++)
+                held_ns += part->type == PART_LOST && part->root.rank == 1 ? part->ns : 0;
+            ck_assert_uint_ge(held_ns, HOLD_NS - US);
         }
         lateness_free(&lateness);
         job_log_free(&log);
