@@ -51,15 +51,21 @@ The loops inherit the scheduling policy, so *chrt*(1) makes them real-time.
 
 *--cpu* _N_, *--peer-cpu* _N_
 	The CPUs of the two loops. The default is the quietest: isolated if
-	possible, on the device's node, and on separate cores.
+	possible, on the device's node, and on separate cores. For timer and spin,
+	*--cpu* also takes a list such as 2-5, or all, and gives a result for each.
+
+*--load*
+	Measure twice: idle, and beside a flow that fills the link. It needs verbs,
+	tcp or udp, one size, and whylat at both ends.
 
 *--threshold* _TIME_
 	Explain iterations longer than this, as in 5us. The default comes from the
 	warm-up, and is at least twice its median.
 
 *--interval* _TIME_
-	The time from one post to the next. The loop sleeps through an interval of
-	1 ms or more. For timer it is the period, and the default is 1ms.
+	Post on a schedule, and count each iteration from its due time. The loop
+	sleeps through an interval of 1 ms or more. For timer it is the period, and
+	the default is 1ms.
 
 *-p*, *--port* _PORT_
 	The server's TCP port. The default is 18515.

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -132,14 +133,15 @@ def mesh_in_guests(guests: list[Guest], faults: Sequence[Fault]) -> Document:
 
 def _score(measure: Callable[[Sequence[Fault]], Document]) -> list[str]:
     missed = []
-    print("\n| planted | located | other suspects |\n|---|---|---|")
+    print("\n| planted | located | other suspects | links cleared |\n|---|---|---|---|")
     for name, faults in RACKS.items():
         document = measure(faults)
         found, planted = suspects_of(document), {fault.suspect for fault in faults}
-        print(f"| {name} | {len(found & planted)} of {len(planted)} | {len(found - planted)} |",
-              flush=True)
+        print(f"| {name} | {len(found & planted)} of {len(planted)} | {len(found - planted)} | "
+              f"{document['cleared_links']} |", flush=True)
         if found != planted:
-            missed.append(f"rack, {name}: {document['suspects']}")
+            print(f"    {document['suspects']}", file=sys.stderr, flush=True)
+            missed.append(f"rack, {name}")
     return missed
 
 

@@ -45,6 +45,7 @@ enum suspect_kind {
 struct suspect {
     const char *reason;
     uint32_t hosts[2]; /* the second is MESH_NO_HOST but for a link */
+    uint32_t pair;     /* the place of a link among the pairs */
     uint8_t kind;
 };
 
@@ -63,6 +64,7 @@ struct mesh {
     uint64_t usual_ns; /* the median round trip of a healthy pair */
     uint32_t rounds;
     uint32_t untraced_count; /* of the measured pairs */
+    uint32_t cleared_count;  /* links that stood out once, and not when measured again */
     bool was_stopped;
 };
 

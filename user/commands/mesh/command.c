@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "commands/mesh/launched.h"
 #include "commands/mesh/rack.h"
-#include "explain/mesh/suspects.h"
 #include "flags/commands.h"
 #include "flags/options.h"
 #include "flags/output_options.h"
@@ -135,8 +134,6 @@ static int measure(const struct mesh_flags *flags)
     int error = output_set_open(&files, outputs->paths, outputs->overwrite);
 
     error = error ?: rack_measure(&rack, &mesh, &is_over_budget);
-    if (!error && suspects_find(&mesh))
-        error = log_failure(-ENOMEM, "out of memory");
     if (!error) {
         error = output_set_write(&files, write_format, &mesh);
         mesh_text_write(outputs_take_stdout(outputs) ? stderr : stdout, &mesh, outputs->all_causes);

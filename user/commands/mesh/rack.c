@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "explain/mesh/rounds.h"
+#include "explain/mesh/suspects.h"
 #include "host/stop_signal.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
@@ -20,6 +21,7 @@
 #define ALL_PAIRS_UP_TO 64
 #define SAMPLE_ROUNDS 16
 #define MOST_PAIRS 600000
+#define MOST_SECOND_ROUNDS 8
 #define MOST_THREADS 512
 /* Two hosts load their BPF programs, which takes long on a busy or emulated one. */
 #define SET_UP_PATIENCE_NS (30 * NS_PER_SECOND)
@@ -33,6 +35,7 @@ struct errand {
     uint32_t from;
     uint32_t to;
     struct summary summary;
+    uint32_t pair; /* that it measures again */
     bool has_answered;
 };
 
@@ -163,7 +166,7 @@ static void check_budgets(struct rack *rack, const struct pair *pair, const stru
     }
 }
 
-static int add_pair(struct rack *rack, const struct errand *errand)
+static struct pair pair_of(struct rack *rack, const struct errand *errand)
 {
     struct mesh *mesh = rack->mesh;
     const struct summary *summary = &errand->summary;
@@ -176,7 +179,12 @@ static int add_pair(struct rack *rack, const struct errand *errand)
         pair.causes[i].name = names_intern(mesh->names, summary->cause_names[i]);
     losses_merge(&mesh->losses, &summary->losses);
     check_budgets(rack, &pair, summary);
-    return vector_push(&mesh->pairs, pair);
+    return pair;
+}
+
+static int add_pair(struct rack *rack, const struct errand *errand)
+{
+    return vector_push(&rack->mesh->pairs, pair_of(rack, errand));
 }
 
 static int plan_round(struct rack *rack, uint32_t round)
@@ -220,6 +228,67 @@ static int play_round(struct rack *rack, uint32_t round)
                     ?: vector_push(&rack->errands, (struct errand){pair->to, .to = MESH_NO_HOST});
     ask_if_there(rack);
     return error;
+}
+
+static bool is_busy(const struct rack *rack, const struct pair *pair)
+{
+    vector_for_each (errand, &rack->errands)
+        if (errand->from == pair->from || errand->from == pair->to || errand->to == pair->from ||
+            errand->to == pair->to)
+            return true;
+    return false;
+}
+
+/* Measures again as many of the suspect links as have no host in common, and strikes them off. */
+static int play_second_round(struct rack *rack)
+{
+    struct mesh *mesh = rack->mesh;
+    size_t kept = 0;
+    int error = 0;
+
+    vector_for_each (suspect, &mesh->suspects) {
+        const struct pair *pair = &mesh->pairs.items[suspect->pair];
+
+        if (suspect->kind != SUSPECT_LINK || pair->error)
+            continue;
+        if (is_busy(rack, pair))
+            mesh->suspects.items[kept++] = *suspect;
+        else if (vector_push(&rack->errands,
+                             (struct errand){pair->from, pair->to, .pair = suspect->pair}))
+            error = -ENOMEM;
+    }
+    mesh->suspects.count = kept;
+    run_errands(rack, rack->options->at_once ?: MOST_THREADS);
+    vector_for_each (errand, &rack->errands)
+        if (!errand->summary.error[0])
+            mesh->pairs.items[errand->pair] = pair_of(rack, errand);
+    rack->errands.count = 0;
+    return error;
+}
+
+static size_t count_links(const struct mesh *mesh)
+{
+    size_t count = 0;
+
+    vector_for_each (suspect, &mesh->suspects)
+        count += suspect->kind == SUSPECT_LINK;
+    return count;
+}
+
+/* A link rests on one short measurement, which a single hiccup can spoil. */
+static int judge(struct rack *rack)
+{
+    struct mesh *mesh = rack->mesh;
+    int error = suspects_find(mesh);
+    size_t links = count_links(mesh);
+
+    for (int round = 0;
+         round < MOST_SECOND_ROUNDS && count_links(mesh) && !error && !stop_signal_received();
+         round++)
+        error = play_second_round(rack);
+    error = error ?: suspects_find(mesh);
+    mesh->cleared_count = (uint32_t)SATURATING_SUB(links, count_links(mesh));
+    return error ? log_failure(error, "out of memory") : 0;
 }
 
 /* A host goes by its name alone, unless it has several servers. */
@@ -290,6 +359,7 @@ int rack_measure(const struct rack_options *options, struct mesh *mesh, bool *is
             error = log_failure(-ENOMEM, "out of memory");
     }
     mesh->was_stopped = stop_signal_received();
+    error = error ?: judge(&rack);
     *is_over_budget = rack.over_budget_count || (options->budgets->count && mesh->was_stopped);
     vector_free(&rack.errands);
     return error;

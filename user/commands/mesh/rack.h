@@ -16,7 +16,7 @@ struct rack_options {
 };
 
 /*
- * Fills the mesh but for its suspects, and logs each pair that is over a budget. A host that does
+ * Fills the mesh, and logs each pair that is over a budget. A host that does
  * not answer is a row, and no failure. Call mesh_free even after one.
  */
 int rack_measure(const struct rack_options *options, struct mesh *mesh, bool *is_over_budget);

@@ -190,11 +190,20 @@ static const char *describe_trouble(const struct judge *judge, const struct pair
     }
 }
 
-static int add(const struct judge *judge, enum suspect_kind kind, uint32_t host, uint32_t other,
-               const char *reason)
+static int add(const struct judge *judge, enum suspect_kind kind, uint32_t host, const char *reason)
 {
     return vector_push(&judge->mesh->suspects,
-                       (struct suspect){reason, {host, other}, (uint8_t)kind});
+                       (struct suspect){reason, {host, MESH_NO_HOST}, .kind = (uint8_t)kind});
+}
+
+static int add_link(const struct judge *judge, const struct pair *pair)
+{
+    const struct suspect link = {describe_trouble(judge, pair),
+                                 {MIN(pair->from, pair->to), MAX(pair->from, pair->to)},
+                                 (uint32_t)(pair - judge->mesh->pairs.items),
+                                 SUSPECT_LINK};
+
+    return vector_push(&judge->mesh->suspects, link);
 }
 
 /* A host that is in most of the bad pairs that it could be in. */
@@ -204,12 +213,11 @@ static int judge_port(const struct judge *judge, uint32_t host)
     const char *error = judge->mesh->hosts.items[host].error;
 
     if (error)
-        return add(judge, SUSPECT_UNREACHABLE, host, MESH_NO_HOST, error);
+        return add(judge, SUSPECT_UNREACHABLE, host, error);
     own->has_bad_port = own->bad_pairs >= 2 && 4 * own->bad_pairs >= 3 * own->pairs;
     if (!own->has_bad_port)
         return 0;
     return add(judge, own->failed_pairs == own->pairs ? SUSPECT_UNREACHABLE : SUSPECT_PORT, host,
-               MESH_NO_HOST,
                names_format(judge->mesh->names, "with %u of %u peers, %s", own->bad_pairs,
                             own->pairs, describe_trouble(judge, own->worst_link)));
 }
@@ -234,7 +242,7 @@ static int judge_host(const struct judge *judge, uint32_t host)
         enum pair_place place = place_of(own->noisiest, host);
 
         return add(
-            judge, SUSPECT_HOST, host, MESH_NO_HOST,
+            judge, SUSPECT_HOST, host,
             names_format(
                 names, "with %u of %u peers, it lost up to %s of the time%s", own->noisy_pairs,
                 measured,
@@ -243,7 +251,7 @@ static int judge_host(const struct judge *judge, uint32_t host)
     }
     if (2 * own->slow_pairs <= measured)
         return 0;
-    return add(judge, SUSPECT_HOST, host, MESH_NO_HOST,
+    return add(judge, SUSPECT_HOST, host,
                names_format(
                    names,
                    "with %u of %u peers, a round trip spends up to %s in it, against %s elsewhere",
@@ -263,6 +271,7 @@ int suspects_find(struct mesh *mesh)
     struct judge judge = {mesh, .hosts = calloc(mesh->hosts.count + 1, sizeof(struct host_tally))};
     int error = judge.hosts ? learn_usual(&judge) : -ENOMEM;
 
+    mesh->suspects.count = mesh->untraced_count = 0;
     mesh->usual_ns = judge.usual[FIGURE_MEDIAN];
     vector_for_each (pair, &mesh->pairs) {
         if (error || !was_tried(mesh, pair))
@@ -276,8 +285,7 @@ int suspects_find(struct mesh *mesh)
     vector_for_each (pair, &mesh->pairs)
         if (!error && was_tried(mesh, pair) && trouble_of(&judge, pair) &&
             !judge.hosts[pair->from].has_bad_port && !judge.hosts[pair->to].has_bad_port)
-            error = add(&judge, SUSPECT_LINK, MIN(pair->from, pair->to), MAX(pair->from, pair->to),
-                        describe_trouble(&judge, pair));
+            error = add_link(&judge, pair);
     for (uint32_t host = 0; host < mesh->hosts.count && !error; host++)
         error = judge_host(&judge, host);
     free(judge.hosts);

@@ -6,5 +6,5 @@
 
 #include "model/mesh.h"
 
-/* Fills the suspects and `usual_ns`. Returns 0 or -ENOMEM. */
+/* Replaces the suspects and `usual_ns`. Returns 0 or -ENOMEM. */
 int suspects_find(struct mesh *mesh);

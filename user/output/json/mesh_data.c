@@ -51,6 +51,7 @@ static void fill_mesh(json_object *object, const struct mesh *mesh)
 
     json_set_text(object, "transport", mesh->transport);
     json_set_number(object, "usual_ns", mesh->usual_ns);
+    json_set_number(object, "cleared_links", mesh->cleared_count);
     json_set_number(object, "pair_count", mesh->pairs.count);
     vector_for_each (suspect, &mesh->suspects) {
         json_object *entry = json_append_object(suspects);

@@ -88,6 +88,9 @@ void mesh_text_write(FILE *out, const struct mesh *mesh, bool in_full)
             mesh->was_stopped ? ", until a signal" : "");
     write_suspects(out, mesh, in_full);
     write_pairs(out, mesh, in_full);
+    if (mesh->cleared_count)
+        fprintf(out, "\nlinks that stood out once, and not when measured again: %s",
+                format_count(mesh->cleared_count).text);
     if (mesh->untraced_count)
         fprintf(out,
                 "\nnot traced at both ends: %s pairs. Their hosts' time cannot be told from the "
