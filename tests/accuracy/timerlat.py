@@ -4,6 +4,7 @@ import re
 import shutil
 import statistics
 from dataclasses import dataclass
+from typing import Callable
 
 from rig import debian
 from rig.guest import Guest
@@ -55,9 +56,10 @@ def _spikes_that_rtla_explains(guest: Guest) -> int:
 
 def compare(stage: Stage, count: int) -> Comparison:
     guest = stage.guest()
-    tools = {"cyclictest": lambda: _cyclictest(guest),
-             "whylat --no-trace": lambda: _whylat(guest, "--no-trace"),
-             "whylat": lambda: _whylat(guest)}
+    tools: dict[str, Callable[[], float]] = {
+        "cyclictest": lambda: _cyclictest(guest),
+        "whylat --no-trace": lambda: _whylat(guest, "--no-trace"),
+        "whylat": lambda: _whylat(guest)}
     rounds = [[measure() for measure in tools.values()] for _ in range(ROUNDS)]
     loop = Run("timer", THRESHOLD_NS, ("--interval", f"{PERIOD_US}us"))
     scenario = Scenario("timerlat", "6.12-rt", Injected(loop, hog(HOG_NS)), by_hog())

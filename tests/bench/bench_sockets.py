@@ -11,14 +11,14 @@ from .harness import VALUE, Bench, Figure
 from .peers import MEASURED_CPU, ON_MEASURED_CPU, ON_OTHER_CPU, OTHER_CPU
 
 MESSAGE_BYTES = 14  # sockperf's least
-REAL_TIME = ("chrt", "--fifo", 80)
-PAIR = ("-s", MESSAGE_BYTES, "--peer-cpu", OTHER_CPU)
+REAL_TIME: list[Argument] = ["chrt", "--fifo", 80]
+PAIR: list[Argument] = ["-s", MESSAGE_BYTES, "--peer-cpu", OTHER_CPU]
 ROUNDS = 15
 TURN_MS = 10
 
 
 def _start(bench: Bench, transport: str, *flags: Argument) -> Process:
-    launcher, own_flags = (REAL_TIME, ()) if transport == "timer" else ((), PAIR)
+    launcher, own_flags = (REAL_TIME, []) if transport == "timer" else ([], PAIR)
     return bench.host.spawn(*launcher, bench.host.binary, "run", "--cpu", MEASURED_CPU, "--json",
                             "-", "--transport", transport, *own_flags, *flags)
 

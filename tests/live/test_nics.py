@@ -57,6 +57,13 @@ def test_the_address_chooses_the_port(fabric, interface, flags, device):
     assert set(fabric.log("queue pair")) == {device}
 
 
+def test_two_namespaces_of_one_kernel_take_different_cpus(fabric):
+    client, server = fabric.pair(*CLUSTER[:1])
+    server.spawn_whylat("serve", "--once").wait_for("listening")
+    document = client.whylat_json("run", server.address, "--transport", "udp", "-n", 50)
+    assert facts(document)["cpu"] != document["facts"]["remote"]["cpu"]
+
+
 def test_an_ipoib_address_chooses_its_rail(fabric):
     client, server = fabric.pair(*(Nic(f"mlx5_{n}", INFINIBAND, f"ib{n}") for n in range(3)))
     serve(server)

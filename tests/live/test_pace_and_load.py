@@ -2,7 +2,7 @@
 
 import pytest
 from nic_runs import measure, serve
-from running import MS, notes_of, only_result, start_run
+from running import notes_of, only_result, start_run
 
 from rig.standin import EFA, INFINIBAND, Nic
 from rig.verdicts import blamed_ns, causes, check_invariants

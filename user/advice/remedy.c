@@ -80,6 +80,12 @@ static const char *name_the_task(const struct remedy_case *the_case, struct reme
                ?: "a task";
 }
 
+/* A task is moved off all of them, though it may have used one. */
+static const char *which_cpu(const struct tuning_host *host)
+{
+    return cpu_mask_count(&host->cpus) > 1 ? "one of cpus" : "cpu";
+}
+
 static bool move_task(const struct remedy_case *the_case, struct remedy *remedy)
 {
     const struct tuning_host *host = the_case->host;
@@ -88,10 +94,10 @@ static bool move_task(const struct remedy_case *the_case, struct remedy *remedy)
 
     if (!task || !tuning_has_housekeeping(host))
         return false;
-    finding_set(&remedy->finding, FINDING_JITTER, "%.64s (pid %u) %s cpu %s: move it off", task,
+    finding_set(&remedy->finding, FINDING_JITTER, "%.64s (pid %u) %s %s %s: move it off", task,
                 culprit->pid,
                 culprit->mechanism == MECHANISM_TASK_TIMER ? "sets timers on" : "shares",
-                cpu_list_of(&host->cpus).text);
+                which_cpu(host), cpu_list_of(&host->cpus).text);
     finding_command(&remedy->finding, "sudo taskset -a -cp %s %u",
                     cpu_list_of(&host->housekeeping).text, culprit->pid);
     return true;
@@ -124,9 +130,10 @@ static bool stop_task(const struct remedy_case *the_case, struct remedy *remedy)
 
     return task && facts_get(the_case->host->facts, HOST_ONLINE) &&
            advise(remedy,
-                  "%.64s (pid %u) shares cpu %s, and there is no spare CPU for it: run it at "
+                  "%.64s (pid %u) shares %s %s, and there is no spare CPU for it: run it at "
                   "another time",
-                  task, the_case->cause->culprit.pid, cpu_list_of(&the_case->host->cpus).text);
+                  task, the_case->cause->culprit.pid, which_cpu(the_case->host),
+                  cpu_list_of(&the_case->host->cpus).text);
 }
 
 static bool spread_threads(const struct remedy_case *the_case, struct remedy *remedy)

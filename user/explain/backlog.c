@@ -26,6 +26,7 @@ static int extend(const struct backlog *backlog, uint64_t backlog_ns, struct cla
 
     outlier->start_ns -= backlog_ns;
     outlier->duration_ns += backlog_ns;
+    outlier->label = "queued behind the message before it";
     outlier->incomplete |= is_known && backlog->incomplete;
     claims->list.count = 0;
     claims->rest = (struct cause){0};

@@ -32,7 +32,9 @@ static int list_options(const struct engine_option_set *set, int count)
         if (sources[i].set == set)
             return count;
     }
-    flags[count++] = (struct argp_option){.doc = set->title, .group = ENGINE_FLAGS_GROUP};
+    static int group = ENGINE_FLAGS_GROUP;
+
+    flags[count++] = (struct argp_option){.doc = set->title, .group = group++};
     for (const struct engine_option *option = set->options; option->name; option++, count++) {
         assert(count < MAX_FLAGS - 1);
         sources[count] = option->doc ? (struct source){set, option} : sources[count - 1];

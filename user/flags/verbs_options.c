@@ -21,7 +21,7 @@ enum {
 };
 
 static const struct argp_option flags[] = {
-    {.doc = "In place of perftest:", .group = ENGINE_FLAGS_GROUP + 1},
+    {.doc = "In place of perftest:", .group = PERFTEST_FLAGS_GROUP},
     {"perftest", KEY_PERFTEST, NULL, 0,
      "The peer is ib_write_lat or a sibling, with the same operation, -n or -D, -s or -a, -c and "
      "-R",

@@ -75,8 +75,10 @@ static void send_identity(struct fact_probe *probe)
     fact_probe_text(probe, HOST_MACHINE, system.machine);
     small_file_text(text, sizeof(text), "%s/proc/sys/kernel/version", probe->root);
     fact_probe_number(probe, HOST_PREEMPT_RT, strstr(text, "PREEMPT_RT") != NULL);
-    if (small_file_text(text, sizeof(text), "%s/proc/sys/kernel/random/boot_id", probe->root) == 0)
-        fact_probe_number(probe, HOST_BOOT_ID, (int64_t)(hash_bytes(text, strlen(text)) >> 16));
+    uint64_t boot = host_boot_hash(probe->root);
+
+    if (boot)
+        fact_probe_number(probe, HOST_BOOT_ID, (int64_t)boot);
 
     if (fact_probe_exists(probe, "/usr/sbin/grubby"))
         fact_probe_text(probe, HOST_BOOT_TOOL, "grubby");
@@ -187,4 +189,13 @@ int host_facts_send(const struct host_facts_options *options, const struct feed 
         irq_facts_send(&probe);
     }
     return probe.error;
+}
+
+uint64_t host_boot_hash(const char *root)
+{
+    char text[64];
+
+    return small_file_text(text, sizeof(text), "%s/proc/sys/kernel/random/boot_id", root)
+               ? 0
+               : hash_bytes(text, strlen(text)) >> 16;
 }

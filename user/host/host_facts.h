@@ -20,3 +20,5 @@ struct host_facts_options {
  */
 int host_facts_send(const struct host_facts_options *options, const struct feed *feed,
                     unsigned participant);
+/* Equal in all containers and namespaces of one running kernel; 0 if unknown. `root` is "". */
+uint64_t host_boot_hash(const char *root);

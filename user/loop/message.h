@@ -46,7 +46,7 @@ struct open_request {
     uint64_t last_bytes;
     uint64_t timeout_ns;
     uint64_t cpu_plus_one;        /* 0: any */
-    uint64_t client_cpu_plus_one; /* 0 unless the client is on the server's host */
+    uint64_t client_cpu_plus_one; /* 0 unless the client is on the server's kernel */
     struct engine_address address;
 };
 
@@ -78,7 +78,7 @@ struct reply {
     uint64_t value;
     bool nothing_to_time;
     char text[FAILURE_BYTES];
-    struct engine_address address;
+    struct engine_address address; /* in the greeting, a hash of the boot id */
 };
 
 struct ping {

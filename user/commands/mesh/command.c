@@ -107,7 +107,8 @@ static const struct argp argp = {
     .parser = parse_flag,
     .args_doc = "[HOSTLIST...]",
     .doc = "Runs the latency loop between the pairs of many hosts, and names the suspect hosts, "
-           "ports and links. Each pair runs for -D, by default a second.\v"
+           "ports and links. The loop's flags are those of run, but a mesh takes one size, "
+           "--transport verbs, tcp or udp, and by default -D 1 for each pair.\v"
            "Examples:\n"
            "  srun --mpi=pmix -N 16 whylat mesh\n"
            "  mpirun --map-by node -n 16 whylat mesh --transport udp --html rack.html\n"

@@ -23,8 +23,7 @@ static void check(struct argp_state *state, struct loop_flags *flags)
         option_error(state, "--load needs one size, and whylat at both ends; leave out %s",
                      flags->all_sizes ? "-a" : "--perftest");
     if (flags->run.has_load && settings->engine && !settings->engine->choose_load)
-        option_error(state, "--load needs a link; give --transport verbs, tcp or udp, not %s",
-                     settings->engine->name);
+        option_error(state, "--load needs a link: an active RDMA port, or --transport tcp or udp");
 }
 
 static error_t parse_flag(int key, char *text, struct argp_state *state)

@@ -1,5 +1,6 @@
 #include "measure/run/peer_link.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "base/cpu_mask.h"
 #include "base/format.h"
 #include "base/log.h"
+#include "host/host_facts.h"
 #include "host/tcp.h"
 #include "store/event_codec.h"
 
@@ -103,6 +105,10 @@ static int await_welcome(struct peer_link *link, uint64_t deadline_ns)
         return failure_set(link->failure, -(int)welcome.error, "%s: %s", link->settings->host,
                            welcome.text);
     link->server_cpu = welcome.value <= CPU_MASK_LIMIT ? (int)welcome.value - 1 : RUN_ANY_CPU;
+    uint64_t boot = htobe64(host_boot_hash(""));
+
+    link->shares_cpus = link->on_this_host || (boot && welcome.address.length == sizeof(boot) &&
+                                               !memcmp(welcome.address.bytes, &boot, sizeof(boot)));
     return 0;
 }
 

@@ -12,6 +12,7 @@ struct peer_link {
     struct event_decoder *decoder;
     struct peer_events events;
     bool on_this_host;
+    bool shares_cpus;    /* it is on this kernel, though perhaps in another network namespace */
     bool token_is_wrong; /* the server refused it, and this connection is a guest's */
     int server_cpu;      /* the one that it insists on, or RUN_ANY_CPU */
 

@@ -68,9 +68,9 @@ static int choose_cpus(struct run *run, bool has_local_peer, int numa_node)
 
     if (placement_open(placement, numa_node, failure))
         return failure->error;
-    if (run->link.on_this_host && peer_cpu == RUN_ANY_CPU)
+    if (run->link.shares_cpus && peer_cpu == RUN_ANY_CPU)
         peer_cpu = run->link.server_cpu;
-    if ((has_local_peer || run->link.on_this_host) && peer_cpu != RUN_ANY_CPU)
+    if ((has_local_peer || run->link.shares_cpus) && peer_cpu != RUN_ANY_CPU)
         cpu_mask_add(&placement->loops, peer_cpu);
     end[ROLE_INITIATOR].cpu = placement_take(placement, settings->cpu, "--cpu", failure);
     if (has_local_peer)
@@ -135,7 +135,7 @@ static int open_ends(struct run *run)
         .open.last_bytes = settings->last_bytes,
         .open.timeout_ns = settings->timeout_ns,
         .open.cpu_plus_one = (uint64_t)(settings->peer_cpu + 1),
-        .open.client_cpu_plus_one = run->link.on_this_host ? (uint64_t)local->cpu + 1 : 0,
+        .open.client_cpu_plus_one = run->link.shares_cpus ? (uint64_t)local->cpu + 1 : 0,
     };
     int error = run_ends_ask(ends, ROLE_INITIATOR, &request);
 
@@ -147,7 +147,7 @@ static int open_ends(struct run *run)
     if (error)
         return error;
     remote->cpu = (int)MIN(remote->reply.value, CPU_MASK_LIMIT - 1);
-    if (run->link.on_this_host)
+    if (run->link.shares_cpus)
         cpu_mask_add(&run->placement.loops, remote->cpu);
     run_ends_send(ends, ROLE_RESPONDER,
                   &(struct message){MESSAGE_CONNECT, .peer = local->reply.address});
@@ -188,6 +188,7 @@ static int send_headline(const struct run *run)
     const struct run_ends *ends = &run->ends;
     const char *host = settings->listens ? NULL : settings->host;
     char peer[320] = "";
+    char pace[64] = "";
 
     if (ends->siblings.workers.count)
         return feed_fact(run->onward, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s   cpus %s",
@@ -198,8 +199,10 @@ static int send_headline(const struct run *run)
                  cpus_of(run, ROLE_RESPONDER).text);
     else if (settings->perftest)
         snprintf(peer, sizeof(peer), " <-> perftest%s%s", host ? " on " : "", host ? host : "");
-    return feed_fact(run->onward, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s   %s%s",
-                     ends->end[ROLE_INITIATOR].worker->info->summary,
+    if (settings->interval_ns && !(settings->engine->flags & ENGINE_ALWAYS_PAUSES))
+        snprintf(pace, sizeof(pace), "  every %s", format_duration(settings->interval_ns).text);
+    return feed_fact(run->onward, PARTICIPANT_LOCAL, FACT_HEADLINE, "%s%s   %s%s",
+                     ends->end[ROLE_INITIATOR].worker->info->summary, pace,
                      cpus_of(run, ROLE_INITIATOR).text, peer);
 }
 
@@ -235,7 +238,7 @@ static int describe(const struct run *run)
         error = feed_fact(ends->feed, PARTICIPANT_PEER, FACT_HOSTNAME, "%s", host);
     if (!error && remote->link)
         error = feed_fact(ends->feed, PARTICIPANT_PEER, FACT_CPU, "%d", remote->cpu);
-    if (!error && (remote->worker || run->link.on_this_host) && remote->cpu == local->cpu)
+    if (!error && (remote->worker || run->link.shares_cpus) && remote->cpu == local->cpu)
         error = feed_note(ends->feed, PARTICIPANT_LOCAL,
                           "both ends share cpu %d, so each round trip waits for the scheduler; "
                           "give them a CPU each, or use --transport spin",

@@ -1,5 +1,6 @@
 #include "measure/serve/session.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "base/format.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "host/host_facts.h"
 #include "host/tcp.h"
 #include "loop/engine_table.h"
 #include "measure/load_end.h"
@@ -132,7 +134,7 @@ static int start_worker(struct session *session, const struct open_request *open
     if (placement_open(&session->placement, engine_preference_of(&options.engine).numa_node,
                        failure))
         return failure->error;
-    if (tcp_peer_is_local(session->channel.fd))
+    if (open->client_cpu_plus_one)
         cpu_mask_add(&session->placement.loops, (int)open->client_cpu_plus_one - 1);
     options.cpu = placement_take(&session->placement, session->settings.cpu, "--peer-cpu", failure);
     if (options.cpu < 0)
@@ -373,7 +375,12 @@ struct session *session_open(const struct serve_options *options, struct channel
     session->channel = *channel;
     session->client = tcp_peer_name(channel->fd);
     session->trusted = tls_is_trusted(channel->tls);
-    answer(session, &(struct reply){.value = (uint64_t)(options->settings.cpu + 1)});
+    uint64_t boot = htobe64(host_boot_hash(""));
+    struct reply welcome = {.value = (uint64_t)(options->settings.cpu + 1),
+                            .address.length = sizeof(boot)};
+
+    memcpy(welcome.address.bytes, &boot, sizeof(boot));
+    answer(session, &welcome);
     return session;
 }
 

@@ -70,7 +70,8 @@ static void write_pairs(FILE *out, const struct mesh *mesh, bool in_full)
     vector_sort(&measured, slowest_first);
     if (measured.count)
         fprintf(out,
-                "\nthe slowest pairs; a usual round trip takes %s\n  %-*s  %-*s       p50 in "
+                "\nthe slowest pairs on average; a usual round trip takes %s\n  %-*s  %-*s       "
+                "p50 in "
                 "fabric       p99       max  largest cause of spikes\n",
                 format_duration(mesh->usual_ns).text, width, "from", width, "to");
     for (size_t i = 0; i < (in_full ? measured.count : MIN(measured.count, SCREEN_PAIRS)); i++)
@@ -81,9 +82,12 @@ static void write_pairs(FILE *out, const struct mesh *mesh, bool in_full)
 void mesh_text_write(FILE *out, const struct mesh *mesh, bool in_full)
 {
     uint64_t hosts = mesh->hosts.count;
+    uint64_t measured = 0;
 
+    vector_for_each (pair, &mesh->pairs)
+        measured += pair->latency.count > 0;
     fprintf(out, "%s hosts over %s  %s of their %s pairs%s\n", format_count(hosts).text,
-            mesh->transport, format_count(mesh->pairs.count).text,
+            mesh->transport, format_count(measured).text,
             format_count(hosts * (hosts - 1) / 2).text,
             mesh->was_stopped ? ", until a signal" : "");
     write_suspects(out, mesh, in_full);
