@@ -285,7 +285,10 @@ static int await_server_tracer(struct run *run)
                : 0;
 }
 
-/* Both hosts load their tracers at the same time. */
+/*
+ * Two hosts load their tracers at the same time. On one kernel the server comes last and leaves
+ * first: in any other order, the kernel waits for RCU at each tracepoint that is detached.
+ */
 static int start_collectors(struct run *run)
 {
     const struct run_options *options = &run->options;
@@ -303,15 +306,17 @@ static int start_collectors(struct run *run)
         .tracer = options->tracer,
         .sampling = options->sampling,
     };
-    const struct trace_request trace = {options->trace, options->tracer.stacks,
-                                        options->tracer.sources};
+    const struct message trace = {
+        MESSAGE_TRACE, .trace = {options->trace, options->tracer.stacks, options->tracer.sources}};
 
-    if (remote->link)
-        run_ends_send(ends, ROLE_RESPONDER, &(struct message){MESSAGE_TRACE, .trace = trace});
+    if (remote->link && !run->link.shares_cpus)
+        run_ends_send(ends, ROLE_RESPONDER, &trace);
     int error = loop_ends_open(&ends->loops, &collector, ends->failure);
 
     if (error)
         return error;
+    if (remote->link && run->link.shares_cpus)
+        run_ends_send(ends, ROLE_RESPONDER, &trace);
     if (ends->loops.end[ROLE_RESPONDER].is_watched)
         ends->series_flags |= SERIES_PEER_REPORTS;
     return remote->link ? await_server_tracer(run) : 0;

@@ -40,6 +40,7 @@ struct session {
     struct failure failure;
     bool client_failed; /* the connection is of no more use */
     bool trusted;
+    bool shares_cpus;   /* with the client */
     bool is_only_asked; /* whether this server is there */
     uint64_t heard_ns;
 };
@@ -134,7 +135,8 @@ static int start_worker(struct session *session, const struct open_request *open
     if (placement_open(&session->placement, engine_preference_of(&options.engine).numa_node,
                        failure))
         return failure->error;
-    if (open->client_cpu_plus_one)
+    session->shares_cpus = open->client_cpu_plus_one;
+    if (session->shares_cpus)
         cpu_mask_add(&session->placement.loops, (int)open->client_cpu_plus_one - 1);
     options.cpu = placement_take(&session->placement, session->settings.cpu, "--peer-cpu", failure);
     if (options.cpu < 0)
@@ -238,6 +240,16 @@ static void obey(struct session *session, const struct order *order)
     send_message(session, &answer);
 }
 
+static void finish(struct session *session)
+{
+    if (fail_connection(session, loop_ends_finish(&session->loops)))
+        return;
+    /* On one kernel, the tracer that came last leaves quickly only if it leaves first. */
+    if (session->shares_cpus)
+        loop_ends_close(&session->loops);
+    answer(session, &(struct reply){0});
+}
+
 static void handle(struct session *session, struct message *request)
 {
     int error = 0;
@@ -258,8 +270,7 @@ static void handle(struct session *session, struct message *request)
             answer_with_failure(session);
         return;
     case MESSAGE_FINISH:
-        if (!fail_connection(session, loop_ends_finish(&session->loops)))
-            answer(session, &(struct reply){0});
+        finish(session);
         return;
     case MESSAGE_OPEN:
         error = start_worker(session, &request->open);
