@@ -69,7 +69,7 @@ def test_following_raise_memory_high(guest):
 
 @pytest.mark.on("5.10")
 def test_a_disk_is_named_where_its_tracepoints_have_other_arguments(guest):
-    make_disk(guest)
+    make_disk(guest, ns=25 * MS)  # far longer than an emulated guest takes to issue a request
     top = roots(trace_steps(guest, "disk", steps=100, threshold="2ms"), "disk")[0]
     assert (top["root"]["name"], top["root"]["detail"]) == ("nullb0", "on the device")
 

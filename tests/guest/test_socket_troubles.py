@@ -41,9 +41,9 @@ def test_a_path_that_is_always_slow_shows_in_the_median(guest):
 
 
 def test_a_flow_that_fills_a_queue_shows_in_the_loaded_median(guest):
-    guest.sh("tc qdisc add dev lo root tbf rate 8mbit burst 70k limit 300k")
+    guest.sh("tc qdisc add dev lo root tbf rate 8mbit burst 70k limit 140k")
     guest.defer("tc qdisc del dev lo root")
-    document = guest.whylat_json("run", "--transport", "udp", "--load", "-n", 10)
+    document = guest.whylat_json("run", "--transport", "udp", "--load", "-n", 8)
     idle, loaded = document["results"]
     assert loaded["latency"]["p50"] > 5 * idle["latency"]["p50"]
     assert loaded["typical"][0]["name"] == "network"

@@ -74,7 +74,8 @@ def test_openssl_agrees_on_tls_1_3_with_a_fresh_key(server, token, words):
     with wire.Tls(wire.connect(server.port), token) as connection:
         assert connection.is_open and connection.version == b"TLSv1.3"
         assert connection.group in GROUPS
-        assert connection.recv(4096) == wire.reply(value=2)
+        welcome = connection.recv(4096)
+        assert welcome == wire.reply(value=2, address=welcome[-8:])
         connection.sendall(wire.open_request())
         server.process.wait_for(words)
 

@@ -20,6 +20,7 @@ static void check(struct argp_state *state, struct loop_flags *flags)
         option_error(state, "a probe measures one size against 'whylat serve', without an end; "
                             "leave out -n, -D, -a, --perftest and --fail-above");
     settings->interval_ns = settings->interval_ns ?: DEFAULT_INTERVAL_NS;
+    flags->run.counts_from_post = true; /* the totals of watch count each delay once */
     loop_flags_complete(state, flags);
     settings->duration_ns = 0;
 }

@@ -29,6 +29,7 @@ struct run_options {
     struct run_settings settings;
     struct cpu_mask cpus; /* a loop without a peer runs on each; empty for settings.cpu alone */
     bool has_load;
+    bool counts_from_post; /* with an interval, so that a stall is one outlier */
     bool trace;
     struct tracer_options tracer; /* its sources, ring size and stacks */
     struct loop_sampling_options sampling;

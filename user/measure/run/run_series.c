@@ -60,7 +60,7 @@ static void settle_pace(struct series_run *run)
 {
     uint64_t interval_ns = run->settings->interval_ns;
 
-    if (!interval_ns || run->series.flags & SERIES_WAKE_UPS)
+    if (!interval_ns || run->ends->options->counts_from_post || run->series.flags & SERIES_WAKE_UPS)
         return;
     if (interval_ns >= 2 * run->warm_up.median_ns)
         run->series.flags |= SERIES_PACED;

@@ -247,6 +247,11 @@ void queue_complete(struct send_queue *queue, const struct poll *poll, uint64_t 
     struct verbs_request earlier;
     uint64_t found = claim_match(queue, tail, head, wr_id, tracks, &matched);
 
+    /* Another thread has taken ours for its own, which has the same id and was posted since. */
+    while (UNLIKELY(found == head) && LOAD(queue->head) > head) {
+        head = LOAD(queue->head);
+        found = claim_match(queue, tail, head, wr_id, tracks, &matched);
+    }
     /* An unsignalled request that fails has a completion too. */
     if (UNLIKELY(found == head && status))
         found = claim_match(queue, tail, head, wr_id, ~0U, &matched);
