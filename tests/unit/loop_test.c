@@ -266,6 +266,10 @@ START_TEST(the_threshold_clears_the_usual_spread_and_references_come_every_2_ms)
         ck_assert(reference_period_ns > NS_PER_MS && reference_period_ns < 3 * NS_PER_MS);
         ck_assert_uint_lt(warm_up_limits(&chosen, ROLE_RESPONDER).slow_ns, chosen.threshold_ns);
     }
+    *durations = (struct histogram){0};
+    for (int i = 0; i < 100; i++)
+        histogram_add(durations, i % 5 ? NS_PER_MS : 500 * NS_PER_MS);
+    ck_assert_uint_lt(warm_up_of(durations, 50, &settings).threshold_ns, 12 * NS_PER_MS);
     settings.threshold_ns = 7;
     ck_assert_uint_eq(warm_up_of(durations, 50, &settings).threshold_ns, 7);
 }

@@ -10,6 +10,7 @@
 #define LEAD_IN 64
 #define MIN_EXCESS_NS NS_PER_US
 #define SPREADS_TO_THRESHOLD 4
+#define MOST_MEDIANS 10
 #define REFERENCE_PERIOD_NS (2 * NS_PER_MS)
 #define LONGEST_LEAD_IN_NS (100 * NS_PER_MS)
 
@@ -35,7 +36,10 @@ static uint64_t threshold_of(const struct histogram *durations, uint64_t median_
 {
     uint64_t spread_ns = histogram_percentile(durations, 90) - median_ns;
 
-    return median_ns + MAX(MAX(median_ns, MIN_EXCESS_NS), SPREADS_TO_THRESHOLD * spread_ns);
+    /* A link that loses a tenth of its packets must not pass for one that merely varies. */
+    return median_ns +
+           MAX(CLAMP(SPREADS_TO_THRESHOLD * spread_ns, median_ns, MOST_MEDIANS * median_ns),
+               MIN_EXCESS_NS);
 }
 
 struct warm_up warm_up_of(const struct histogram *durations, uint64_t poll_ns,

@@ -156,7 +156,8 @@ static void tally(const struct judge *judge, const struct pair *pair, uint32_t h
     if (pair->error)
         return;
     own->noisy_pairs += has_spikes(judge, pair, FIGURE_HOST_SHARE, place, LEAST_HOST_SHARE);
-    own->slow_pairs += is_slow(judge, pair, FIGURE_HOST, place);
+    /* A software device's routine work during a long flight passes for the host's. */
+    own->slow_pairs += trouble != TROUBLE_SLOW && is_slow(judge, pair, FIGURE_HOST, place);
     keep_larger(&own->noisiest, pair, FIGURE_HOST_SHARE, host);
     keep_larger(&own->slowest, pair, FIGURE_HOST, host);
 }
