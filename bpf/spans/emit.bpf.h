@@ -36,6 +36,12 @@ __noinline __weak int count_lost_record(__u32 concerned, __u64 end_ns)
     return 0;
 }
 
+/* Waiting threads that share a CPU can yield to each other a million times a second. */
+static __always_inline bool is_poll(__u64 start_ns, __u64 end_ns)
+{
+    return end_ns - start_ns < settings.min_poll_ns;
+}
+
 static __always_inline bool worth_recording(__u64 start_ns, __u64 end_ns)
 {
     if (end_ns - start_ns < settings.min_span_ns || targets.stopped)

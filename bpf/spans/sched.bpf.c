@@ -12,12 +12,6 @@
 #define ARM64_SVC 0xd4000001
 #define SIGSTOP 19
 
-/* Waiting threads that share a CPU can yield to each other a million times a second. */
-static __always_inline bool is_poll(__u64 start_ns, __u64 end_ns)
-{
-    return end_ns - start_ns < settings.min_poll_ns;
-}
-
 /* Records who has held a CPU since the last call, while traced threads were queued there. */
 __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
 {

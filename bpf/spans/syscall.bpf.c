@@ -54,7 +54,7 @@ int BPF_PROG(syscall_left, void *registers, long result)
 
     here->running.syscall_start_ns = 0;
     if ((is_reported && !settings.stacks) || (settings.skip_empty_polls && result == -EAGAIN) ||
-        (head.end_ns - head.start_ns < settings.min_poll_ns && (!result || result == -EAGAIN)) ||
+        (is_poll(head.start_ns, head.end_ns) && (!result || result == -EAGAIN)) ||
         !worth_recording(head.start_ns, head.end_ns))
         return 0;
     if (settings.stacks) {

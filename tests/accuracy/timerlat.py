@@ -2,11 +2,10 @@
 
 import re
 import shutil
-import statistics
 from dataclasses import dataclass
 from typing import Callable
 
-from rig import debian
+from rig import cyclictest, debian
 from rig.guest import Guest
 
 from .injections import Injected
@@ -36,12 +35,6 @@ def _whylat(guest: Guest, *flags: str) -> float:
     return float(document["results"][0]["latency"]["p50"])
 
 
-def _cyclictest(guest: Guest) -> float:
-    text = guest.run("cyclictest", "--laptop", "-v", "-N", "-a", LOOP_CPU, "-p", PRIORITY,
-                     "-i", PERIOD_US, "-l", LOOPS).stdout
-    return statistics.median(map(int, re.findall(r"^ +0: *\d+: *(\d+)$", text, re.M)))
-
-
 def _spikes_that_rtla_explains(guest: Guest) -> int:
     """Its automatic mode analyses the first spike, and stops. Debian 12's rtla lacks it."""
     root = shutil.copytree(debian.unpacked("trixie", "rtla", "libtracefs1", "libtraceevent1"),
@@ -57,7 +50,7 @@ def _spikes_that_rtla_explains(guest: Guest) -> int:
 def compare(stage: Stage, count: int) -> Comparison:
     guest = stage.guest()
     tools: dict[str, Callable[[], float]] = {
-        "cyclictest": lambda: _cyclictest(guest),
+        "cyclictest": lambda: cyclictest.median_ns(guest, LOOP_CPU, PRIORITY, PERIOD_US, LOOPS),
         "whylat --no-trace": lambda: _whylat(guest, "--no-trace"),
         "whylat": lambda: _whylat(guest)}
     rounds = [[measure() for measure in tools.values()] for _ in range(ROUNDS)]

@@ -1,9 +1,9 @@
 """The medians of the TCP, UDP and timer loops, against sockperf's and cyclictest's."""
 
 import re
-import statistics
 from typing import Callable
 
+from rig import cyclictest
 from rig.host import free_port
 from rig.machine import Argument, Process
 
@@ -46,10 +46,8 @@ def _beside_sockperf(bench: Bench, transport: str) -> tuple[float, float]:
 def _beside_cyclictest(bench: Bench, _: str) -> tuple[float, float]:
     """Both at once on one CPU. Their periods differ, so they seldom wake together."""
     run = _start(bench, "timer", "--no-trace", "-D", 2, "--interval", "2003us")
-    text = bench.host.run("cyclictest", "--laptop", "-v", "-N", "-a", MEASURED_CPU, "-p", 80,
-                          "-i", 1997, "-l", 1000).stdout
-    return _median_of(run), statistics.median(
-        map(int, re.findall(r"^ +0: *\d+: *(\d+)$", text, re.M)))
+    theirs = cyclictest.median_ns(bench.host, MEASURED_CPU, priority=80, period_us=1997, loops=1000)
+    return _median_of(run), theirs
 
 
 def run(bench: Bench) -> None:

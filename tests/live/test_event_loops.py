@@ -8,6 +8,7 @@ from tracing import results_by_name
 
 from accuracy import servers
 from accuracy.stage import MS, US
+from rig import cyclictest
 from rig.machine import wait_until
 from rig.verdicts import blamed_ns
 from rig.watching import Watcher
@@ -87,12 +88,10 @@ def test_the_outliers_are_the_spikes_of_cyclictest(host):
                      f"period={47 * MS}", f"length={3 * MS}", "priority=90")
     hog.wait_for("ready")
     run = host.whylat("trace", "--user", "root", "--threshold", "1ms", "--json", "out.json", "--",
-                      "cyclictest", "--laptop", "-v", "-N", "-a", 1, "-p", 80, "-i", 500,
-                      "-l", 1500)
+                      *cyclictest.command(cpu=1, priority=80, period_us=500, loops=1500))
     document = json.loads(host.read("out.json"))
     result = results_by_name(document)["cyclictest (real-time, clock_nanosleep)"]
-    spikes = {int(turn): int(ns)
-              for turn, ns in re.findall(r"^ +0: *(\d+): *(\d+)$", run.stdout, re.M)}
+    spikes = cyclictest.ns_by_turn(run.stdout)
     outliers = {outlier["iteration"]: outlier for outlier in result["outliers"]}
     large = {turn for turn, ns in spikes.items()
              if ns > 1 * MS and 0 < turn < result["latency"]["count"]}

@@ -162,8 +162,8 @@ struct cpu_variables kernel_cpu_variables(void)
     long huge_fault = find_constant("vm_event_item", "", "THP_FAULT_ALLOC");
 
     return (struct cpu_variables){
-        /* From Linux 6.2 to 6.14 it is in a struct, behind the pointer to the current task. */
         .interrupted_registers = from_run_queue("__irq_regs", 0),
+        /* From Linux 6.2 to 6.14 it is in a struct, behind the pointer to the current task. */
         .preempt_count =
             from_run_queue("__preempt_count", 0) ?: from_run_queue("pcpu_hot", sizeof(void *)),
         .steal_ns = from_run_queue("steal_time", 0),

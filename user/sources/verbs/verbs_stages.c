@@ -20,27 +20,22 @@ const char *verbs_track_name(struct names *names, const struct verbs_tracks *tra
 
 static const char *label_of(struct names *names, uint32_t status)
 {
-    switch (status) {
-    case IBV_WC_SUCCESS:
+    static const char *const labels[] = {
+        [IBV_WC_WR_FLUSH_ERR] = "flushed",
+        [IBV_WC_RETRY_EXC_ERR] = "retries ran out",
+        [IBV_WC_RNR_RETRY_EXC_ERR] = "receiver not ready (RNR)",
+        [IBV_WC_REM_ACCESS_ERR] = "remote access error",
+        [IBV_WC_REM_INV_REQ_ERR] = "refused by the peer",
+        [IBV_WC_REM_OP_ERR] = "refused by the peer",
+        [IBV_WC_LOC_PROT_ERR] = "local protection error",
+        [IBV_WC_LOC_LEN_ERR] = "local length error",
+    };
+
+    if (status == IBV_WC_SUCCESS)
         return NULL;
-    case IBV_WC_WR_FLUSH_ERR:
-        return names_intern(names, "flushed");
-    case IBV_WC_RETRY_EXC_ERR:
-        return names_intern(names, "retries ran out");
-    case IBV_WC_RNR_RETRY_EXC_ERR:
-        return names_intern(names, "receiver not ready (RNR)");
-    case IBV_WC_REM_ACCESS_ERR:
-        return names_intern(names, "remote access error");
-    case IBV_WC_REM_INV_REQ_ERR:
-    case IBV_WC_REM_OP_ERR:
-        return names_intern(names, "refused by the peer");
-    case IBV_WC_LOC_PROT_ERR:
-        return names_intern(names, "local protection error");
-    case IBV_WC_LOC_LEN_ERR:
-        return names_intern(names, "local length error");
-    default:
-        return names_format(names, "failed with status %u", status);
-    }
+    if (status < ARRAY_SIZE(labels) && labels[status])
+        return names_intern(names, labels[status]);
+    return names_format(names, "failed with status %u", status);
 }
 
 struct stage {
