@@ -1,5 +1,7 @@
 """`watch` says which cgroup, container, pod or Slurm job it was that a delay hit."""
 
+import json
+
 import pytest
 from rig.watching import Watcher, stop_for
 
@@ -44,3 +46,17 @@ def test_incidents_and_counts_go_to_their_workload(guest):
         assert watcher.sum_of(text, "whylat_workload_lost_seconds_total", kind="stopped",
                               **labels) >= 0.3
         assert watcher.sum_of(text, "whylat_workload_events_total", kind="timer", **labels) > 0
+
+
+@pytest.mark.on("6.12")
+def test_a_cgroup_namespace_hides_no_part_of_a_path(guest):
+    """As in a pod: whylat runs in another container of it, with the host's cgroup mount."""
+    guest.defer(f"find {MOUNT}/fleet -depth -type d -exec rmdir {{}} +")
+    rank, server = (started_in(guest, cgroup, "while :; do :; done") for cgroup in (JOB, CONTAINER))
+    watch = started_in(guest, CONTAINER.replace("0123", "3210"), f"exec unshare --cgroup "
+                       f"{guest.binary} watch --json - --rate 0 --threshold 200ms --cgroup fleet")
+    watch.wait_for("watching")
+    for process, expected in [(rank, [JOB, None]), (server, [CONTAINER, POD_UID])]:
+        stop_for(process, guest, 0.3)
+        line = json.loads(watch.wait_for(rf'^.*"tid": ?{process.pid}\b.*\n')[0])
+        assert [line["cgroup"], line["pod_uid"]] == expected

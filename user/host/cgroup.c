@@ -3,11 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <linux/magic.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "base/failure.h"
 #include "base/text.h"
@@ -92,38 +94,40 @@ static bool step_to_parent(char *path)
     return slash;
 }
 
-bool cgroup_holds(uint64_t id, pid_t pid)
+static bool is_version_2_mounted(void)
 {
-    char task_folder[32];
-    char path[PATH_MAX];
+    struct statfs filesystem;
 
-    snprintf(task_folder, sizeof(task_folder), "/proc/%d", pid);
-    for (bool found = id && read_membership(task_folder, "", path); found;
-         found = step_to_parent(path))
-        if (cgroup_find_id(path) == id)
-            return true;
-    return false;
+    return !statfs(MOUNT, &filesystem) && filesystem.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-bool cgroup_path_of_task(pid_t tid, char path[PATH_MAX])
-{
-    static const char *const hierarchies[] = {"freezer", "cpuset", "", "name=systemd"};
-    char task_folder[32];
-    char text[2 * PATH_MAX];
+typedef bool cgroup_test(const char *path, uint64_t id, uint64_t wanted);
 
-    snprintf(task_folder, sizeof(task_folder), "/proc/%d", tid);
-    if (small_file_text(text, sizeof(text), "%s/cgroup", task_folder))
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(hierarchies); i++)
-        if (find_membership(text, hierarchies[i], path) && *path)
-            return true;
-    text_copy(path, PATH_MAX, "/");
-    return true;
+static bool has_id(const char *path, uint64_t id, uint64_t wanted)
+{
+    (void)path;
+    return id == wanted;
+}
+
+static bool has_thread(const char *path, uint64_t id, uint64_t wanted)
+{
+    char text[sizeof(MOUNT "/cgroup.threads") + PATH_MAX];
+    bool is_found = false;
+
+    (void)id;
+    snprintf(text, sizeof(text), MOUNT "%s/cgroup.threads", path);
+    FILE *threads = fopen(text, "re");
+
+    while (threads && !is_found && fgets(text, sizeof(text), threads))
+        is_found = strtoull(text, NULL, 10) == wanted;
+    if (threads)
+        fclose(threads);
+    return is_found;
 }
 
 /* Searches below `path`, which it extends in place. A listing has the ids, so no stat is needed. */
 // NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds it
-static bool search_below(uint64_t id, char path[PATH_MAX])
+static bool search_below(cgroup_test *matches, uint64_t wanted, char path[PATH_MAX])
 {
     char folder[sizeof(MOUNT) + PATH_MAX];
     size_t length = strlen(path);
@@ -137,21 +141,98 @@ static bool search_below(uint64_t id, char path[PATH_MAX])
             text_equal(entry->d_name, "..") || length + 1 + strlen(entry->d_name) >= PATH_MAX)
             continue;
         snprintf(path + length, PATH_MAX - length, "/%s", entry->d_name);
-        is_found = entry->d_ino == id || search_below(id, path);
+        is_found = matches(path, entry->d_ino, wanted) || search_below(matches, wanted, path);
     }
     if (listing)
         closedir(listing);
     return is_found;
 }
 
+/* Where this process's cgroup namespace begins, below the mount. "" if both begin at one place. */
+static char namespace_root[PATH_MAX];
+
+static bool leaves_namespace(const char *path)
+{
+    return text_equal(path, "/..") || text_starts_with(path, "/../");
+}
+
+/* The kernel does not tell it, so this looks for the folder that lists this process. */
+static void find_namespace_root(void)
+{
+    char inside[PATH_MAX];
+    char path[PATH_MAX] = "";
+
+    if (inode_of("", "/proc/self/ns/cgroup") == ROOT_NAMESPACE_INODE || !is_version_2_mounted() ||
+        !read_membership("/proc/self", "", inside) || !search_below(has_thread, getpid(), path) ||
+        strlen(path) < strlen(inside))
+        return;
+    size_t length = strlen(path) - strlen(inside);
+
+    if (text_equal(path + length, inside))
+        text_copy(namespace_root, length + 1, path);
+}
+
+/*
+ * Procfs gives a version 2 path from the reader's namespace, as in "/../../other". This makes it a
+ * path below the mount, which can be the host's. What lies outside the mount stays as it is.
+ */
+static void rebase_on_mount(char path[PATH_MAX])
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    char whole[2 * PATH_MAX];
+    const char *rest = path;
+
+    pthread_once(&once, find_namespace_root);
+    text_copy(whole, sizeof(whole), namespace_root);
+    for (; leaves_namespace(rest); rest += strlen("/.."))
+        if (!step_to_parent(whole))
+            return;
+    text_copy(whole + strlen(whole), PATH_MAX, rest);
+    text_copy(path, PATH_MAX, whole);
+}
+
+bool cgroup_holds(uint64_t id, pid_t pid)
+{
+    char task_folder[32];
+    char path[PATH_MAX];
+
+    snprintf(task_folder, sizeof(task_folder), "/proc/%d", pid);
+    if (!id || !read_membership(task_folder, "", path))
+        return false;
+    rebase_on_mount(path);
+    while (cgroup_find_id(path) != id)
+        if (!step_to_parent(path))
+            return false;
+    return true;
+}
+
+bool cgroup_path_of_task(pid_t tid, char path[PATH_MAX])
+{
+    static const char *const hierarchies[] = {"freezer", "cpuset", "", "name=systemd"};
+    char task_folder[32];
+    char text[2 * PATH_MAX];
+
+    snprintf(task_folder, sizeof(task_folder), "/proc/%d", tid);
+    if (small_file_text(text, sizeof(text), "%s/cgroup", task_folder))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(hierarchies); i++) {
+        if (!find_membership(text, hierarchies[i], path))
+            continue;
+        if (!*hierarchies[i])
+            rebase_on_mount(path);
+        if (*path)
+            return true;
+    }
+    text_copy(path, PATH_MAX, "/");
+    return true;
+}
+
 bool cgroup_path_of_id(uint64_t id, char path[PATH_MAX])
 {
-    struct statfs filesystem;
-
-    if (statfs(MOUNT, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC)
+    if (!is_version_2_mounted())
         return false;
     text_copy(path, PATH_MAX, id == inode_of("", MOUNT) ? "/" : "");
-    return *path || search_below(id, path);
+    return *path || search_below(has_id, id, path);
 }
 
 static int64_t percent_of(const char *root, const char *group, bool is_version_2)
@@ -192,6 +273,8 @@ bool cgroup_read_quota(const char *root, const char *task_folder, struct cgroup_
 
     if ((is_version_2 && !read_membership(task_folder, "", path)) || !inode_of(root, mount))
         return false;
+    if (is_version_2 && !*root)
+        rebase_on_mount(path);
     *quota = (struct cgroup_quota){.parents_are_hidden = parents_are_hidden(root, is_version_2)};
     do {
         char group[sizeof(CPU_MOUNT) + PATH_MAX];
