@@ -5,6 +5,7 @@ import json
 from rig.debian import tool
 from rig.verdicts import blamed_ns, check_invariants
 from rig.watching import fetch
+from rig.work_requests import READS, counts
 from tracing import SPIKES, check_sleeps_are_blamed, results_by_name
 
 
@@ -42,6 +43,12 @@ def check_verbs(machine, whylat, *flags):
     assert document["transport"] == "verbs" and document["traced"]["local"]
     assert document["results"][0]["latency"]["count"] == 100
     return document
+
+
+def check_trace_verbs(machine, whylat):
+    traced = document_of(machine, whylat, "trace", "--verbs", "--", machine.program("verbs_cases"),
+                         "extended", "count")
+    assert counts(traced)["read"] == READS
 
 
 def check_every_tracer(machine, whylat):

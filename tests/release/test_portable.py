@@ -8,8 +8,8 @@ from pathlib import Path
 
 import installed
 import pytest
-from every_command import (bind_to_libraries, check_every_tracer, check_main_job, check_verbs,
-                           document_of)
+from every_command import (bind_to_libraries, check_every_tracer, check_main_job,
+                           check_trace_verbs, check_verbs, document_of)
 from rig.debian import tool
 from rig.host import free_port
 from rig.machine import wait_until
@@ -71,7 +71,9 @@ def test_the_tarball_needs_only_glibc_2_28(host, arch):
     binary = unpack(host, arch)
     with tarfile.open(built(f"whylat-*-{arch}.tar.gz")) as archive:
         assert {Path(name).parts[0] for name in archive.getnames()} == {binary.parts[-3]}
-    needs = tool("readelf", "--dynamic", "--version-info", binary)
+    preloaded = sorted(binary.parents[1].glob("lib/whylat/*"))
+    assert [path.name for path in preloaded] == ["libwhylat-mpi.so", "libwhylat-verbs.so"]
+    needs = tool("readelf", "--dynamic", "--version-info", binary, *preloaded)
     assert all(name in GLIBC or name.startswith("ld-linux")
                for name in re.findall(r"Shared library: \[(.*)\]", needs))
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) <= 28
@@ -96,6 +98,15 @@ def test_each_bundled_library_has_its_licence_and_each_lgpl_one_its_source(host)
 
 def test_every_command_runs_on_glibc_2_28(host, on_glibc_2_28):
     check_every_tracer(host, on_glibc_2_28)
+
+
+def test_the_preloaded_libraries_bind_to_glibc_2_28(host, on_glibc_2_28):
+    libraries = host.directory / "libraries"
+    for name in ("mpi", "verbs"):
+        library = on_glibc_2_28[0].parents[1] / f"lib/whylat/libwhylat-{name}.so"
+        run = host.run(libraries / GLIBC[0], "--library-path", libraries, library,
+                       env={"LD_TRACE_LOADED_OBJECTS": 1, "LD_BIND_NOW": 1, "LD_WARN": 1})
+        assert f"{libraries}/libc.so.6" in run.stdout and not run.stderr
 
 
 def test_nothing_else_is_loaded_for_symbols_and_users(host, on_glibc_2_28):
@@ -155,8 +166,10 @@ def test_the_rpm_installs_runs_and_goes(host):
 
 @pytest.mark.on("6.1", "arm64")
 def test_verbs_run_on_the_hosts_own_libraries(guest):
-    whylat = [copy_into_memory(guest, unpack(guest, guest.run("uname", "-m").stdout.strip()))]
+    binary = unpack(guest, guest.run("uname", "-m").stdout.strip())
+    whylat = [copy_into_memory(guest, binary, *binary.parents[1].glob("lib/whylat/*"))]
     check_main_job(guest, whylat)
+    check_trace_verbs(guest, whylat)
     check_verbs(guest, whylat)
     check_verbs(guest, whylat, "-R")
 
@@ -194,9 +207,9 @@ def test_the_image_runs_under_podman(guest):
     guest.sh("""mkdir /etc/containers
         echo '{"default": [{"type": "insecureAcceptAnything"}]}' >/etc/containers/policy.json""")
     loaded = guest.run(*podman, "load", "-i", built("whylat-*-x86_64-image.tar"), timeout=300)
-    programs = shutil.copy(guest.program("marked_loop"), guest.directory)
+    programs = guest.program("marked_loop").parent
     whylat = (*podman, "run", "--rm", "--privileged", "--pid=host", "--network=host", "--ulimit",
-              "host", f"--volume={programs}:{guest.program('marked_loop')}",
-              loaded.stdout.split()[-1])
+              "host", f"--volume={programs}:{programs}:ro", loaded.stdout.split()[-1])
     check_main_job(guest, whylat)
+    check_trace_verbs(guest, whylat)
     check_verbs(guest, whylat, "-R")
