@@ -67,16 +67,19 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 
 static bool watch_device(struct ibv_context *context)
 {
+    struct verbs_context *extended = verbs_get_ctx(context);
+    bool makes_qps = verbs_get_ctx_op(context, create_qp_ex);
+    bool makes_cqs = verbs_get_ctx_op(context, create_cq_ex);
     struct device *device = registry_need(context, KEY_CONTEXT, sizeof(*device));
 
     if (!device)
         return false;
     replace_post_send(context, device);
     replace_poll_cq(context, device);
-    if (verbs_get_ctx_op(context, create_qp_ex))
-        REPLACE(verbs_get_ctx(context), &device->real, create_qp_ex, create_qp_ex);
-    if (verbs_get_ctx_op(context, create_cq_ex))
-        REPLACE(verbs_get_ctx(context), &device->real, create_cq_ex, create_cq_ex);
+    if (makes_qps)
+        REPLACE(extended, &device->real, create_qp_ex, create_qp_ex);
+    if (makes_cqs)
+        REPLACE(extended, &device->real, create_cq_ex, create_cq_ex);
     return true;
 }
 
