@@ -89,7 +89,7 @@ int on_switch(__u64 *arguments)
     struct thread *thread = counted_thread(previous);
 
     count_deferred_nmis();
-    switch_syscall_state(previous);
+    switch_syscall_state(previous, thread);
     settle_meters(thread ? thread->serial : 0);
     if (previous_state == TASK_DEAD) {
         thread = find_thread(previous);

@@ -25,13 +25,19 @@ struct {
     __type(value, __u32);
 } syscall_marks SEC(".maps");
 
-static __always_inline void switch_syscall_state(struct task_struct *previous)
+static __always_inline void switch_syscall_state(struct task_struct *previous,
+                                                 struct thread *thread)
 {
     struct cpu_state *cpu = this_cpu();
 
     if (!cpu)
         return;
     cpu->caller = 0;
+    if (timing && cpu->syscall.start_ns && thread) {
+        cpu->syscall.accounted_ns += thread->accounted_ns - cpu->accounted_ns;
+        thread->frames[LEVEL_SYSCALL] = cpu->syscall;
+    }
+    cpu->syscall.start_ns = 0;
     if (!has_understudies || !cpu->syscall_mark)
         return;
     cpu->syscall_mark = 0;
@@ -50,14 +56,20 @@ static __always_inline void count_syscall(struct cpu_state *cpu, __u32 number)
 
     if (key.owner && counting) {
         add_to(&counts, &key, 1, true);
+        if (timing) {
+            cpu->syscall.key = key;
+            cpu->syscall.histogram = NO_HISTOGRAM;
+            cpu->syscall.start_ns = bpf_ktime_get_ns();
+            cpu->syscall.accounted_ns = cpu->accounted_ns;
+        }
         return;
     }
     struct thread *thread = counted_thread(task);
     if (!thread)
         return;
     key.owner = thread->serial;
-    /* A thread can leave a cgroup without leaving its CPU. */
-    if (!timing && scope != COUNT_SCOPE_CGROUP)
+    /* A thread can leave a cgroup without leaving its CPU, and its CPU with a frame half made. */
+    if (!(timing && has_understudies) && scope != COUNT_SCOPE_CGROUP)
         cpu->caller = key.owner;
     add_to(&counts, &key, 1, true);
     open_frame(thread, LEVEL_SYSCALL, &key, NO_HISTOGRAM);
@@ -99,7 +111,16 @@ int BPF_PROG(enter_syscall_understudy, void *registers, long number)
 SEC("raw_tp/sys_exit")
 int leave_syscall(void *context)
 {
-    close_frame(current_task(), LEVEL_SYSCALL);
+    struct cpu_state *cpu = this_cpu();
+
+    if (!cpu || !cpu->syscall.start_ns) {
+        close_frame(current_task(), LEVEL_SYSCALL);
+        return 0;
+    }
+    __u64 own_ns = end_frame(&cpu->syscall, &cpu->accounted_ns);
+
+    if (counting)
+        add_ns(&cpu->syscall.key, own_ns);
     return 0;
 }
 

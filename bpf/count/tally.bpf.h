@@ -44,6 +44,9 @@ struct cpu_state {
     volatile __u32 settling;
     volatile __u32 caller; /* the running thread's serial number, from its first syscall on */
     volatile __u32 syscall_mark;
+    /* A syscall that stays on its CPU is timed here, which spares finding its thread. */
+    struct frame syscall;
+    volatile __u64 accounted_ns; /* as a thread's */
 };
 
 struct {
@@ -95,13 +98,32 @@ static __noinline void add_to_histogram(__u32 histogram, __u64 ns)
     durations->sum_ns += ns;
 }
 
-static __always_inline void add_time(struct thread *thread, const struct count_key *key, __u64 ns)
+static __always_inline void add_ns(const struct count_key *key, __u64 ns)
 {
     struct count_value *value = bpf_map_lookup_elem(&counts, key);
 
     if (value)
         value->ns += ns;
+}
+
+static __always_inline void add_time(struct thread *thread, const struct count_key *key, __u64 ns)
+{
+    struct cpu_state *cpu = this_cpu();
+
+    add_ns(key, ns);
     atomic_add(&thread->accounted_ns, ns);
+    if (cpu)
+        atomic_add(&cpu->accounted_ns, ns);
+}
+
+/* Gives the time of a frame that ends now, without that of the frames inside it. */
+static __always_inline __u64 end_frame(struct frame *frame, const volatile __u64 *accounted_ns)
+{
+    __u64 nested_ns = *accounted_ns - frame->accounted_ns;
+    __u64 whole_ns = bpf_ktime_get_ns() - frame->start_ns;
+
+    frame->start_ns = 0;
+    return whole_ns > nested_ns ? whole_ns - nested_ns : 0;
 }
 
 static __always_inline void open_frame(struct thread *thread, enum level level,
@@ -124,11 +146,8 @@ static __always_inline void close_frame(struct task_struct *task, enum level lev
     if (!thread || !thread->frames[level].start_ns)
         return;
     struct frame *frame = &thread->frames[level];
-    __u64 nested_ns = *(volatile __u64 *)&thread->accounted_ns - frame->accounted_ns;
-    __u64 whole_ns = bpf_ktime_get_ns() - frame->start_ns;
-    __u64 own_ns = whole_ns > nested_ns ? whole_ns - nested_ns : 0;
+    __u64 own_ns = end_frame(frame, &thread->accounted_ns);
 
-    frame->start_ns = 0;
     add_time(thread, &frame->key, own_ns);
     if (keeps_histograms && TASK_FIELD(task, pid))
         add_to_histogram(frame->histogram, own_ns);

@@ -9,6 +9,7 @@ import re
 import select
 import signal
 import subprocess
+import sys
 import termios
 
 import pytest
@@ -110,6 +111,17 @@ def test_a_running_process_with_its_threads(host):
     target.signal(signal.SIGUSR1)
     (process,) = counter.wait().json()["processes"]
     assert (process["pid"], calls(process)) == (target.pid, 5000)
+
+
+def test_the_time_of_syscalls_is_what_the_program_measured(host):
+    script = ("import os, time; began = time.monotonic_ns(), time.thread_time_ns()\n"
+              "for _ in range(200): os.getrandom(1 << 16)\n"
+              "print(time.monotonic_ns() - began[0], time.thread_time_ns() - began[1])")
+    printed = host.whylat("count", "--time", "--json", "count.json", "--", sys.executable, "-c",
+                          script).stdout
+    wall_ns, cpu_ns = map(int, printed.split()[:2])
+    times = json.loads(host.read("count.json"))["total"]["time_ns"]
+    assert cpu_ns / 2 < times["syscalls_by_name"]["getrandom"] < 1.1 * wall_ns
 
 
 def test_times_nest_within_the_run(host):
