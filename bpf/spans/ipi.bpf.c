@@ -1,16 +1,16 @@
 /* Who sent an IPI. The sender leaves its name with the receiving CPU. */
+#include "spans/context.bpf.h"
 #include "spans/interrupt.bpf.h"
 
 static __always_inline void sign(void *context, struct ipi_sender *sender)
 {
-    struct task_struct *task = current_task();
     struct cpu_state *here = this_cpu();
 
     /* An interrupt sends on nobody's behalf, least of all that of the task it interrupted. */
     sender->known = false;
-    if (!here || innermost_interrupt(here) || !TASK_FIELD(task, pid))
+    if (!here || current_actor(context, here) == ACTOR_INTERRUPT)
         return;
-    describe_task(&sender->task, task);
+    describe_task(&sender->task, current_task());
     take_stack(context, &sender->stack);
     sender->known = true;
 }
