@@ -334,6 +334,18 @@ struct cpu_board {
     __u64 unused[12];
 };
 
+/*
+ * Plain syscalls are most of all records, and a ring takes a lock for each. Only one program writes
+ * to this queue, so it needs none. What finds no room here goes to the ring.
+ */
+struct syscall_queue {
+    __u64 head; /* entries written so far */
+    __u64 unused_0[15];
+    __u64 limit; /* from user space: `head` may rise to this. 0 for a CPU without a queue */
+    __u64 first; /* its place among the entries of all queues */
+    __u64 unused_1[14];
+};
+
 enum displaced {
     DISPLACED_NOBODY,
     DISPLACED_OTHER,
@@ -372,6 +384,7 @@ struct span_settings {
     __s32 huge_faults_offset;
     __s32 interrupted_registers_offset;
     __u32 log_sizes[LOG_COUNT]; /* powers of two; 0 for a log that is off */
+    __u32 syscall_queue_size;   /* likewise */
     __u8 call_classes[SPAN_CALLS];
     __u8 request_argument; /* of the block tracepoints, which lost their first in Linux 5.11 */
     __u8 sees_syscalls;
@@ -381,7 +394,7 @@ struct span_settings {
     __u8 skip_empty_polls;
     __u8 stacks;
     __u8 times_every_interrupt;
-    __u8 unused[5];
+    __u8 unused[1];
 };
 
 /* Changed by user space while the programs run; `generation` makes each CPU look again. */

@@ -6,6 +6,42 @@
 
 int end_handler(__u64 now_ns);
 
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct syscall_queue);
+} syscall_queues SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct record_head);
+} queued_syscalls SEC(".maps");
+
+/* The kernel never runs a program twice at once on one CPU, even where it can preempt it. */
+static __always_inline bool enqueue(const struct record_head *head)
+{
+    __u32 size = settings.syscall_queue_size;
+    struct syscall_queue *queue =
+        size ? bpf_map_lookup_elem(&syscall_queues, &(__u32){head->cpu}) : NULL;
+
+    if (!queue || queue->head >= queue->limit)
+        return false;
+    struct record_head *entry =
+        bpf_map_lookup_elem(&queued_syscalls, &(__u32){queue->first + (queue->head & (size - 1))});
+
+    if (!entry)
+        return false;
+    *entry = *head;
+    barrier();
+    queue->head++;
+    return true;
+}
+
 SEC("raw_tp/sys_enter")
 int BPF_PROG(syscall_entered, void *registers, long number)
 {
@@ -62,7 +98,7 @@ int BPF_PROG(syscall_left, void *registers, long result)
 
         take_stack(ctx, &record.stack);
         emit(here, &record.head, sizeof(record));
-    } else {
+    } else if (!enqueue(&head)) {
         emit(here, &head, sizeof(head));
     }
     return 0;

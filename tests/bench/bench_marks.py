@@ -15,13 +15,14 @@ def run(bench: Bench) -> None:
         return figures
 
     trace = (str(host.binary), "trace")
-    figures = bench.compare({"no tracer": cost, "under trace": lambda: cost(*trace, "--")})
+    figures = bench.compare({"no tracer": cost, "under trace": lambda: cost(*trace, "--")},
+                            rounds=15)
     traced = figures["under trace"]
     bench.figure_table("ns added to a loop", figures)
     bench.at_most("a pair of marks, no tracer, ns", figures["no tracer"]["pair of marks"], 2)
     for baseline in ("two bare clock reads", "two clock reads, subtracted"):
         bench.at_most(f"a traced pair beyond {baseline}, ns",
-                      traced["pair of marks"] - traced[baseline], 10)
+                      traced["pair of marks"] - traced[baseline], 5)
 
     def probe_cost() -> Mapping[str, float]:
         own = cost(*trace, "--json", "probed.json", "-f", "empty_function", "--", mode="calls")

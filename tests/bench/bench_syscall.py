@@ -1,14 +1,15 @@
 """The cost of a traced system call, and the spans that one collector can take."""
 
 import re
-from typing import Mapping
+from typing import Callable, Mapping
 
 from rig.machine import Argument, RigError
 
-from .harness import VALUE, Bench
+from .harness import VALUE, Bench, Figure
 from .peers import MEASURED_CPU, ON_MEASURED_CPU, ON_OTHER_CPU, WITH_TRACEFS, start_bpftrace
 
-SECONDS = 0.2
+SECONDS = 0.1
+ROUNDS = 61
 SUSTAINED_SECONDS = 4
 FLOOR = "empty BPF programs"
 CLOCK_FLOOR = "BPF programs that only read the clock"
@@ -50,20 +51,21 @@ def compare_costs(bench: Bench) -> None:
         start_bpftrace(host, BPFTRACE)
         return alone()
 
-    figures = bench.compare({
-        "nothing attached": alone,
-        FLOOR: lambda: alone(host.program("empty_hooks")),
-        CLOCK_FLOOR: lambda: alone(host.program("empty_hooks"), "--clock"),
-        WHYLAT: lambda: under_whylat(bench, SECONDS)["ns a call"],
-        "bpftrace, into a histogram": under_bpftrace,
-        "perf record": lambda: alone(*WITH_TRACEFS, *ON_OTHER_CPU, "perf", "record", "-qB", "-N",
-                                     "--no-bpf-event", "-o", "/dev/null", "-e", "raw_syscalls:*"),
-    })
-    floor = figures[FLOOR][VALUE]
-    bench.table(["getppid", "ns", "x floor"],
-                [(name, row[VALUE], row[VALUE] / floor) for name, row in figures.items()])
-    bench.at_most(f"a traced syscall / {CLOCK_FLOOR}",
-                  figures[WHYLAT][VALUE] / figures[CLOCK_FLOOR][VALUE], 1.10)
+    def show(variants: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, Figure]:
+        figures = {name: row[VALUE] for name, row in bench.compare(
+            {FLOOR: lambda: alone(host.program("empty_hooks")), **variants}, rounds).items()}
+        bench.table(["getppid", "ns", "x floor"],
+                    [(name, figure, figure / figures[FLOOR]) for name, figure in figures.items()])
+        return figures
+
+    traced = {WHYLAT: lambda: under_whylat(bench, SECONDS)["ns a call"]}
+    figures = show({CLOCK_FLOOR: lambda: alone(host.program("empty_hooks"), "--clock"), **traced},
+                   ROUNDS)
+    bench.at_most(f"a traced syscall / {CLOCK_FLOOR}", figures[WHYLAT] / figures[CLOCK_FLOOR], 1.10)
+    show({"nothing attached": alone, **traced, "bpftrace, into a histogram": under_bpftrace,
+          "perf record": lambda: alone(*WITH_TRACEFS, *ON_OTHER_CPU, "perf", "record", "-qB", "-N",
+                                       "--no-bpf-event", "-o", "/dev/null", "-e",
+                                       "raw_syscalls:*")}, 7)
 
 
 def run(bench: Bench) -> None:

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 #include "base/macros.h"
@@ -59,4 +60,16 @@ uint64_t loader_program_misses(const struct bpf_program *program)
     int fd = bpf_program__fd(program);
 
     return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &length) == 0 ? info.recursion_misses : 0;
+}
+
+void *loader_mmap(const struct bpf_map *array, int protection, int *error)
+{
+    size_t size = (size_t)bpf_map__value_size(array) * bpf_map__max_entries(array);
+    void *bytes = mmap(NULL, size, protection, MAP_SHARED, bpf_map__fd(array), 0);
+
+    if (bytes == MAP_FAILED)
+        *error = -errno;
+    else
+        madvise(bytes, size, MADV_DONTFORK);
+    return bytes == MAP_FAILED ? NULL : bytes;
 }

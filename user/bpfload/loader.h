@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+struct bpf_map;
 struct bpf_object;
 struct bpf_program;
 
@@ -24,3 +25,6 @@ int loader_disable_missing(struct bpf_object *object, struct missing_list *missi
 
 /* How often the kernel skipped the program because it was already running. */
 uint64_t loader_program_misses(const struct bpf_program *program);
+
+/* Maps a whole array, which children do not inherit. On failure it sets `error` and gives NULL. */
+void *loader_mmap(const struct bpf_map *array, int protection, int *error);

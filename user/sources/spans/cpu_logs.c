@@ -1,10 +1,10 @@
 #include "sources/spans/cpu_logs.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
 #include "base/cpu_mask.h"
 #include "base/macros.h"
+#include "bpfload/loader.h"
 #include "host/small_file.h"
 #include "sources/spans/kernel_sources.h"
 #include "spans.skel.h"
@@ -68,17 +68,6 @@ static size_t bytes_of(const struct cpu_logs *logs, enum cpu_log log)
     return plans[log].entry_bytes * logs->sizes[log] * logs->cpu_count;
 }
 
-static const void *map_bytes(const struct bpf_map *map, size_t size, int *error)
-{
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, bpf_map__fd(map), 0);
-
-    if (bytes == MAP_FAILED)
-        *error = -errno;
-    else
-        madvise(bytes, size, MADV_DONTFORK);
-    return bytes == MAP_FAILED ? NULL : bytes;
-}
-
 int cpu_logs_map(struct cpu_logs *logs, const struct spans_bpf *skeleton)
 {
     int error = 0;
@@ -86,10 +75,8 @@ int cpu_logs_map(struct cpu_logs *logs, const struct spans_bpf *skeleton)
     for (int log = 0; log < LOG_COUNT; log++) {
         if (!logs->sizes[log])
             continue;
-        logs->entries[log] = map_bytes(map_of(skeleton, log), bytes_of(logs, log), &error);
-        logs->boards = logs->boards
-                           ?: map_bytes(skeleton->maps.boards,
-                                        sizeof(*logs->boards) * logs->cpu_count, &error);
+        logs->entries[log] = loader_mmap(map_of(skeleton, log), PROT_READ, &error);
+        logs->boards = logs->boards ?: loader_mmap(skeleton->maps.boards, PROT_READ, &error);
     }
     return error;
 }

@@ -22,6 +22,8 @@
 #define DEFAULT_MAX_THREADS 64
 #define STACK_TABLE_SIZE 8192
 #define DEFAULT_LOG_BYTES (48U << 20)
+/* A queue then holds what comes between two drains, which aim to find a ring a fifth full. */
+#define QUEUES_TO_A_RING 4
 
 static void configure(struct tracer *tracer, uint32_t possible_cpus)
 {
@@ -55,6 +57,11 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
     cpu_logs_plan(&tracer->logs, skeleton, options->sources,
                   options->log_bytes ?: DEFAULT_LOG_BYTES);
     tracer->decoder.logs = &tracer->logs;
+    tracer->ring_bytes =
+        options->ring_bytes ?: rings_default_bytes((size_t)cpu_mask_count(&options->cpus) + 1);
+    if (options->sources & SOURCE_SYSCALL && !options->stacks)
+        syscall_queues_plan(&tracer->syscalls, skeleton, &options->cpus,
+                            tracer->ring_bytes / QUEUES_TO_A_RING);
     if (!kernel_has_helper("map_lookup_percpu_elem")) {
         bpf_map__set_type(skeleton->maps.cpus, BPF_MAP_TYPE_ARRAY);
         bpf_map__set_max_entries(skeleton->maps.cpus, possible_cpus);
@@ -74,12 +81,8 @@ static int open_rings(struct tracer *tracer, uint32_t possible_cpus)
         if (!error && (uint32_t)cpu < possible_cpus)
             error = vector_push(&indices, (uint32_t)cpu);
     tracer->rings = rings_new(bpf_map__fd(tracer->skeleton->maps.rings));
-    if (!error && tracer->rings) {
-        size_t asked = tracer->options.ring_bytes;
-        size_t bytes = asked ? asked : rings_default_bytes(indices.count);
-
-        error = rings_add(tracer->rings, indices.items, indices.count, bytes);
-    }
+    if (!error && tracer->rings)
+        error = rings_add(tracer->rings, indices.items, indices.count, tracer->ring_bytes);
     vector_free(&indices);
     return tracer->rings ? error : -ENOMEM;
 }
@@ -137,6 +140,8 @@ static int start(struct tracer *tracer)
     int error = possible_cpus < 0 ? possible_cpus : load(tracer, (uint32_t)possible_cpus);
 
     error = error ?: cpu_logs_map(&tracer->logs, tracer->skeleton);
+    error =
+        error ?: syscall_queues_open(&tracer->syscalls, tracer->skeleton, &tracer->options.cpus);
     if (!error && !tracer->options.load_only)
         error = span_programs_attach(tracer->skeleton, &tracer->programs);
     tracer->attached_ns = clock_now_ns();
@@ -186,6 +191,7 @@ void tracer_close(struct tracer *tracer)
     fault_events_close(&tracer->thread_faults);
     fault_events_close(&tracer->cpu_faults);
     rings_free(tracer->rings);
+    syscall_queues_close(&tracer->syscalls);
     cpu_logs_close(&tracer->logs);
     span_decoder_free(&tracer->decoder);
     span_programs_detach(&tracer->programs);

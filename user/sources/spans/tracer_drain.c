@@ -103,15 +103,39 @@ static int deliver_call(struct tracer *tracer, const struct call_head *record)
     return send_span(tracer, &syscall, sizeof(syscall.head), 0);
 }
 
-static int deliver(void *context, const void *record, size_t size)
+static int deliver(struct tracer *tracer, const void *record, size_t size)
 {
-    struct tracer *tracer = context;
     const struct record_head *head = record;
 
     tracer->delivered++;
     tracer->records_by_cpu[head->cpu % CPU_MASK_LIMIT] += head->tid != 0;
     return head->type >= RECORD_WAIT_CALL ? deliver_call(tracer, record)
                                           : send_span(tracer, record, size, 0);
+}
+
+static int deliver_syscall(void *context, const struct record_head *syscall)
+{
+    return deliver(context, syscall, sizeof(*syscall));
+}
+
+/* A CPU's records stay in the order of their ends, which spares the analysis a sort. */
+static int deliver_from_ring(void *context, const void *record, size_t size)
+{
+    struct tracer *tracer = context;
+    const struct record_head *head = record;
+
+    return syscall_queues_take(&tracer->syscalls, head->cpu, head->end_ns, deliver_syscall, tracer)
+               ?: deliver(tracer, record, size);
+}
+
+static int deliver_all(struct tracer *tracer)
+{
+    size_t queued = syscall_queues_look(&tracer->syscalls);
+    long result = rings_drain(tracer->rings, deliver_from_ring, tracer);
+
+    tracer->queued_bytes = queued * (sizeof(struct record_head) + BPF_RINGBUF_HDR_SZ);
+    return result < 0 ? (int)result
+                      : syscall_queues_empty(&tracer->syscalls, deliver_syscall, tracer);
 }
 
 static bool is_listed(uint32_t tid, const uint32_t *tids, size_t count)
@@ -230,14 +254,14 @@ static int report_fault_error(struct tracer *tracer, unsigned participant)
 long tracer_drain(struct tracer *tracer, const struct feed *feed)
 {
     uint64_t now_ns = clock_now_ns();
+    uint64_t delivered = tracer->delivered;
     bool new_fault_error = tracer->fault_error && !tracer->reported_fault_error;
 
     tracer->feed = feed;
     tracer->decoder.names = feed->names;
     tracer->calls = 0;
     memset(tracer->records_by_cpu, 0, sizeof(tracer->records_by_cpu));
-    long records = rings_drain(tracer->rings, deliver, tracer);
-    int error = records < 0 ? (int)records : report_skipped_programs(tracer, clock_now_ns());
+    int error = deliver_all(tracer) ?: report_skipped_programs(tracer, clock_now_ns());
     for (unsigned participant = 0; participant < SPAN_PARTICIPANTS && !error; participant++) {
         error = report_ring_loss(tracer, participant);
         if (!error && new_fault_error && tracer->has_participant[participant])
@@ -245,7 +269,7 @@ long tracer_drain(struct tracer *tracer, const struct feed *feed)
     }
     tracer->reported_fault_error |= new_fault_error;
     tracer->last_drain_ns = now_ns;
-    return error ? error : records - (long)tracer->calls;
+    return error ? error : (long)(tracer->delivered - delivered - tracer->calls);
 }
 
 const uint32_t *tracer_records_by_cpu(const struct tracer *tracer)
@@ -260,7 +284,9 @@ void tracer_forget_names(struct tracer *tracer)
 
 unsigned tracer_fill_percent(const struct tracer *tracer)
 {
-    return rings_fill_percent(tracer->rings);
+    size_t queued_percent = tracer->queued_bytes * 100 / tracer->ring_bytes;
+
+    return (unsigned)MIN(rings_fill_percent(tracer->rings) + queued_percent, 100);
 }
 
 /* The first words of struct cpu_state. */
@@ -306,7 +332,7 @@ static int count_generated(const struct tracer *tracer, uint64_t *generated)
 {
     int error = sum_over_cpus(tracer, TOTAL_GENERATED, generated);
 
-    *generated += tracer->reported_misses;
+    *generated += syscall_queues_written(&tracer->syscalls) + tracer->reported_misses;
     for (unsigned participant = 0; participant < SPAN_PARTICIPANTS; participant++)
         *generated += tracer->skeleton->bss->losses[participant].untraced_threads;
     return error;

@@ -7,6 +7,7 @@
 #include "sources/spans/fault_events.h"
 #include "sources/spans/span_decoder.h"
 #include "sources/spans/span_programs.h"
+#include "sources/spans/syscall_queues.h"
 #include "spans.skel.h"
 
 struct tracer {
@@ -14,6 +15,8 @@ struct tracer {
     struct spans_bpf *skeleton;
     struct split_load split;
     struct rings *rings;
+    size_t ring_bytes;
+    struct syscall_queues syscalls;
     struct span_decoder decoder;
     struct span_programs programs;
     struct cpu_logs logs;
@@ -28,6 +31,7 @@ struct tracer {
     uint64_t last_drain_ns;
     uint64_t delivered;
     uint32_t records_by_cpu[CPU_MASK_LIMIT]; /* of traced threads, in the last drain */
+    size_t queued_bytes; /* that the longest queue of the last drain would have taken in a ring */
     uint64_t calls;
     uint64_t last_sleep_ns; /* the end of the latest notable one */
     uint64_t shed;
