@@ -6,10 +6,12 @@ bench:
 	@$(MAKE) --no-print-directory -j$$(nproc) rig
 	@$(RIG) -m bench $(ONLY) $(if $(ROUNDS),--rounds $(ROUNDS))
 
-# "make soak [MINUTES=20]": the memory of `watch` under process churn.
+# "make soak [MINUTES=20]": the memory of `watch` with each source, under load.
 .PHONY: soak
 
-soak: all $(BUILD)/programs/watch_subject
+soak:
+	@scripts/install-packages bench
+	@$(MAKE) --no-print-directory -j$$(nproc) rig
 	@$(RIG) -m bench.soak $(MINUTES)
 
 PROBE := tests/bench/probe/probe

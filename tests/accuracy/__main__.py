@@ -17,12 +17,11 @@ from rig.verdicts import blamed_ns
 from . import osnoise, racks, timerlat
 from .clusters import CLUSTERS
 from .jobs import JOB_SCENARIOS
-from .scenarios import DECOY_TARGET, RIGHT_TARGETS, SCENARIOS, Scenario, group_of
+from .scenarios import DECOY_TARGET, RIGHT_TARGETS, SCENARIOS, TIME_ERROR_TARGET, Scenario, group_of
 from .scoring import Score
 from .stage import LOOP_CPU, OTHER_CPU, open_stage
 
 SPIKE_UNEXPLAINED_TARGET = 0.10
-TIME_ERROR_TARGET = 0.10
 UNEXPLAINED_TARGET = 0.05
 
 

@@ -223,6 +223,17 @@ ONE_GUEST = [
              Expected("throttled", "real-time throttling")),
 ]
 
+TUNED = [
+    Scenario("tuned-fifo-task", "tuned", Injected(EMULATED_SPIN, hog(20 * MS)), by_hog()),
+    Scenario("tuned-kworker", "tuned", Injected(EMULATED_SPIN, STAT_REFRESH),
+             Expected("preempt", "kworker/1:.*", detail="refresh_vm_stats")),
+    Scenario("tuned-futex", "tuned", Troubled(Trace(5 * MS), "futex", 40 * MS),
+             Expected("blocked", "futex", source="helper.*")),
+    Scenario("tuned-own-code", "tuned", Troubled(Trace(5 * MS), "compute", 40 * MS),
+             Expected("code", "compute")),
+    Scenario("tuned-decoy-other-cpu", "tuned",
+             Injected(EMULATED_SPIN, decoy_hog(20 * MS, beside=True)), decoy=DECOY),
+]
 
 # Four emulated CPUs on two real ones can take 20 ms for an ordinary round trip.
 LONG = 200 * MS
@@ -273,11 +284,14 @@ TWO_GUESTS = [
              decoy=DECOY),
 ]
 
-SCENARIOS = {scenario.name: scenario
-             for scenario in NATIVE + SERVERS + CHAINS + ONE_GUEST + LOOPBACK + TWO_GUESTS}
+SCENARIOS = {scenario.name: scenario for scenario in (
+    NATIVE + SERVERS + CHAINS + ONE_GUEST + TUNED + LOOPBACK + TWO_GUESTS)}
 
 RIGHT_TARGETS = {"jobs": 0.95, "native": 0.99, "servers": 0.95, "chains": 0.95, "guests": 0.95}
+# No scenario has been measured below its group's figure here.
+WEAKEST_SCENARIOS = {"native": 0.9, "servers": 0.75, "chains": 0.95, "guests": 0.9}
 DECOY_TARGET = 0.01
+TIME_ERROR_TARGET = 0.10
 
 
 def group_of(scenario: Scenario) -> str:

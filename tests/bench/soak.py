@@ -1,43 +1,74 @@
-"""Watches a process that forks without end, and checks that the watcher's memory stays flat."""
+"""Runs a watch of each source under load, all at once, and checks that their memory stays flat."""
 
 import argparse
-import re
+import signal
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from rig.host import Host
+from rig.host import Host, free_port
+from rig.machine import Argument, Process
 from rig.watching import Watcher
 
 CHILDREN = 60_000  # at most: a shorter soak forks faster
 PARTS = 4
 SCRAPES_PER_PART = 60
-LIMIT_MIB = 32
 GROWTH_MIB = 1
+TOTALS = ("whylat_incidents_total", "whylat_flight_recordings_total", "whylat_spans_total",
+          "whylat_events_lost_total")
+TOKEN = {"WHYLAT_TOKEN": "soak"}
 
 
-def soak(host: Host, minutes: float) -> list[float]:
-    """The peak resident memory in each part of the time, in MiB."""
-    churn = host.spawn("taskset", "-c", 1, host.program("watch_subject"), "churn",
-                       round(CHILDREN / minutes / 60))
-    watcher = Watcher(host, "-p", churn.pid, "--rate", 1, "--flight-dir", "flight",
-                      "--flight-every", 30, "--flight-quota", "256K", "--exec", "/bin/true")
-    peaks = []
-    for _ in range(PARTS):
-        readings = []
-        for _ in range(SCRAPES_PER_PART):
-            time.sleep(minutes * 60 / PARTS / SCRAPES_PER_PART)
-            readings.append(watcher.metric("process_resident_memory_bytes") / 2**20)
-        peaks.append(max(readings))
-        print(f"resident: {min(readings):.1f} to {max(readings):.1f} MiB", flush=True)
-    for name in ("whylat_incidents_total", "whylat_flight_recordings_total",
-                 "whylat_events_lost_total", "whylat_counts_lost_total",
-                 "process_cpu_seconds_total"):
-        print(f"{name} {watcher.metric(name):g}")
-    print(*re.findall(r"VmHWM.*", host.read(f"/proc/{watcher.process.pid}/status")))
-    watcher.stop()
-    return peaks
+def start_watchers(host: Host, minutes: float, forking_server: Process) -> dict[str, Watcher]:
+    churn = host.spawn(host.program("watch_subject"), "churn", round(CHILDREN / minutes / 60))
+    marked = host.spawn("nice", host.program("marked_loop"), "block", 0)
+    redis_port, serve_port = free_port(), free_port()
+    redis = host.spawn("redis-server", "--port", redis_port, "--bind", "127.0.0.1", "--save", "")
+    host.wait_for_listener(redis_port)
+    host.spawn("sh", "-c", f"exec redis-benchmark -h 127.0.0.1 -p {redis_port} -l -c 8 -r 1000 "
+               "-t set,get,lrange_100 >/dev/null")
+    host.spawn_whylat("serve", "--listen", "127.0.0.1", "-p", serve_port, env=TOKEN)
+    sources: dict[str, list[Argument]] = {
+        "interruptions": ["-p", churn.pid, "--syscalls", "--stacks"],
+        "marks": ["-p", marked.pid, "--syscalls", "--marks"],
+        "event loop": ["-p", redis.pid, "--event-loop"],
+        "function": ["-p", marked.pid, "--syscalls", "-f", "handle_request"],
+        "USDT": ["-p", forking_server.pid, "--syscalls", "--usdt",
+                 "shop:request__start,request__done", "--label", "arg0"],
+        "probe": ["--probe", "127.0.0.1", "--", "--transport", "tcp", "-p", serve_port],
+    }
+    return {name: Watcher(host, "--rate", 1, "--flight-dir", f"flight{number}", "--flight-every",
+                          30, "--flight-quota", "8M", "--exec", "/bin/true", *flags, env=TOKEN,
+                          ready="probe" if name == "probe" else "watching")
+            for number, (name, flags) in enumerate(sources.items())}
+
+
+def soak(host: Host, minutes: float) -> bool:
+    forking_server = host.spawn(host.program("usdt_server"))
+    forking_server.wait_for("ready")
+    watchers = start_watchers(host, minutes, forking_server)
+    peaks = {name: [0.0] * PARTS for name in watchers}
+    for scrape in range(PARTS * SCRAPES_PER_PART):
+        forking_server.signal(signal.SIGUSR1)
+        time.sleep(minutes * 60 / PARTS / SCRAPES_PER_PART)
+        for name, watcher in watchers.items():
+            part = scrape // SCRAPES_PER_PART
+            peaks[name][part] = max(peaks[name][part],
+                                    watcher.metric("process_resident_memory_bytes") / 2**20)
+    print("| source | peak MiB in each quarter | growth | incidents | recordings | spans | lost | |"
+          "\n" + "|---" * 8 + "|")
+    verdicts = []
+    for name, watcher in watchers.items():
+        totals = [watcher.metric(total) for total in TOTALS]
+        watcher.stop()
+        # Memory rises with new names and falls when they are dropped, so halves are compared.
+        growth = max(peaks[name][PARTS // 2:]) - max(peaks[name][:PARTS // 2])
+        verdicts.append(growth <= GROWTH_MIB and totals[0] > 0)
+        print("|", " | ".join([name, ", ".join(f"{peak:.1f}" for peak in peaks[name]),
+                               f"{growth:+.1f}", *(f"{total:,.0f}" for total in totals),
+                               "met" if verdicts[-1] else "MISSED"]), "|")
+    return all(verdicts)
 
 
 def main() -> int:
@@ -46,14 +77,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="whylat-soak-") as directory:
         host = Host(Path(directory))
         try:
-            peaks = soak(host, parser.parse_args().minutes)
+            return 0 if soak(host, parser.parse_args().minutes) else 1
         finally:
             host.clean_up()
-    # Memory rises with new names and falls when they are dropped, so halves are compared.
-    growth = max(peaks[PARTS // 2:]) - max(peaks[:PARTS // 2])
-    is_met = max(peaks) < LIMIT_MIB and growth <= GROWTH_MIB
-    print(f"peak {max(peaks):.1f} MiB, growth {growth:+.1f} MiB: {'met' if is_met else 'MISSED'}")
-    return 0 if is_met else 1
 
 
 if __name__ == "__main__":

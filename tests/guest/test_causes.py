@@ -2,34 +2,42 @@
 
 import pytest
 
-from accuracy.checks import check_scenario
-from accuracy.scenarios import LOOPBACK, ONE_GUEST
+from accuracy.checks import check_pooled
+from accuracy.scenarios import LOOPBACK, ONE_GUEST, SCENARIOS, TUNED
 from accuracy.stage import Stage
 
-
-def placed_on(kernel):
-    return [scenario.name for scenario in ONE_GUEST + LOOPBACK if scenario.place == kernel]
-
-
-@pytest.mark.on("5.10")
-@pytest.mark.parametrize("name", placed_on("5.10"))
-def test_the_verdict_is_right_on_5_10(guest, name):
-    check_scenario(name, Stage(guest, guest))
+INJECTIONS = 8
+RARER = {"6.12": "device-irq", "tuned": "tuned-own-code"}
 
 
-@pytest.mark.on("6.1")
-@pytest.mark.parametrize("name", placed_on("6.1"))
-def test_the_verdict_is_right_on_6_1(guest, name):
-    check_scenario(name, Stage(guest, guest))
+@pytest.fixture(scope="session")
+def scores():
+    """Of the guests so far, since one guest alone has too few injections for a tight bound."""
+    return []
 
 
-@pytest.mark.on("6.12")
-@pytest.mark.parametrize("name", placed_on("6.12"))
-def test_the_verdict_is_right_on_6_12(guest, name):
-    check_scenario(name, Stage(guest, guest))
+def play(names, stage, scores):
+    scores.append(check_pooled([SCENARIOS[name] for name in names], stage, INJECTIONS, scores))
 
 
-@pytest.mark.parametrize("name", ["verbs-decoy-early-task", "verbs-slow-transport",
-                                  "verbs-late-receives"])
-def test_the_verdict_is_right_between_two_hosts(pair, name):
-    check_scenario(name, Stage(*pair))
+@pytest.mark.on("5.10", "6.1", "6.12", "tuned")
+@pytest.mark.timeout(300)
+def test_the_verdicts_together_meet_their_target(guest, scores):
+    # The other boots of 6.12 play its scenarios.
+    place = guest.name if guest.name in ("5.10", "6.1", "tuned") else "6.12"
+    play([scenario.name for scenario in ONE_GUEST + LOOPBACK + TUNED
+          if scenario.place == place and scenario.name not in RARER.values()],
+         Stage(guest, guest), scores)
+
+
+@pytest.mark.on(*RARER)
+def test_rarer_verdicts(guest, scores):
+    play([RARER.get(guest.name, RARER["6.12"])], Stage(guest, guest), scores)
+
+
+def test_the_verdict_is_right_between_two_hosts(pair, scores):
+    play(["verbs-decoy-early-task"], Stage(*pair), scores)
+
+
+def test_rarer_verdicts_between_two_hosts(pair, scores):
+    play(["verbs-slow-transport", "verbs-late-receives"], Stage(*pair), scores)

@@ -29,15 +29,16 @@ def test_a_wrong_status_and_a_hang_are_errors(machine):
     assert sleeper.stop().returncode == -signal.SIGINT
 
 
-@pytest.mark.on("5.10", "6.1", "6.12", "6.12-rt", "nohz_full")
+@pytest.mark.on("5.10", "6.1", "6.12", "6.12-rt", "nohz_full", "tuned")
 def test_a_guest_runs_the_kernel_of_its_name(guest):
-    expected = {"5.10": r"version 5\.10\.", "6.1": r"version 6\.1\.",
-                "6.12-rt": r"version 6\.12\..*PREEMPT_RT"}
+    real_time = r"version 6\.12\..*PREEMPT_RT"
+    expected = {"5.10": r"version 5\.10\.", "6.1": r"version 6\.1\.", "6.12-rt": real_time,
+                "tuned": real_time}
     assert re.search(expected.get(guest.name, r"version 6\.12\."), guest.read("/proc/version"))
     assert guest.read("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc\n"
-    assert guest.read("/sys/devices/system/cpu/online") == "0-1\n"
-    if guest.name == "nohz_full":
-        assert guest.read("/sys/devices/system/cpu/nohz_full") == "1\n"
+    assert guest.read("/sys/devices/system/cpu/online") == f"0-{guest.spec.cpus - 1}\n"
+    if tickless := {"nohz_full": "1\n", "tuned": "1,3\n"}.get(guest.name):
+        assert guest.read("/sys/devices/system/cpu/nohz_full") == tickless
 
 
 def test_stock_perftest_runs_between_the_pair(pair):

@@ -29,7 +29,7 @@ def test_under_chrt_the_collector_still_gets_to_run(guest):
     assert only_result(running.interrupt())["latency"]["count"] > 0
 
 
-@pytest.mark.on("4cpu")
+@pytest.mark.on("4cpu", "tuned")
 def test_with_a_cpu_to_spare_the_drains_never_touch_the_loops(guest):
     running = start_run(guest, "--transport", "shm")
     cpus = {allowed_cpus(guest, pid)
@@ -39,8 +39,7 @@ def test_with_a_cpu_to_spare_the_drains_never_touch_the_loops(guest):
         running.wait_for_iterations()
     result = only_result(running.interrupt())
     assert not causes(result, kind="preempt", name="whylat")
-    # A drain that interrupted a loop would do so a hundred times a second.
-    assert sum(cause["count"] for cause in causes(result, kind="ipi", source="whylat")) <= 2
+    assert not causes(result, kind="ipi", source="whylat")
 
 
 @pytest.mark.on("6.12")

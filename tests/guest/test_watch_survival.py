@@ -54,7 +54,7 @@ def test_a_reused_pid_is_a_stranger(guest):
     assert watcher.wait_for_incident(kind="stopped")["tid"] == stays.pid
 
 
-@pytest.mark.on("6.12-rt")
+@pytest.mark.on("tuned")
 def test_a_cgroup_that_is_made_anew(guest):
     guest.sh(f"mkdir {CGROUP}")
     guest.defer(f"rmdir {CGROUP}")

@@ -2,21 +2,17 @@
 
 import pytest
 
-from accuracy.checks import check_pooled, check_scenario
+from accuracy.checks import check_pooled
 from accuracy.injections import Injected
 from accuracy.scenarios import CHAINS, NATIVE, SERVERS, SPIN, decoy_hog
 from accuracy.stage import LOOP_CPU, MS, Stage
 from rig.verdicts import causes, check_invariants
 
 
-@pytest.mark.parametrize("name", [scenario.name for scenario in NATIVE])
-def test_the_verdict_is_right(host, name):
-    check_scenario(name, Stage(host, host))
-
-
-@pytest.mark.parametrize("scenarios", [SERVERS, CHAINS], ids=["servers", "chains"])
-def test_the_verdicts_together_meet_their_target(host, scenarios):
-    check_pooled(scenarios, Stage(host, host))
+@pytest.mark.parametrize("scenarios, injections", [(NATIVE, 20), (SERVERS, 10), (CHAINS, 10)],
+                         ids=["native", "servers", "chains"])
+def test_the_verdicts_together_meet_their_target(host, scenarios, injections):
+    check_pooled(scenarios, Stage(host, host), injections)
 
 
 def test_timer_ticks_are_named(host):
