@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "base/rate_limit.h"
+#include "commands/watch/fresh_loss.h"
 #include "explain/analysis.h"
 #include "output/prometheus/metrics.h"
 #include "sources/interruptions/interruptions.h"
@@ -92,6 +93,37 @@ static bool metrics_hold(struct metrics *metrics, const char *wanted)
     free(text);
     return holds;
 }
+
+START_TEST(a_hang_whose_verdict_changes_is_counted_once)
+{
+    static const char *const names[] = {"first", "second", "third"};
+
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        struct outlier outlier = {.tid = 1, .start_ns = 1};
+        struct fresh_loss loss;
+        uint64_t counted_ns = 0;
+
+        fresh_loss_init(&loss);
+        for (uint64_t look = 0; look < 4; look++) {
+            uint64_t chance = random_mix(4 * seed + look);
+            struct outlier fresh;
+
+            outlier.duration_ns = outlier.excess_ns += 1 + chance % 1000;
+            struct cause cause = {.culprit = {.kind = KIND_CODE, .name = names[chance / 1000 % 3]},
+                                  .ns = chance / 3000 % outlier.excess_ns};
+
+            outlier.causes = (struct cause_list){.items = &cause, .count = 1};
+            outlier.unexplained_ns = outlier.excess_ns - cause.ns;
+            outlier.state = look < 3 ? OUTLIER_OPEN : OUTLIER_ENDED;
+            ck_assert_int_eq(fresh_loss_of(&loss, 0, &outlier, &fresh), look > 0);
+            ck_assert_uint_eq(fresh.causes.items[0].ns + fresh.unexplained_ns, fresh.excess_ns);
+            counted_ns += fresh.excess_ns;
+            ck_assert_uint_eq(counted_ns, outlier.excess_ns);
+        }
+        fresh_loss_free(&loss);
+    }
+}
+END_TEST
 
 START_TEST(a_full_metric_makes_room_for_active_rows)
 {
@@ -199,6 +231,7 @@ START_TEST(a_small_buffer_keeps_the_newest)
 }
 
 UNIT_SUITE(watch, interruptions_are_the_long_runs_of_a_threads_spans,
-           a_rate_limit_lets_much_worse_things_through, a_full_metric_makes_room_for_active_rows,
+           a_rate_limit_lets_much_worse_things_through,
+           a_hang_whose_verdict_changes_is_counted_once, a_full_metric_makes_room_for_active_rows,
            histogram_buckets_are_cumulative_seconds, a_clip_stands_alone_and_owns_up_to_its_cut,
            a_small_buffer_keeps_the_newest)

@@ -17,6 +17,7 @@ struct charge {
 
 struct raised {
     uint64_t start_ns;
+    uint64_t counted_ns;
     uint32_t series;
 };
 
@@ -62,32 +63,70 @@ static void make_room(struct thread_charges *thread)
     memmove(oldest, oldest + 1, --thread->list.count * sizeof(*oldest));
 }
 
-/* `known` of the thread's charges are from earlier incidents. Leaves the fresh part in `ns`. */
-static int charge(struct thread_charges *thread, size_t known, struct charge wanted, uint64_t *ns)
+/* `cause` is NULL for the unexplained time. */
+static struct charge charge_of(const struct outlier *outlier, const struct cause *cause)
 {
-    for (const struct charge *had = thread->list.items; had < thread->list.items + known; had++) {
+    return (struct charge){cause ? cause->culprit.name : NULL, outlier->start_ns,
+                           outlier->start_ns + outlier->duration_ns,
+                           cause ? cause->ns : outlier->unexplained_ns,
+                           cause ? cause->culprit.kind : KIND_COUNT};
+}
+
+static uint64_t fresh_part(const struct thread_charges *thread, struct charge wanted)
+{
+    vector_for_each (had, &thread->list) {
         uint64_t overlap_ns =
             SATURATING_SUB(MIN(had->end_ns, wanted.end_ns), MAX(had->start_ns, wanted.start_ns));
 
         if (had->name == wanted.name && had->kind == wanted.kind)
-            *ns = SATURATING_SUB(*ns, MIN(had->ns, overlap_ns));
+            wanted.ns = SATURATING_SUB(wanted.ns, MIN(had->ns, overlap_ns));
     }
-    wanted.ns = *ns;
-    return *ns ? vector_push(&thread->list, wanted) : 0;
+    return wanted.ns;
 }
 
-static int was_raised(struct thread_charges *thread, uint32_t series, const struct outlier *outlier)
+static int add_charges(struct thread_charges *thread, const struct outlier *fresh)
+{
+    int error = fresh->unexplained_ns ? vector_push(&thread->list, charge_of(fresh, NULL)) : 0;
+
+    vector_for_each (cause, &fresh->causes)
+        error = error ?: cause->ns ? vector_push(&thread->list, charge_of(fresh, cause)) : 0;
+    return error;
+}
+
+/*
+ * A verdict can change between a hang and its end, and a counter cannot fall. So the new causes
+ * get only the time that the iteration has lost since, the largest first.
+ */
+static void keep_within(struct outlier *fresh, uint64_t room_ns)
+{
+    uint64_t surplus_ns = SATURATING_SUB(fresh->excess_ns, room_ns);
+
+    fresh->excess_ns -= surplus_ns;
+    for (size_t i = fresh->causes.count + 1; i-- > 0;) {
+        uint64_t *ns =
+            i == fresh->causes.count ? &fresh->unexplained_ns : &fresh->causes.items[i].ns;
+        uint64_t cut_ns = MIN(*ns, surplus_ns);
+
+        *ns -= cut_ns;
+        surplus_ns -= cut_ns;
+    }
+}
+
+static int follow_hang(struct thread_charges *thread, uint32_t series, struct outlier *fresh,
+                       uint64_t excess_ns)
 {
     vector_for_each (raised, &thread->open) {
-        if (raised->start_ns != outlier->start_ns || raised->series != series)
+        if (raised->start_ns != fresh->start_ns || raised->series != series)
             continue;
-        if (outlier->state != OUTLIER_OPEN)
+        keep_within(fresh, SATURATING_SUB(excess_ns, raised->counted_ns));
+        raised->counted_ns += fresh->excess_ns;
+        if (fresh->state != OUTLIER_OPEN)
             *raised = thread->open.items[--thread->open.count];
         return 1;
     }
-    if (outlier->state != OUTLIER_OPEN || thread->open.count >= MAX_CHARGES)
+    if (fresh->state != OUTLIER_OPEN || thread->open.count >= MAX_CHARGES)
         return 0;
-    return vector_push(&thread->open, (struct raised){outlier->start_ns, series});
+    return vector_push(&thread->open, (struct raised){fresh->start_ns, fresh->excess_ns, series});
 }
 
 int fresh_loss_of(struct fresh_loss *loss, uint32_t series, const struct outlier *outlier,
@@ -96,28 +135,23 @@ int fresh_loss_of(struct fresh_loss *loss, uint32_t series, const struct outlier
     if (loss->threads.count >= MAX_THREADS && !map_find(&loss->threads, &outlier->tid))
         forget_threads(loss);
     struct thread_charges *thread = map_insert(&loss->threads, &outlier->tid);
-    struct charge wanted = {NULL, outlier->start_ns, outlier->start_ns + outlier->duration_ns, 0,
-                            KIND_COUNT};
 
     *fresh = *outlier;
     if (!thread || vector_reserve(&loss->causes, outlier->causes.count))
         return -ENOMEM;
     while (thread->list.count > MAX_CHARGES)
         make_room(thread);
-    size_t known = thread->list.count;
-    int error = charge(thread, known, wanted, &fresh->unexplained_ns);
-
-    fresh->excess_ns = fresh->unexplained_ns;
+    fresh->excess_ns = fresh->unexplained_ns = fresh_part(thread, charge_of(outlier, NULL));
     loss->causes.count = 0;
     vector_for_each (cause, &outlier->causes) {
         struct cause *part = &loss->causes.items[loss->causes.count++];
 
         *part = *cause;
-        wanted.name = cause->culprit.name;
-        wanted.kind = cause->culprit.kind;
-        error = error ?: charge(thread, known, wanted, &part->ns);
+        part->ns = fresh_part(thread, charge_of(outlier, cause));
         fresh->excess_ns += part->ns;
     }
     fresh->causes = loss->causes;
-    return error ?: was_raised(thread, series, outlier);
+    int was_raised = follow_hang(thread, series, fresh, outlier->excess_ns);
+
+    return add_charges(thread, fresh) ?: was_raised;
 }
