@@ -211,9 +211,11 @@ enum tcp_trouble {
     TROUBLE_DROP = 1 << 4,
 };
 
+#define CGROUP_NAME_BYTES 32
+
 struct record_cgroup {
     __u64 id;
-    char name[32];
+    char name[CGROUP_NAME_BYTES];
 };
 
 struct record_request {

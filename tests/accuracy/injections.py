@@ -13,7 +13,7 @@ from .stage import LOOP_CPU, MS, OTHER_CPU, Stage, Window, favour, parse_windows
 
 Outcome = tuple[list[Window], Document]
 Setup = Callable[[Measurement], None]
-CGROUP = "/sys/fs/cgroup/limited"
+CGROUP = "/sys/fs/cgroup/with-a-name-as-long-as-that-of-a-pod-limited"
 
 
 class Injection(Protocol):

@@ -196,7 +196,7 @@ static bool lift_quota(const struct remedy_case *the_case, struct remedy *remedy
     if (!cause->address)
         return mend(the_case, TUNING_QUOTA, remedy);
     return ((int64_t)cause->address == known && mend(the_case, TUNING_QUOTA, remedy)) ||
-           advise(remedy, "the cgroup %.64s used up its CPU quota: lift that quota",
+           advise(remedy, "the cgroup %.96s used up its CPU quota: lift that quota",
                   cause->culprit.name ?: "of the thread");
 }
 
@@ -258,7 +258,7 @@ static bool raise_memory_high(const struct remedy_case *the_case, struct remedy 
     remedy->subject = the_case->cause->address;
     return advise(
         remedy,
-        "the cgroup %.64s is above its memory.high, so the kernel slows it down: raise that limit",
+        "the cgroup %.96s is above its memory.high, so the kernel slows it down: raise that limit",
         the_case->cause->culprit.name ?: "of the thread");
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "host/cgroup.h"
 #include "host/syscall_names.h"
 #include "spans.skel.h"
 
@@ -72,6 +73,22 @@ const char *kernel_names_syscall(struct span_decoder *decoder, int number, bool 
     if (known)
         *known = name;
     return name;
+}
+
+const char *kernel_names_cgroup(struct span_decoder *decoder, const char start[CGROUP_NAME_BYTES],
+                                uint64_t id)
+{
+    const char *name = names_intern_bytes(decoder->names, start, CGROUP_NAME_BYTES);
+    bool is_cut = strnlen(start, CGROUP_NAME_BYTES) >= CGROUP_NAME_BYTES - 1;
+    const char **known = name && is_cut ? map_insert(&decoder->cgroups, &id) : NULL;
+    char path[PATH_MAX];
+
+    /* The id may be of a version 1 hierarchy, and mean another cgroup in version 2. */
+    if (known && !*known)
+        *known = cgroup_path_of_id(id, path) && text_starts_with(basename(path), name)
+                     ? names_intern(decoder->names, basename(path))
+                     : name;
+    return known ? *known : name;
 }
 
 /* The frames between the event and the helper that took the stack. */

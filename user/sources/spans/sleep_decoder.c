@@ -59,8 +59,8 @@ static struct sleep_place place_of(struct span_decoder *decoder, uint32_t id,
 static void set_cgroup(struct span_decoder *decoder, const struct record_cgroup *cgroup,
                        struct span *span)
 {
-    span->name = names_intern_bytes(decoder->names, cgroup->name, sizeof(cgroup->name))
-                     ?: text(decoder, "a cgroup");
+    span->name =
+        kernel_names_cgroup(decoder, cgroup->name, cgroup->id) ?: text(decoder, "a cgroup");
     span->address = cgroup->id;
 }
 

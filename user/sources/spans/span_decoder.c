@@ -44,6 +44,7 @@ void span_decoder_init(struct span_decoder *decoder, struct spans_bpf *skeleton,
         .stacks = options->stacks,
         .functions = MAP_OF(uint64_t, struct kernel_function),
         .syscalls = MAP_OF(uint64_t, const char *),
+        .cgroups = MAP_OF(uint64_t, const char *),
         .stack_texts = MAP_OF(struct record_stack, const char *),
         .places = MAP_OF(uint32_t, struct sleep_place),
     };
@@ -53,6 +54,7 @@ void span_decoder_forget_names(struct span_decoder *decoder)
 {
     map_free(&decoder->functions);
     map_free(&decoder->syscalls);
+    map_free(&decoder->cgroups);
     map_free(&decoder->stack_texts);
     map_free(&decoder->places);
 }
@@ -274,7 +276,8 @@ static void decode_throttled(struct span_decoder *decoder, const struct record *
     span->kind = KIND_THROTTLED;
     if (record->head.number != THROTTLE_FAIR_SERVER)
         span->mechanism = by_cgroup ? MECHANISM_CPU_QUOTA : MECHANISM_RT_LIMIT;
-    span->name = by_cgroup ? name_in(decoder, record) : text(decoder, NAME_RT_THROTTLING);
+    span->name = by_cgroup ? kernel_names_cgroup(decoder, record->name, record->address)
+                           : text(decoder, NAME_RT_THROTTLING);
     span->detail = by_cgroup ? text(decoder, "cgroup CPU quota") : NULL;
 }
 

@@ -23,6 +23,7 @@ struct span_decoder {
     struct names *names;
     struct map functions;
     struct map syscalls;
+    struct map cgroups;
     struct map stack_texts;
     struct map places;
 };
