@@ -3,6 +3,8 @@
 # Push the result of `make image` to your registry and name it under "image". Then:
 #   kubectl apply -f whylat.yml
 #   kubectl -n whylat logs daemonset/whylat
+#   kubectl -n whylat exec POD -- sh -c 'whylat report /var/lib/whylat/flights/*'
+# The flight recordings go with their pod. To keep them, make "recordings" a hostPath.
 #
 # The metrics name the processes of all pods, and have no authentication. So they listen on the
 # pod's address and not on the node's, and only the namespace "monitoring" is let in. That takes a
@@ -77,7 +79,7 @@ spec:
                   fieldPath: status.podIP
           ports:
             - {name: metrics, containerPort: 9747}
-          readinessProbe: # not httpGet: new counters would wait for it as for a scraper
+          readinessProbe: # whylat would take an httpGet for a scraper.
             tcpSocket:
               port: metrics
           resources:
@@ -93,7 +95,7 @@ spec:
             seccompProfile:
               type: RuntimeDefault # It must allow bpf and perf_event_open, as containerd's does.
           volumeMounts:
-            # A container's own view lacks the other pods, and the start of their paths.
+            # The container's own mount does not show the cgroups of other pods.
             - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
             - {name: recordings, mountPath: /var/lib/whylat}
       volumes:

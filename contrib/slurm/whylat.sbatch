@@ -4,8 +4,8 @@
 #
 # The report ends the job's output. whylat-JOBID/ gets it as report.html and report.json, also if
 # the job is cancelled or runs out of time. That folder must be on a file system that all nodes
-# share. SLURM_MPI_TYPE=pmix stands for srun's --mpi. To find causes, whylat needs its two
-# capabilities on each node; see install.md.
+# share. If your srun needs --mpi=pmix, export SLURM_MPI_TYPE=pmix first. To find causes, whylat
+# needs CAP_BPF and CAP_PERFMON on each node; see install.md.
 #
 # The whylat-watch service needs no prolog: it labels each incident with slurm_job wherever Slurm
 # has ProctrackType=proctrack/cgroup. This asks Prometheus what job 4711 lost, on all its nodes:

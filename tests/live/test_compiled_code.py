@@ -48,4 +48,4 @@ def test_slow_compiled_code_is_never_put_on_its_caller(host, pid):
     assert slow_code()[0] == NAME
     os.unlink(f"/proc/{pid}/root/tmp/perf-1.map")
     name, notes = slow_code()
-    assert name == "code compiled at run time" and "perf-PID.map" in notes
+    assert name == "a JIT function" and "perf-PID.map" in notes

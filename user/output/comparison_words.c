@@ -7,6 +7,7 @@
 
 /* Lost time that moved by more than this is not called noise, even if few events moved it. */
 #define LARGE_FACTOR 3
+#define LARGE_CAUSE_NS_PER_SECOND 2e6
 
 struct formatted comparison_value(double value, enum compared_unit unit)
 {
@@ -48,9 +49,11 @@ static bool is_large(const struct compared_row *row)
 {
     double before = row->runs[RUN_BEFORE].value;
     double after = row->runs[RUN_AFTER].value;
+    bool matters = row->kind ? row->unit == UNIT_NS_PER_SECOND &&
+                                   fmax(before, after) > LARGE_CAUSE_NS_PER_SECOND
+                             : text_equal(row->name, FIGURE_LOST);
 
-    return !row->kind && text_equal(row->name, FIGURE_LOST) &&
-           fmax(before, after) > LARGE_FACTOR * fmin(before, after);
+    return matters && fmax(before, after) > LARGE_FACTOR * fmin(before, after);
 }
 
 /* A share falls because another rises, so it is neither better nor worse. */

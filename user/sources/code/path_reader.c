@@ -173,7 +173,7 @@ void path_reader_read(struct path_reader *reader, const struct code_sample *samp
         path->frames[i] = frame_at(reader, reader->unwound.places[i]);
         /* The callers of compiled code are its run time, which is not to blame. */
         if (text_equal(path->frames[i].name, "[anon]")) {
-            path->frames[i].name = names_intern(reader->names, "code compiled at run time");
+            path->frames[i].name = names_intern(reader->names, "a JIT function");
             path->depth = i + 1;
         }
     }

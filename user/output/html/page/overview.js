@@ -67,7 +67,7 @@ export function overviewSection(views, shown, choose) {
             textColumn(severalHosts ? "Host" : "Result", view => view.title, (title, view) =>
                 button(title || "unnamed", () => choose(view),
                     {class: "link", "aria-current": view === shown && "true"})),
-            measured.length > 0 && numberColumn("Time lost", lostPart, (part, {result}) =>
+            measured.length > 0 && numberColumn("Share of time lost", lostPart, (part, {result}) =>
                 result && html("span", {class: "share"}, percent(part, 1), bar(part, most))),
             figure("Median", "p50"), figure("p99", "p99"), figure("p99.9", "p99_9"),
             figure("Max", "max"),
