@@ -32,6 +32,8 @@ static __always_inline void switch_syscall_state(struct task_struct *previous,
 
     if (!cpu)
         return;
+    if (timing && cpu->caller)
+        pay_all();
     cpu->caller = 0;
     if (timing && cpu->syscall.start_ns && thread) {
         cpu->syscall.accounted_ns += thread->accounted_ns - cpu->accounted_ns;
@@ -49,19 +51,36 @@ static __always_inline void switch_syscall_state(struct task_struct *previous,
         atomic_add(&status.lost_marks, 1);
 }
 
+/* The last such call's time goes in now, while the entry is at hand. That spares a lookup. */
+static __always_inline void begin_timing(struct cpu_state *cpu, const struct count_key *key,
+                                         struct count_value *value)
+{
+    struct owed_time *owed = &cpu->owed[key->what % OWED_SLOTS];
+
+    if (value && owed->key.owner == key->owner && owed->key.what == key->what &&
+        owed->key.tag == key->tag) {
+        value->ns += owed->ns;
+        owed->ns = 0;
+    } else {
+        pay(owed);
+        owed->key = *key;
+    }
+    cpu->syscall.key = *key;
+    cpu->syscall.histogram = NO_HISTOGRAM;
+    cpu->syscall.start_ns = bpf_ktime_get_ns();
+    cpu->syscall.accounted_ns = cpu->accounted_ns;
+}
+
 static __always_inline void count_syscall(struct cpu_state *cpu, __u32 number)
 {
     struct task_struct *task = current_task();
     struct count_key key = key_of(cpu->caller, COUNT_SYSCALL, number, task_in_compat_syscall(task));
 
     if (key.owner && counting) {
-        add_to(&counts, &key, 1, true);
-        if (timing) {
-            cpu->syscall.key = key;
-            cpu->syscall.histogram = NO_HISTOGRAM;
-            cpu->syscall.start_ns = bpf_ktime_get_ns();
-            cpu->syscall.accounted_ns = cpu->accounted_ns;
-        }
+        struct count_value *value = add_to(&counts, &key, 1, true);
+
+        if (timing)
+            begin_timing(cpu, &key, value);
         return;
     }
     struct thread *thread = counted_thread(task);
@@ -119,8 +138,10 @@ int leave_syscall(void *context)
     }
     __u64 own_ns = end_frame(&cpu->syscall, &cpu->accounted_ns);
 
-    if (counting)
+    if (counting && own_ns > MOST_OWED_NS)
         add_ns(&cpu->syscall.key, own_ns);
+    else if (counting)
+        cpu->owed[cpu->syscall.key.what % OWED_SLOTS].ns = own_ns;
     return 0;
 }
 

@@ -5,6 +5,8 @@
 
 #define NO_HISTOGRAM COUNT_HISTOGRAMS
 #define NMI_HANDLERS 8
+#define OWED_SLOTS 8
+#define MOST_OWED_NS 10000
 #define CURRENT_CPU 0xffffffffULL
 
 const volatile bool timing;
@@ -36,6 +38,12 @@ struct perf_events {
 struct perf_events instructions SEC(".maps");
 struct perf_events cycles SEC(".maps");
 
+/* The time of the running thread's last syscall of a number, which `counts` does not have yet. */
+struct owed_time {
+    struct count_key key;
+    __u32 ns;
+};
+
 struct cpu_state {
     __u64 meters[COUNT_METERS]; /* at the last settling */
     __u64 nmi_handlers[NMI_HANDLERS];
@@ -47,6 +55,7 @@ struct cpu_state {
     /* A syscall that stays on its CPU is timed here, which spares finding its thread. */
     struct frame syscall;
     volatile __u64 accounted_ns; /* as a thread's */
+    struct owed_time owed[OWED_SLOTS];
 };
 
 struct {
@@ -70,19 +79,21 @@ static __always_inline struct count_key key_of(__u32 owner, enum count_group gro
                               tag};
 }
 
-static __always_inline void add_to(void *table, const struct count_key *key, __u64 count,
-                                   __u64 user)
+/* Gives the entry, unless it is new. */
+static __always_inline struct count_value *add_to(void *table, const struct count_key *key,
+                                                  __u64 count, __u64 user)
 {
     struct count_value *value = bpf_map_lookup_elem(table, key);
 
     if (value) {
         value->count += count;
         value->user += user;
-        return;
+        return value;
     }
     struct count_value first = {.count = count, .user = user};
     if (bpf_map_update_elem(table, key, &first, BPF_NOEXIST))
         atomic_add(&status.dropped_events, 1);
+    return NULL;
 }
 
 static __noinline void add_to_histogram(__u32 histogram, __u64 ns)
@@ -104,6 +115,23 @@ static __always_inline void add_ns(const struct count_key *key, __u64 ns)
 
     if (value)
         value->ns += ns;
+}
+
+static __noinline void pay(struct owed_time *owed)
+{
+    if (owed->ns)
+        add_ns(&owed->key, owed->ns);
+    owed->ns = 0;
+}
+
+/* Global, so that the verifier walks it once. */
+__noinline int pay_all(void)
+{
+    struct cpu_state *cpu = this_cpu();
+
+    for (int slot = 0; cpu && slot < OWED_SLOTS; slot++)
+        pay(&cpu->owed[slot]);
+    return 0;
 }
 
 static __always_inline void add_time(struct thread *thread, const struct count_key *key, __u64 ns)

@@ -138,12 +138,17 @@ struct whylat_track {
     uint64_t earlier_ns[WHYLAT_EARLIER_SPANS];
 };
 
+/* A double's exponent and first digits are the bucket, and counting zeros is slow on AMD. */
 static inline uint64_t whylat_bucket_of(uint64_t ns)
 {
-    if (ns >> WHYLAT_VALUE_BITS)
+    double value = (double)(int64_t)ns;
+    uint64_t bits = 0;
+
+    if (__builtin_expect(ns >> WHYLAT_VALUE_BITS != 0, 0))
         return WHYLAT_BUCKETS - 1;
-    uint64_t shift = 63 - WHYLAT_SUB_BITS - (uint64_t)__builtin_clzll(ns | 1U << WHYLAT_SUB_BITS);
-    return (shift << WHYLAT_SUB_BITS) + (ns >> shift);
+    __builtin_memcpy(&bits, &value, sizeof(bits));
+    bits = (bits >> (52 - WHYLAT_SUB_BITS)) - ((1022 + WHYLAT_SUB_BITS) << WHYLAT_SUB_BITS);
+    return ns >> WHYLAT_SUB_BITS ? bits : ns;
 }
 
 #endif

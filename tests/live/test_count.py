@@ -113,9 +113,10 @@ def test_a_running_process_with_its_threads(host):
     assert (process["pid"], calls(process)) == (target.pid, 5000)
 
 
-def test_the_time_of_syscalls_is_what_the_program_measured(host):
+@pytest.mark.parametrize("calls, size", [(200, 1 << 16), (10_000, 1 << 11)])
+def test_the_time_of_syscalls_is_what_the_program_measured(host, calls, size):
     script = ("import os, time; began = time.monotonic_ns(), time.thread_time_ns()\n"
-              "for _ in range(200): os.getrandom(1 << 16)\n"
+              f"for _ in range({calls}): os.getrandom({size})\n"
               "print(time.monotonic_ns() - began[0], time.thread_time_ns() - began[1])")
     printed = host.whylat("count", "--time", "--json", "count.json", "--", sys.executable, "-c",
                           script).stdout

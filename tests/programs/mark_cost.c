@@ -43,6 +43,19 @@ __attribute__((noinline)) static void duration_loop(void)
     }
 }
 
+/* The least that gives percentiles. */
+__attribute__((noinline)) static void histogram_loop(void)
+{
+    static volatile uint32_t buckets[WHYLAT_BUCKETS];
+
+    for (int i = 0; i < PAIRS; i++) {
+        uint64_t start_ns = now_ns();
+
+        BARRIER();
+        buckets[whylat_bucket_of(now_ns() - start_ns)]++;
+    }
+}
+
 __attribute__((noinline)) static void mark_loop(void)
 {
     for (int i = 0; i < PAIRS; i++) {
@@ -88,6 +101,7 @@ int main(int argc, char **argv)
     double clocks[ROUNDS];
     double marks[ROUNDS];
     double durations[ROUNDS];
+    double histograms[ROUNDS];
 
     if (argc > 1 && strcmp(argv[1], "calls") == 0) {
         printf("{\"call\": %.0f}\n", time_loop(call_loop));
@@ -99,9 +113,10 @@ int main(int argc, char **argv)
         clocks[round] = time_loop(clock_loop) - empty;
         marks[round] = time_loop(mark_loop) - empty;
         durations[round] = time_loop(duration_loop) - empty;
+        histograms[round] = time_loop(histogram_loop) - empty;
     }
     printf("{\"pair of marks\": %.2f, \"two bare clock reads\": %.2f, "
-           "\"two clock reads, subtracted\": %.2f}\n",
-           median(marks), median(clocks), median(durations));
+           "\"two clock reads, subtracted\": %.2f, \"and put in a histogram\": %.2f}\n",
+           median(marks), median(clocks), median(durations), median(histograms));
     return 0;
 }

@@ -179,7 +179,21 @@ START_TEST(only_a_single_colon_ends_the_object)
     ck_assert_str_eq(function_target_symbol("ns::"), "ns::");
 }
 
-UNIT_SUITE(marks, first_spans_are_held_until_there_is_a_threshold,
+START_TEST(each_bucket_keeps_its_place_in_the_layout)
+{
+    for (uint64_t bucket = 0; bucket < WHYLAT_BUCKETS; bucket++) {
+        uint64_t shift = SATURATING_SUB(bucket >> WHYLAT_SUB_BITS, 1);
+        uint64_t least_ns = (bucket - (shift << WHYLAT_SUB_BITS)) << shift;
+
+        ck_assert_uint_eq(whylat_bucket_of(least_ns), bucket);
+        ck_assert_uint_eq(whylat_bucket_of(least_ns + (1ULL << shift) - 1), bucket);
+    }
+    ck_assert_uint_eq(whylat_bucket_of(UINT64_MAX), WHYLAT_BUCKETS - 1);
+}
+END_TEST
+
+UNIT_SUITE(marks, each_bucket_keeps_its_place_in_the_layout,
+           first_spans_are_held_until_there_is_a_threshold,
            a_span_older_than_the_kept_events_is_incomplete, names_beyond_the_limit_share_one_series,
            a_region_that_comes_again_after_its_last_read_is_not_counted_twice,
            widely_varying_work_is_no_outlier,

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -182,6 +183,19 @@ START_TEST(own_frames_are_named)
     frame_namer_free(namer);
 }
 
+START_TEST(processes_that_have_gone_take_no_more_and_more_memory)
+{
+    struct frame_namer *namer = frame_namer_new();
+    size_t before = mallinfo2().uordblks + mallinfo2().hblkhd;
+
+    for (uint32_t pid = INT32_MAX; pid > INT32_MAX - 20000; pid--)
+        ck_assert_ptr_null(frame_namer_name(namer, pid, 1));
+    ck_assert_uint_lt(mallinfo2().uordblks + mallinfo2().hblkhd, before + (512 << 10));
+    ck_assert_str_eq(frame_namer_name(namer, (uint32_t)getpid(), (uintptr_t)kernel_with + 1),
+                     "kernel_with");
+    frame_namer_free(namer);
+}
+
 static int sites_of(const char *path, const char *name)
 {
     struct addresses found = {0};
@@ -235,5 +249,6 @@ UNIT_SUITE(symbols, the_body_behind_a_jump_gets_its_name, a_symbol_holds_only_it
            the_familiar_alias_wins, only_mangled_names_are_demangled,
            a_mapping_replaces_what_it_overlaps, kernel_functions_end,
            hidden_kernel_addresses_name_nothing, own_frames_are_named,
+           processes_that_have_gone_take_no_more_and_more_memory,
            functions_are_found_by_any_form_of_their_name,
            files_that_are_not_elf_are_refused_at_once)

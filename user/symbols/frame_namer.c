@@ -10,6 +10,8 @@
 
 /* Reading a process's maps takes its mmap lock, so junk frames must not cause it often. */
 #define RELEARN_INTERVAL_NS (100 * NS_PER_MS)
+/* It hears of no exits, so it starts afresh after this many. */
+#define MAX_PROCESSES 1024
 
 struct frame_namer {
     struct symbolizer *symbolizer;
@@ -40,8 +42,22 @@ void frame_namer_free(struct frame_namer *namer)
     free(namer);
 }
 
+static void meet(struct frame_namer *namer, uint32_t pid)
+{
+    bool is_full = namer->learnt_ns.count >= MAX_PROCESSES && !map_find(&namer->learnt_ns, &pid);
+    struct symbolizer *fresh = is_full ? symbolizer_new(false) : NULL;
+
+    if (fresh) {
+        symbolizer_free(namer->symbolizer);
+        map_free(&namer->learnt_ns);
+        namer->symbolizer = fresh;
+    }
+    map_insert(&namer->learnt_ns, &pid);
+}
+
 void frame_namer_learn(struct frame_namer *namer, uint32_t pid)
 {
+    meet(namer, pid);
     symbolizer_learn(namer->symbolizer, pid);
 }
 
@@ -61,6 +77,7 @@ const char *frame_namer_name(void *context, uint32_t pid, uint64_t address)
     struct frame_namer *namer = context;
     struct place place;
 
+    meet(namer, pid);
     if (!symbolizer_locate(namer->symbolizer, pid, address, &place) &&
         (!may_relearn(namer, pid) || symbolizer_learn(namer->symbolizer, pid) ||
          !symbolizer_locate(namer->symbolizer, pid, address, &place)))
