@@ -10,6 +10,9 @@ from .scoring import Score, Spike
 from .stage import Stage
 
 FALSE_ALARMS = 1e-4
+TIME_TOLERANCE = 2 * TIME_ERROR_TARGET  # of one scenario
+# Entering and leaving the samples' interrupts is not traced, and counts as code.
+UNTRACED_SHARES = {"own-code-200us": 0.13}
 
 
 def most_errors(count: int, rate: float) -> int:
@@ -36,7 +39,8 @@ def check_pooled(scenarios: Sequence[Scenario], stage: Stage, injections: int,
         _check_rate(f"{scenario.name} is wrong", score.wrong, score.judged,
                     1 - WEAKEST_SCENARIOS[group])
         if score.time_errors:
-            assert abs(statistics.median(score.time_errors)) <= 2 * TIME_ERROR_TARGET, (
+            most = TIME_TOLERANCE + UNTRACED_SHARES.get(scenario.name, 0)
+            assert -TIME_TOLERANCE <= statistics.median(score.time_errors) <= most, (
                 scenario.name, score.time_errors)
         added += score
     pooled = sum(earlier, added)

@@ -75,8 +75,8 @@ def test_a_ranking_divides_by_what_it_covers_in_every_format(host, browser, flag
     assert re.findall(r"^ +\d+  (\w+)", text, re.MULTILINE) == order
     assert list(dict.fromkeys(row["host"] for row in rows)) == order
     for row, each in zip(shown, document["hosts"]):
-        assert float(row["Share of time lost"][:-1]) == pytest.approx(each["lost_ns_per_second"] / 1e7,
-                                                             abs=0.006)
+        assert float(row["Share of time lost"][:-1]) == pytest.approx(
+            each["lost_ns_per_second"] / 1e7, abs=0.006)
     for headline in (text.splitlines()[0], document["narrowed"] or "", rows[0]["narrowed"],
                      rows[-1]["narrowed"], browser.text("#overview h2")):
         assert ("up to 1.00 s into the run" in headline) == bool(flags)

@@ -13,7 +13,9 @@
 #include "symbols/frame_namer.h"
 #include "symbols/function_lookup.h"
 #include "symbols/kernel_symbols.h"
+#include "symbols/plt.h"
 #include "symbols/symbol_table.h"
+#include "symbols/unwind_rule.h"
 #include "symbols/vdso.h"
 #include "unit.h"
 
@@ -196,6 +198,24 @@ START_TEST(processes_that_have_gone_take_no_more_and_more_memory)
     frame_namer_free(namer);
 }
 
+START_TEST(a_stack_goes_on_from_a_plt_stub)
+{
+#if defined(__x86_64__)
+    struct symbolizer *symbolizer = symbolizer_new(false);
+    struct place place;
+
+    ck_assert(symbolizer_locate(symbolizer, (uint32_t)getpid(), (uintptr_t)kernel_with, &place));
+    const struct elf_image *image = object_image(place.object);
+
+    ck_assert(elf_image_offset_of(image, plt_stub_of(image, "getpid"), &place.offset));
+    struct unwind_value caller_stack = unwind_rule_at(place).caller_stack;
+
+    ck_assert_int_eq(caller_stack.base, BASE_STACK);
+    ck_assert_int_eq(caller_stack.offset, 8);
+    symbolizer_free(symbolizer);
+#endif
+}
+
 static int sites_of(const char *path, const char *name)
 {
     struct addresses found = {0};
@@ -249,6 +269,6 @@ UNIT_SUITE(symbols, the_body_behind_a_jump_gets_its_name, a_symbol_holds_only_it
            the_familiar_alias_wins, only_mangled_names_are_demangled,
            a_mapping_replaces_what_it_overlaps, kernel_functions_end,
            hidden_kernel_addresses_name_nothing, own_frames_are_named,
-           processes_that_have_gone_take_no_more_and_more_memory,
+           a_stack_goes_on_from_a_plt_stub, processes_that_have_gone_take_no_more_and_more_memory,
            functions_are_found_by_any_form_of_their_name,
            files_that_are_not_elf_are_refused_at_once)

@@ -80,7 +80,10 @@ struct unwind_rule unwind_rule_at(struct place place)
         return rule;
     Dwarf_Frame *frame = object_frame(place.object, object_address_of(place.object, place.offset));
     if (frame && dwarf_frame_cfa(frame, &operations, &count) == 0) {
-        rule.caller_stack = translate(operations, count, false);
+        /* The rule of x86's PLT goes by the ip. Its first term holds once a stub is bound. */
+        bool is_plt = OWN_MACHINE == EM_X86_64 && count > 1 && operations[1].atom == DW_OP_breg16;
+
+        rule.caller_stack = translate(operations, is_plt ? 1 : count, false);
         rule.caller_frame = register_rule(frame, FRAME_REGISTER);
         rule.return_address = register_rule(frame, dwarf_frame_info(frame, NULL, NULL, NULL));
     }

@@ -19,6 +19,7 @@
 #include "base/macros.h"
 #include "commands/doctor/self_test/inject.h"
 
+#define LONGEST_TURN_NS (5 * NS_PER_US) /* of a loop that only reads the clock */
 #define STEP_WORK 20000
 #define PAGE_BYTES 4096
 #define LEAD_IN_NS (500 * NS_PER_MS)
@@ -40,10 +41,19 @@ static struct window *windows;
 static int helper_cpu;
 static _Atomic size_t window_count;
 
+static uint64_t absent_ns; /* the part of the last computation in which it did not run */
+
 static void compute(void)
 {
-    for (uint64_t end_ns = clock_now_ns() + size; clock_now_ns() < end_ns;)
-        ;
+    uint64_t last_ns = clock_now_ns();
+
+    absent_ns = 0;
+    for (uint64_t end_ns = last_ns + size; last_ns < end_ns;) {
+        uint64_t now_ns = clock_now_ns();
+
+        absent_ns += now_ns - last_ns > LONGEST_TURN_NS ? now_ns - last_ns : 0;
+        last_ns = now_ns;
+    }
 }
 
 static void touch_pages(void)
@@ -138,6 +148,9 @@ static bool step(const struct trouble *trouble)
     else if (trouble && trouble->in_step)
         run_timed(trouble->in_step);
     whylat_end(&span);
+    /* Interrupts, such as the samples, are not the function's own time. */
+    if (trouble && trouble->in_step == compute)
+        windows[window_count - 1].end_ns -= absent_ns;
     return traced;
 }
 
