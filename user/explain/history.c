@@ -71,11 +71,25 @@ static int by_end(const void *left, const void *right)
            COMPARE(a->kind, b->kind) ?: text_compare(a->name, b->name);
 }
 
-/* New entries are nearly in order, so few move; when many do, a full sort is quicker. */
+/* Sorts the entries from `indexed` on, with the earlier ones that end later than one of them. */
+static void sort_tail(struct lane *lane)
+{
+    struct entry *entries = lane->entries.items;
+    uint64_t least_ns = UINT64_MAX;
+
+    for (size_t i = lane->indexed; i < lane->entries.count; i++)
+        least_ns = MIN(least_ns, entries[i].span.end_ns);
+    while (lane->indexed > 0 && entries[lane->indexed - 1].span.end_ns > least_ns)
+        lane->indexed--;
+    qsort(entries + lane->indexed, lane->entries.count - lane->indexed, sizeof(*entries), by_end);
+}
+
+/* New entries are nearly in order, so few move; when many do, a sort is quicker. */
 static void sort_new_entries(struct lane *lane)
 {
     struct entry *entries = lane->entries.items;
     size_t count = lane->entries.count;
+    size_t most_moves = MOVES_PER_ENTRY * (count - lane->indexed);
     size_t moves = 0;
 
     for (size_t i = MAX(lane->indexed, 1); i < count; i++) {
@@ -88,9 +102,8 @@ static void sort_new_entries(struct lane *lane)
         entries[place] = entry;
         lane->indexed = MIN(lane->indexed, place);
         moves += i - place;
-        if (moves > MOVES_PER_ENTRY * count) {
-            vector_sort(&lane->entries, by_end);
-            lane->indexed = 0;
+        if (moves > most_moves) {
+            sort_tail(lane);
             return;
         }
     }
@@ -129,19 +142,19 @@ static size_t first_ending_from(struct lane *lane, uint64_t instant_ns)
     return low;
 }
 
-static void forget_in_lane(struct history *history, struct lane *lane, uint64_t before_ns)
+static void forget_in_lane(struct history *history, struct lane *lane, bool is_full)
 {
-    size_t gone = first_ending_from(lane, before_ns);
+    size_t gone = first_ending_from(lane, history->forgotten_ns);
 
-    /* While there is room, wait until moving the rest costs less than adding these did. */
-    if (!gone || (gone < lane->entries.count / 2 && history->count < HISTORY_LIMIT / 4))
+    /* While there is room, wait until moving the rest costs about as much as adding these did. */
+    if (!gone || (gone < lane->entries.count / 3 && !is_full))
         return;
     history->count -= gone;
     lane->indexed = lane->entries.count -= gone;
     memmove(lane->entries.items, lane->entries.items + gone, lane->indexed * sizeof(struct entry));
 }
 
-void history_forget(struct history *history, uint64_t before_ns)
+static void forget(struct history *history, uint64_t before_ns, bool is_full)
 {
     VECTOR(struct lane *) unused = {0};
     size_t kept = 0;
@@ -151,7 +164,7 @@ void history_forget(struct history *history, uint64_t before_ns)
         /* A lane that has just emptied keeps its memory for one more round. */
         if (!(*lane)->entries.count && vector_push(&unused, *lane))
             break;
-        forget_in_lane(history, *lane, before_ns);
+        forget_in_lane(history, *lane, is_full);
     }
     vector_for_each (lane, &unused) {
         map_remove(&history->lanes, &(*lane)->key);
@@ -165,8 +178,14 @@ void history_forget(struct history *history, uint64_t before_ns)
     history->losses.count = kept;
 }
 
+void history_forget(struct history *history, uint64_t before_ns)
+{
+    forget(history, before_ns, false);
+}
+
 static void make_room(struct history *history)
 {
+    forget(history, 0, true);
     while (history->count > HISTORY_LIMIT * 3 / 4) {
         uint64_t oldest_ns = UINT64_MAX;
         uint64_t newest_ns = 0;
@@ -177,7 +196,7 @@ static void make_room(struct history *history)
             oldest_ns = MIN(oldest_ns, (*lane)->entries.items[0].span.end_ns);
             newest_ns = MAX(newest_ns, (*lane)->entries.items[(*lane)->indexed - 1].span.end_ns);
         }
-        history_forget(history, oldest_ns + (newest_ns - oldest_ns) / 3 + 1);
+        forget(history, oldest_ns + (newest_ns - oldest_ns) / 3 + 1, true);
     }
 }
 
