@@ -22,12 +22,20 @@ struct {
     __type(value, struct record_head);
 } queued_syscalls SEC(".maps");
 
+static __always_inline void fill_syscall(struct record_head *head, const struct cpu_state *here,
+                                         __u64 start_ns, __u64 end_ns)
+{
+    fill_head(head, here, RECORD_SYSCALL, start_ns, end_ns);
+    head->number = here->running.syscall;
+    head->flags = here->running.syscall_flags;
+}
+
 /* The kernel never runs a program twice at once on one CPU, even where it can preempt it. */
-static __always_inline bool enqueue(const struct record_head *head)
+static __always_inline bool enqueue(const struct cpu_state *here, __u64 start_ns, __u64 end_ns)
 {
     __u32 size = settings.syscall_queue_size;
     struct syscall_queue *queue =
-        size ? bpf_map_lookup_elem(&syscall_queues, &(__u32){head->cpu}) : NULL;
+        size ? bpf_map_lookup_elem(&syscall_queues, &(__u32){bpf_get_smp_processor_id()}) : NULL;
 
     if (!queue || queue->head >= queue->limit)
         return false;
@@ -36,10 +44,25 @@ static __always_inline bool enqueue(const struct record_head *head)
 
     if (!entry)
         return false;
-    *entry = *head;
+    /* In place: a copy would have to wait for the narrow stores that made its source. */
+    fill_syscall(entry, here, start_ns, end_ns);
     barrier();
     queue->head++;
     return true;
+}
+
+/* Apart, so that the usual way needs only a small stack frame. */
+static __noinline void emit_syscall(void *context, struct cpu_state *here, __u64 start_ns,
+                                    __u64 end_ns)
+{
+    struct record record = {};
+
+    fill_syscall(&record.head, here, start_ns, end_ns);
+    take_stack(context, &record.stack);
+    if (settings.stacks)
+        emit(here, &record.head, sizeof(record));
+    else
+        emit(here, &record.head, sizeof(record.head));
 }
 
 SEC("raw_tp/sys_enter")
@@ -50,19 +73,23 @@ int BPF_PROG(syscall_entered, void *registers, long number)
 
     if (!here || !here->running.tid)
         return 0;
+    /* First, since the processor does the rest while it waits for the clock. */
+    __u64 now_ns = bpf_ktime_get_ns();
+
     here->running.fault_start_ns = 0; /* a fault that failed has no end */
     here->running.syscall = (int)number;
     here->running.syscall_flags = task_in_compat_syscall(task) ? RECORD_COMPAT : 0;
     here->running.ready_ns = 0;
-    here->running.syscall_start_ns = bpf_ktime_get_ns();
+    barrier();
+    here->running.syscall_start_ns = now_ns;
     if (here->running.handler_start_ns &&
         class_of_call(number, here->running.syscall_flags) == CALL_SIGRETURN)
-        end_handler(here->running.syscall_start_ns);
+        end_handler(now_ns);
     return 0;
 }
 
 /* A thread that was asleep when the tracing began leaves a call that it was not seen to enter. */
-static __always_inline void leave_unseen_call(void)
+static __noinline void leave_unseen_call(void)
 {
     struct task_struct *task = current_task();
     enum call_class class = class_of_call(syscall_in_progress(task), task_in_compat_syscall(task));
@@ -76,30 +103,28 @@ int BPF_PROG(syscall_left, void *registers, long result)
 {
     struct cpu_state *here = this_cpu();
 
+    if (!here || !here->running.tid)
+        return 0;
+    __u64 start_ns = here->running.syscall_start_ns;
+
     /* A new child, and a call that seccomp refused, leave without having entered. */
-    if (!here || !here->running.syscall_start_ns) {
-        if (settings.follows_turns && here && here->running.tid && follows_turns())
+    if (!start_ns) {
+        if (follows_turns())
             leave_unseen_call();
         return 0;
     }
-    struct record_head head = {.number = here->running.syscall,
-                               .flags = here->running.syscall_flags};
-    fill_head(&head, here, RECORD_SYSCALL, here->running.syscall_start_ns, bpf_ktime_get_ns());
-    enum call_class class = follows_turns() ? class_of_call(head.number, head.flags) : CALL_OTHER;
-    bool is_reported = call_bears_on_turns(class) && report_wait_call(class, head.end_ns);
+    __u64 end_ns = bpf_ktime_get_ns();
+    enum call_class class = follows_turns()
+                                ? class_of_call(here->running.syscall, here->running.syscall_flags)
+                                : CALL_OTHER;
+    bool is_reported = call_bears_on_turns(class) && report_wait_call(class, end_ns);
 
     here->running.syscall_start_ns = 0;
     if ((is_reported && !settings.stacks) || (settings.skip_empty_polls && result == -EAGAIN) ||
-        (is_poll(head.start_ns, head.end_ns) && (!result || result == -EAGAIN)) ||
-        !worth_recording(head.start_ns, head.end_ns))
+        (is_poll(start_ns, end_ns) && (!result || result == -EAGAIN)) ||
+        !worth_recording(start_ns, end_ns))
         return 0;
-    if (settings.stacks) {
-        struct record record = {.head = head};
-
-        take_stack(ctx, &record.stack);
-        emit(here, &record.head, sizeof(record));
-    } else if (!enqueue(&head)) {
-        emit(here, &head, sizeof(head));
-    }
+    if (!enqueue(here, start_ns, end_ns))
+        emit_syscall(ctx, here, start_ns, end_ns);
     return 0;
 }

@@ -62,8 +62,7 @@ struct kernel_function kernel_names_function(struct span_decoder *decoder, uint6
 
 const char *kernel_names_syscall(struct span_decoder *decoder, int number, bool compat)
 {
-    uint64_t key = (uint64_t)compat << 32 | (uint32_t)number;
-    const char **known = map_insert(&decoder->syscalls, &key);
+    const char **known = (unsigned)number < SPAN_CALLS ? &decoder->syscalls[compat][number] : NULL;
     char buffer[64];
 
     if (known && *known)

@@ -43,7 +43,6 @@ void span_decoder_init(struct span_decoder *decoder, struct spans_bpf *skeleton,
         .stack_namer = options->stack_namer,
         .stacks = options->stacks,
         .functions = MAP_OF(uint64_t, struct kernel_function),
-        .syscalls = MAP_OF(uint64_t, const char *),
         .cgroups = MAP_OF(uint64_t, const char *),
         .stack_texts = MAP_OF(struct record_stack, const char *),
         .places = MAP_OF(uint32_t, struct sleep_place),
@@ -53,7 +52,7 @@ void span_decoder_init(struct span_decoder *decoder, struct spans_bpf *skeleton,
 void span_decoder_forget_names(struct span_decoder *decoder)
 {
     map_free(&decoder->functions);
-    map_free(&decoder->syscalls);
+    memset((void *)decoder->syscalls, 0, sizeof(decoder->syscalls));
     map_free(&decoder->cgroups);
     map_free(&decoder->stack_texts);
     map_free(&decoder->places);

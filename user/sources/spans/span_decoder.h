@@ -22,7 +22,7 @@ struct span_decoder {
     /* Caches of text in `names`. */
     struct names *names;
     struct map functions;
-    struct map syscalls;
+    const char *syscalls[2][SPAN_CALLS]; /* the second table is the 32-bit one */
     struct map cgroups;
     struct map stack_texts;
     struct map places;

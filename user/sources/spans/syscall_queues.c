@@ -14,6 +14,7 @@
 #else
 #define STORES_KEEP_ORDER false
 #endif
+#define ENTRIES_AT_ONCE 1024 /* that are given back during a drain */
 
 void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skeleton,
                          const struct cpu_mask *cpus, size_t bytes)
@@ -77,23 +78,48 @@ size_t syscall_queues_look(struct syscall_queues *queues)
     return longest;
 }
 
-int syscall_queues_take(struct syscall_queues *queues, unsigned cpu, uint64_t end_ns,
-                        syscall_taker *take, void *context)
+static void give_room_back(struct syscall_queues *queues, unsigned cpu)
 {
-    if (cpu >= queues->cpu_count)
-        return 0;
+    __u64 *limit = &queues->shared[cpu].limit;
+    uint64_t raised = queues->cursors[cpu].taken + queues->size;
+
+    /* A needless store would take the line from that CPU's cache. */
+    if (*limit && *limit != raised)
+        __atomic_store_n(limit, raised, __ATOMIC_RELEASE);
+}
+
+static int take_until(struct syscall_queues *queues, unsigned cpu, uint64_t head, uint64_t end_ns,
+                      syscall_taker *take, void *context)
+{
     const struct record_head *entries = queues->entries + queues->shared[cpu].first;
     struct syscall_cursor *cursor = &queues->cursors[cpu];
     int error = 0;
 
-    for (; cursor->taken < cursor->head && !error; cursor->taken++) {
+    while (cursor->taken < head && !error) {
         const struct record_head *entry = &entries[cursor->taken & (queues->size - 1)];
 
         if (entry->end_ns > end_ns)
             break;
         error = take(context, entry);
+        if (++cursor->taken % ENTRIES_AT_ONCE == 0)
+            give_room_back(queues, cpu);
     }
     return error;
+}
+
+int syscall_queues_take(struct syscall_queues *queues, unsigned cpu, uint64_t end_ns,
+                        syscall_taker *take, void *context)
+{
+    if (cpu >= queues->cpu_count)
+        return 0;
+    struct syscall_cursor *cursor = &queues->cursors[cpu];
+    int error = take_until(queues, cpu, cursor->head, end_ns, take, context);
+
+    if (error || cursor->taken < cursor->head)
+        return error;
+    /* The ring's record may be younger than the drain, and so may syscalls that come before it. */
+    return take_until(queues, cpu, __atomic_load_n(&queues->shared[cpu].head, __ATOMIC_ACQUIRE),
+                      end_ns, take, context);
 }
 
 int syscall_queues_empty(struct syscall_queues *queues, syscall_taker *take, void *context)
@@ -101,14 +127,8 @@ int syscall_queues_empty(struct syscall_queues *queues, syscall_taker *take, voi
     int error = 0;
 
     for (unsigned cpu = 0; cpu < queues->cpu_count && !error; cpu++) {
-        __u64 *limit = &queues->shared[cpu].limit;
-
-        error = syscall_queues_take(queues, cpu, UINT64_MAX, take, context);
-        uint64_t raised = queues->cursors[cpu].taken + queues->size;
-
-        /* A needless store would take the line from that CPU's cache. */
-        if (*limit && *limit != raised)
-            __atomic_store_n(limit, raised, __ATOMIC_RELEASE);
+        error = take_until(queues, cpu, queues->cursors[cpu].head, UINT64_MAX, take, context);
+        give_room_back(queues, cpu);
     }
     return error;
 }

@@ -33,11 +33,11 @@ int syscall_queues_open(struct syscall_queues *queues, const struct spans_bpf *s
                         const struct cpu_mask *cpus);
 void syscall_queues_close(struct syscall_queues *queues);
 
-/* Begins a drain, which takes only what is there now. Returns the length of the longest queue. */
+/* Begins a drain. Returns the length of the longest queue. */
 size_t syscall_queues_look(struct syscall_queues *queues);
 /* Takes a CPU's syscalls that ended by `end_ns`. Returns 0, or the first error of `take`. */
 int syscall_queues_take(struct syscall_queues *queues, unsigned cpu, uint64_t end_ns,
                         syscall_taker *take, void *context);
-/* Ends a drain: takes the rest, and gives the room back. */
+/* Ends a drain: takes the rest of what was there at its start, and gives the room back. */
 int syscall_queues_empty(struct syscall_queues *queues, syscall_taker *take, void *context);
 uint64_t syscall_queues_written(const struct syscall_queues *queues);
