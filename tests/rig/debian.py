@@ -175,7 +175,8 @@ def unpacked(suite: str, package: str, *libraries: str) -> Path:
     """A package of a Debian release, with the libraries that it needs from there."""
     def fill(root: Path) -> None:
         with _apt("amd64") as apt:
-            apt.switch_to(suite)
+            if suite != RELEASE:
+                apt.switch_to(suite)
             apt.get("download", package, "libc6", *libraries)
             apt.unpack(root)
 
