@@ -4,7 +4,9 @@ from typing import Mapping
 
 from .harness import Bench
 
-SECONDS = 0.4
+# Where its memory lands changes a run's median by some percent, so runs are short and many.
+SECONDS = 0.03
+ROUNDS = 500
 KEYS = ("p50", "p99", "p99_9")
 
 
@@ -15,7 +17,7 @@ def run(bench: Bench) -> None:
 
     # The second untraced run shows what a ratio reads when nothing differs.
     figures = bench.compare({"traced": loop, "--no-trace": lambda: loop("--no-trace"),
-                             "--no-trace again": lambda: loop("--no-trace")}, rounds=24)
+                             "--no-trace again": lambda: loop("--no-trace")}, rounds=ROUNDS)
     ratios = {name: {key: figures[name][key] / figures["--no-trace"][key] for key in KEYS}
               for name in ("traced", "--no-trace again")}
     bench.figure_table("round trip, ns", figures)
