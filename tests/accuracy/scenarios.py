@@ -288,7 +288,7 @@ SCENARIOS = {scenario.name: scenario for scenario in (
     NATIVE + SERVERS + CHAINS + ONE_GUEST + TUNED + LOOPBACK + TWO_GUESTS)}
 
 RIGHT_TARGETS = {"jobs": 0.95, "native": 0.99, "servers": 0.95, "chains": 0.95, "guests": 0.95}
-# No scenario has been measured below its group's figure here.
+# The least share of right verdicts that any one scenario of the group must reach.
 WEAKEST_SCENARIOS = {"native": 0.9, "servers": 0.75, "chains": 0.95, "guests": 0.75}
 DECOY_TARGET = 0.01
 TIME_ERROR_TARGET = 0.10

@@ -22,12 +22,16 @@ static unsigned judge(uint64_t start, uint64_t end)
     return port_troubles_of(&troubles, &series, &evidence, 1);
 }
 
+static void rise_of(unsigned participant, const char *name, enum counter_role role, uint64_t start)
+{
+    const struct counter counter = {name, start * NS_PER_MS, (start + 100) * NS_PER_MS, 1, role};
+
+    ck_assert_int_eq(port_troubles_add(&troubles, participant, &counter), 0);
+}
+
 static void rise(enum counter_role role, uint64_t start)
 {
-    const struct counter counter = {"counter", start * NS_PER_MS, (start + 100) * NS_PER_MS, 1,
-                                    role};
-
-    ck_assert_int_eq(port_troubles_add(&troubles, &counter), 0);
+    rise_of(0, role == COUNTER_RETRY ? "completer_retry_err" : "other", role, start);
 }
 
 static void begin_series(void)
@@ -60,6 +64,17 @@ START_TEST(a_counter_that_rises_without_us_names_nothing_for_a_while)
     ck_assert_uint_eq(judge(5010, 5077), 1U << COUNTER_RNR);
     rise(COUNTER_RETRY, 13000);
     ck_assert_uint_eq(judge(13010, 13077), RETRY);
+}
+
+START_TEST(a_needless_retry_of_the_peer_hides_no_loss_of_ours)
+{
+    begin_series();
+    rise_of(1, "completer_retry_err", COUNTER_RETRY, 2000);
+    rise_of(0, "duplicate_request", COUNTER_RETRY, 2000);
+    rise_of(0, "completer_retry_err", COUNTER_RETRY, 3000);
+    ck_assert_uint_eq(judge(3010, 3077), RETRY);
+    rise_of(1, "completer_retry_err", COUNTER_RETRY, 4000);
+    ck_assert_uint_eq(judge(4010, 4077), 0);
 }
 
 START_TEST(an_iteration_that_lost_its_cpu_is_no_wait)
@@ -105,5 +120,6 @@ START_TEST(pauses_and_congestion_name_no_iteration)
 
 UNIT_SUITE(port_troubles, a_rise_names_the_longest_wait_of_its_interval,
            a_counter_that_rises_without_us_names_nothing_for_a_while,
+           a_needless_retry_of_the_peer_hides_no_loss_of_ours,
            an_iteration_that_lost_its_cpu_is_no_wait, a_late_rise_does_not_move_to_a_lesser_wait,
            losses_in_the_warm_up_do_not_hide_later_ones, pauses_and_congestion_name_no_iteration)

@@ -301,7 +301,7 @@ static int add_counter(struct pending *pending, const struct witness *witness,
         return 0;
     counter.start_ns += witness->turns.shift_ns;
     counter.end_ns += witness->turns.shift_ns;
-    return port_troubles_add(&pending->troubles, &counter);
+    return port_troubles_add(&pending->troubles, witness->history.participant, &counter);
 }
 
 static void note_sources(struct witness *witness, const struct fact *fact)

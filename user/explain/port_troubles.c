@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define MAX_RISES 1024
 /* Retries wait for a timer, and none that is in use is shorter. */
@@ -41,9 +42,10 @@ static bool offer(struct port_rise *rise, const struct port_wait *wait)
     return overlaps;
 }
 
-int port_troubles_add(struct port_troubles *troubles, const struct counter *counter)
+int port_troubles_add(struct port_troubles *troubles, unsigned participant,
+                      const struct counter *counter)
 {
-    struct port_rise rise = {.counter = *counter};
+    struct port_rise rise = {.counter = *counter, .participant = participant};
 
     /* Pauses and congestion are routine on a busy port, and leave no mark on one iteration. */
     if (!counter->increase ||
@@ -68,12 +70,22 @@ static bool shows_another_job(const struct port_troubles *troubles, const struct
            now_ns - counter->end_ns < (is_early ? EARLY_SUSPECT_NS : SUSPECT_NS);
 }
 
+static bool is_suspect(const struct port_troubles *troubles, const struct port_rise *rise,
+                       uint64_t now_ns)
+{
+    vector_for_each (earlier, &troubles->rises)
+        if (shows_another_job(troubles, earlier, now_ns) &&
+            earlier->participant == rise->participant &&
+            text_equal(earlier->counter.name, rise->counter.name))
+            return true;
+    return false;
+}
+
 uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *series,
                          const struct evidence *iterations, size_t count)
 {
     const struct port_wait wait = wait_of(series, iterations);
     unsigned named = 0;
-    unsigned suspect = 0;
 
     if (!troubles->series_start_ns || troubles->series != series->id) {
         troubles->series = series->id;
@@ -83,11 +95,8 @@ uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *se
         return 0;
     troubles->recent[troubles->wait_count++ % PORT_RECENT_WAITS] = wait;
     vector_for_each (rise, &troubles->rises) {
-        if (!offer(rise, &wait)) {
-            suspect |= (unsigned)shows_another_job(troubles, rise, wait.start_ns)
-                       << rise->counter.role;
+        if (!offer(rise, &wait))
             continue;
-        }
         for (size_t i = 1; i < count && !rise->has_looked_ahead &&
                            iterations[i].iteration.start_ns <= rise->counter.end_ns;
              i++) {
@@ -97,11 +106,13 @@ uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *se
         }
         rise->has_looked_ahead = true;
         /* A counter is read seldom, so only the longest waits of its interval get the name. */
-        if (wait.ns >= rise->longest_ns / 4)
+        if (wait.ns < rise->longest_ns / 4)
+            continue;
+        /* A socket's counters are its own. */
+        if (series->flags & SERIES_SOCKETS || !is_suspect(troubles, rise, wait.start_ns))
             named |= 1U << rise->counter.role;
     }
-    /* A socket's counters are its own. */
-    return (uint8_t)(series->flags & SERIES_SOCKETS ? named : named & ~suspect);
+    return (uint8_t)named;
 }
 
 void port_troubles_free(struct port_troubles *troubles)

@@ -1,7 +1,7 @@
 /*
  * Decides which iterations a port's retry counters may name. The counters cover every job on the
- * port. With one message in flight, a retry of ours always holds an iteration up. So a counter that
- * also rises while no iteration waits is counting for somebody else, and names nothing.
+ * port, and needless retries too. So a counter that also rises while no iteration waits proves
+ * nothing. The others still do: one end's needless retry must not hide the other end's losses.
  */
 #pragma once
 
@@ -19,6 +19,7 @@ struct port_wait {
 struct port_rise {
     struct counter counter;
     uint64_t longest_ns; /* of the waits in its interval */
+    unsigned participant;
     bool has_looked_ahead;
 };
 
@@ -32,7 +33,8 @@ struct port_troubles {
 };
 
 /* Takes any counter, on the local clock, and keeps those that can name an iteration. */
-int port_troubles_add(struct port_troubles *troubles, const struct counter *counter);
+int port_troubles_add(struct port_troubles *troubles, unsigned participant,
+                      const struct counter *counter);
 /*
  * Returns evidence.troubles for the first of `count` iterations; the others are the known ones
  * that follow it. Call it for every iteration, in order.
