@@ -1,4 +1,19 @@
-/* The steps of perftest's handshake. In each exchange the client speaks first. */
+/*
+ * The steps of perftest's handshake. It runs over TCP, or with -R as sends on an RC queue pair of
+ * its own. In each exchange the client speaks first, and the server answers in kind:
+ *
+ *     version                16 bytes of text, padded with NUL
+ *     page size, cache line  4 bytes each, big-endian
+ *     MTU                    a digit from 1 (256) to 5 (4096), and NUL
+ *     keys, four times       LID, outstanding reads, QPN, PSN, remote key, buffer address, GID:
+ *                            59 bytes of hexadecimal text, or 108 with a GID; with -R, 56 binary
+ *                            bytes, or 64 from version 6.29
+ *
+ * The repeats of the keys are barriers. -R adds two, around the connection of the measured queue
+ * pair. For send, the last is repeated before each size. Send, read and atomic end with one more.
+ * In a write run the server writes first, and each end polls the last byte of the message, which
+ * counts the messages. In a send run the client sends first.
+ */
 #pragma once
 
 #include "loop/engines/perftest/perftest_link.h"

@@ -1,4 +1,4 @@
-/* The messages of perftest's handshake; docs/perftest.md describes them. Any bytes are safe. */
+/* The messages of perftest's handshake; perftest_handshake.h lists them. Any bytes are safe. */
 #pragma once
 
 #include "loop/engines/verbs/verbs_address.h"
