@@ -230,7 +230,32 @@ START_TEST(a_small_buffer_keeps_the_newest)
     ck_assert_uint_lt(outliers_in_last_20_seconds(200), 20);
 }
 
-UNIT_SUITE(watch, interruptions_are_the_long_runs_of_a_threads_spans,
+START_TEST(threads_that_are_gone_are_forgotten_but_a_hang_is_not)
+{
+    struct outlier hang = {.start_ns = 1,
+                           .duration_ns = 9,
+                           .excess_ns = 9,
+                           .unexplained_ns = 9,
+                           .state = OUTLIER_OPEN};
+    struct fresh_loss loss;
+    struct outlier fresh;
+
+    fresh_loss_init(&loss);
+    ck_assert_int_eq(fresh_loss_of(&loss, 0, &hang, &fresh), 0);
+    for (uint32_t second = 1; second < 1000; second++) {
+        const struct outlier child = {.start_ns = second * 1000000000ULL, .tid = second};
+
+        ck_assert_int_eq(fresh_loss_of(&loss, 0, &child, &fresh), 0);
+        ck_assert_uint_le(loss.threads.count, 70);
+    }
+    ck_assert_int_eq(fresh_loss_of(&loss, 0, &hang, &fresh), 1);
+    ck_assert_uint_eq(fresh.excess_ns, 0);
+    fresh_loss_free(&loss);
+}
+END_TEST
+
+UNIT_SUITE(watch, threads_that_are_gone_are_forgotten_but_a_hang_is_not,
+           interruptions_are_the_long_runs_of_a_threads_spans,
            a_rate_limit_lets_much_worse_things_through,
            a_hang_whose_verdict_changes_is_counted_once, a_full_metric_makes_room_for_active_rows,
            histogram_buckets_are_cumulative_seconds, a_clip_stands_alone_and_owns_up_to_its_cut,

@@ -3,7 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 #define MAX_THREADS 4096
+/* A longer span has no causes, so it cannot count an older delay again. */
+#define KEPT_NS (60 * NS_PER_SECOND)
+#define SWEEP_PERIOD_NS NS_PER_SECOND
 #define MAX_CHARGES 128 /* of one thread; beyond that, the oldest of one cause are joined */
 
 /* Time that the totals have. A NULL name stands for unexplained time. */
@@ -24,6 +29,7 @@ struct raised {
 struct thread_charges {
     VECTOR(struct charge) list;
     VECTOR(struct raised) open;
+    uint64_t last_ns;
 };
 
 void fresh_loss_init(struct fresh_loss *loss)
@@ -46,6 +52,27 @@ void fresh_loss_free(struct fresh_loss *loss)
 {
     forget_threads(loss);
     vector_free(&loss->causes);
+}
+
+/* A server that forks would otherwise fill the table with threads that are gone. */
+static void forget_quiet_threads(struct fresh_loss *loss, uint64_t now_ns)
+{
+    struct thread_charges *thread = NULL;
+    const void *key = NULL;
+
+    if (now_ns < loss->swept_ns + SWEEP_PERIOD_NS)
+        return;
+    loss->swept_ns = now_ns;
+    for (size_t cursor = 0; (thread = map_next(&loss->threads, &cursor, &key));) {
+        if (thread->open.count || thread->last_ns + KEPT_NS > now_ns)
+            continue;
+        uint32_t tid = *(const uint32_t *)key;
+
+        vector_free(&thread->list);
+        vector_free(&thread->open);
+        /* A removal may move others past the cursor; they go in a later sweep. */
+        map_remove(&loss->threads, &tid);
+    }
 }
 
 static void make_room(struct thread_charges *thread)
@@ -132,6 +159,9 @@ static int follow_hang(struct thread_charges *thread, uint32_t series, struct ou
 int fresh_loss_of(struct fresh_loss *loss, uint32_t series, const struct outlier *outlier,
                   struct outlier *fresh)
 {
+    uint64_t end_ns = outlier->start_ns + outlier->duration_ns;
+
+    forget_quiet_threads(loss, end_ns);
     if (loss->threads.count >= MAX_THREADS && !map_find(&loss->threads, &outlier->tid))
         forget_threads(loss);
     struct thread_charges *thread = map_insert(&loss->threads, &outlier->tid);
@@ -139,6 +169,7 @@ int fresh_loss_of(struct fresh_loss *loss, uint32_t series, const struct outlier
     *fresh = *outlier;
     if (!thread || vector_reserve(&loss->causes, outlier->causes.count))
         return -ENOMEM;
+    thread->last_ns = MAX(thread->last_ns, end_ns);
     while (thread->list.count > MAX_CHARGES)
         make_room(thread);
     fresh->excess_ns = fresh->unexplained_ns = fresh_part(thread, charge_of(outlier, NULL));

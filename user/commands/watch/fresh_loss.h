@@ -10,6 +10,7 @@
 struct fresh_loss {
     struct map threads;
     struct cause_list causes;
+    uint64_t swept_ns;
 };
 
 void fresh_loss_init(struct fresh_loss *loss);
