@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "sources/series_table.h"
 
 #define MAX_THREADS 4096
 /* A longer span has no causes, so it cannot count an older delay again. */
-#define KEPT_NS (60 * NS_PER_SECOND)
+#define KEPT_NS SERIES_LONGEST_HOLD_NS
 #define SWEEP_PERIOD_NS NS_PER_SECOND
 #define MAX_CHARGES 128 /* of one thread; beyond that, the oldest of one cause are joined */
 
@@ -37,14 +38,18 @@ void fresh_loss_init(struct fresh_loss *loss)
     *loss = (struct fresh_loss){.threads = MAP_OF(uint32_t, struct thread_charges)};
 }
 
+static void free_charges(struct thread_charges *thread)
+{
+    vector_free(&thread->list);
+    vector_free(&thread->open);
+}
+
 static void forget_threads(struct fresh_loss *loss)
 {
     struct thread_charges *thread = NULL;
 
-    for (size_t cursor = 0; (thread = map_next(&loss->threads, &cursor, NULL));) {
-        vector_free(&thread->list);
-        vector_free(&thread->open);
-    }
+    for (size_t cursor = 0; (thread = map_next(&loss->threads, &cursor, NULL));)
+        free_charges(thread);
     map_free(&loss->threads);
 }
 
@@ -68,8 +73,7 @@ static void forget_quiet_threads(struct fresh_loss *loss, uint64_t now_ns)
             continue;
         uint32_t tid = *(const uint32_t *)key;
 
-        vector_free(&thread->list);
-        vector_free(&thread->open);
+        free_charges(thread);
         /* A removal may move others past the cursor; they go in a later sweep. */
         map_remove(&loss->threads, &tid);
     }
