@@ -1,16 +1,15 @@
 """A traced sleep and wake-up beside bcc's offwaketime, in a guest, since that needs kprobes."""
 
-import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 from rig import debian
 from rig.guest import Guest
-from rig.machine import Argument
 from rig.specs import SPECS
 
+from .bench_switch import pipe_switch_us
 from .harness import VALUE, Bench
-from .peers import ON_MEASURED_CPU
 
 KPROBES = "/sys/kernel/debug/kprobes/enabled"
 NOTHING, WHYLAT, OFFWAKETIME = "nothing attached", "whylat trace", "offwaketime"
@@ -31,10 +30,7 @@ def copy_headers(guest: Guest) -> Path:
 
 def run(bench: Bench) -> None:
     with Guest(SPECS["6.1"], bench.host.directory) as guest:
-        def switch_us(*launcher: Argument) -> float:
-            output = guest.run(*launcher, *ON_MEASURED_CPU, "perf", "bench", "sched", "pipe", "-T",
-                               "-l", 2000).stdout
-            return float(re.findall(r"([\d.]+) usecs/op", output)[0]) / 2
+        switch_us = partial(pipe_switch_us, guest, 2000)
 
         # It takes too long to start for each round, so its probes are switched on and off.
         def under_offwaketime() -> float:

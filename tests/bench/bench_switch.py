@@ -2,7 +2,7 @@
 
 import re
 
-from rig.machine import Argument
+from rig.machine import Argument, Machine
 from rig.watching import Watcher
 
 from .harness import VALUE, Bench
@@ -11,14 +11,18 @@ from .peers import ON_MEASURED_CPU
 FLOOR = "empty BPF programs"
 
 
+def pipe_switch_us(machine: Machine, loops: int, *launcher: Argument) -> float:
+    output = machine.run(*launcher, *ON_MEASURED_CPU, "perf", "bench", "sched", "pipe", "-T", "-l",
+                         loops).stdout
+    return float(re.findall(r"([\d.]+) usecs/op", output)[0]) / 2
+
+
 def run(bench: Bench) -> None:
     host = bench.host
     hooks = host.program("empty_hooks")
 
     def switch_ns(*launcher: Argument) -> float:
-        output = host.run(*launcher, *ON_MEASURED_CPU, "perf", "bench", "sched", "pipe", "-T", "-l",
-                          40_000).stdout
-        return float(re.findall(r"([\d.]+) usecs/op", output)[0]) * 1000 / 2
+        return pipe_switch_us(host, 40_000, *launcher) * 1000
 
     def beside_trace() -> float:
         host.spawn_whylat("trace", "-p", host.spawn("sleep", 100).pid).wait_for("nothing to time")

@@ -83,6 +83,8 @@ class _Apt:
 
     def switch_to(self, suite: str) -> None:
         """From here on, packages come from another suite of the host's own mirror."""
+        if suite == RELEASE:  # The host's sources have its security updates too.
+            return
         mirrors = self._run("apt-get", "indextargets", "--format", "$(REPO_URI)",
                             f"Codename: {RELEASE}", "Origin: Debian").split()
         if not mirrors:
@@ -116,8 +118,7 @@ def kernel(metapackage: str, architecture: str, suite: str) -> Path:
     """A folder with vmlinuz and lib/modules of the kernel that a metapackage stands for."""
     def fill(root: Path) -> None:
         with _apt(architecture) as apt:
-            if suite != RELEASE:
-                apt.switch_to(suite)
+            apt.switch_to(suite)
             apt.get("download", apt.first_dependency(metapackage))
             apt.unpack(root)
         (image,) = root.glob("boot/vmlinuz-*")
@@ -175,8 +176,7 @@ def unpacked(suite: str, package: str, *libraries: str) -> Path:
     """A package of a Debian release, with the libraries that it needs from there."""
     def fill(root: Path) -> None:
         with _apt("amd64") as apt:
-            if suite != RELEASE:
-                apt.switch_to(suite)
+            apt.switch_to(suite)
             apt.get("download", package, "libc6", *libraries)
             apt.unpack(root)
 
