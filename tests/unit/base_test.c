@@ -51,6 +51,11 @@ START_TEST(the_histogram_agrees_with_the_sorted_values)
     }
 }
 
+static bool has_bit(void *value, const void *bit)
+{
+    return *(uint64_t *)value & *(const uint64_t *)bit;
+}
+
 START_TEST(the_map_agrees_with_an_array)
 {
     struct map map = MAP_OF(uint32_t, uint64_t);
@@ -68,6 +73,13 @@ START_TEST(the_map_agrees_with_an_array)
             *(uint64_t *)map_insert(&map, &key) = expected[key];
         else
             map_remove(&map, &key);
+        if (step % 1000)
+            continue;
+        const uint64_t bit = 2ULL << step / 1000;
+
+        map_remove_if(&map, has_bit, &bit);
+        for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+            expected[i] = expected[i] & bit ? 0 : expected[i];
     }
     ck_assert_uint_eq(wrong, 0);
     map_free(&map);

@@ -107,12 +107,9 @@ void *map_insert(struct map *map, const void *key)
     return slot + value_offset(map);
 }
 
-void map_remove(struct map *map, const void *key)
+static void empty_slot(struct map *map, size_t hole)
 {
-    if (!map_find(map, key))
-        return;
     size_t mask = map->slot_count - 1;
-    size_t hole = probe(map, key, hash_key(map, key));
 
     /* Entries that probed past the hole move into it, so that no tombstones build up. */
     for (size_t next = hole + 1; hash_in(slot_at(map, next)); next++) {
@@ -123,6 +120,23 @@ void map_remove(struct map *map, const void *key)
     }
     memset(slot_at(map, hole), 0, slot_size(map));
     map->count--;
+}
+
+void map_remove(struct map *map, const void *key)
+{
+    if (map_find(map, key))
+        empty_slot(map, probe(map, key, hash_key(map, key)));
+}
+
+void map_remove_if(struct map *map, bool (*is_stale)(void *value, const void *context),
+                   const void *context)
+{
+    size_t cursor = 0;
+
+    /* Another entry may move into an emptied slot, so the walk looks there again. */
+    for (void *value; (value = map_next(map, &cursor, NULL));)
+        if (is_stale(value, context))
+            empty_slot(map, --cursor);
 }
 
 void *map_next(const struct map *map, size_t *cursor, const void **key)

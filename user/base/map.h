@@ -23,6 +23,9 @@ void *map_find(const struct map *map, const void *key);
 /* Finds the value, or adds a zeroed one. NULL when out of memory. */
 void *map_insert(struct map *map, const void *key);
 void map_remove(struct map *map, const void *key);
+/* `is_stale` may free what a value holds if it says yes. It may see a value that stays twice. */
+void map_remove_if(struct map *map, bool (*is_stale)(void *value, const void *context),
+                   const void *context);
 /* Start with *cursor = 0. Returns NULL at the end; `key` may be NULL. */
 void *map_next(const struct map *map, size_t *cursor, const void **key);
 /* Empties the map, which stays usable. */

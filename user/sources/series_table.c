@@ -461,19 +461,9 @@ int series_table_flush(struct series_table *table, bool is_last, struct tid_list
     return error;
 }
 
-static void forget_raised(struct series_table *table)
+static bool was_raised_long_ago(void *noted_ns, const void *now_ns)
 {
-    const void *key = NULL;
-    size_t cursor = 0;
-
-    for (const uint64_t *noted_ns; (noted_ns = map_next(&table->raised, &cursor, &key));) {
-        if (table->round_ns - *noted_ns < RAISED_MEMORY_NS)
-            continue;
-        struct raised_key stale = *(const struct raised_key *)key;
-
-        /* A removal may move others past the cursor; they go in a later call. */
-        map_remove(&table->raised, &stale);
-    }
+    return *(const uint64_t *)now_ns - *(uint64_t *)noted_ns >= RAISED_MEMORY_NS;
 }
 
 int series_table_sync(struct series_table *table)
@@ -484,7 +474,7 @@ int series_table_sync(struct series_table *table)
     table->snapshots_due = table->round_ns - table->snapshot_ns >= SNAPSHOT_PERIOD_NS;
     if (table->snapshots_due) {
         table->snapshot_ns = table->round_ns;
-        forget_raised(table);
+        map_remove_if(&table->raised, was_raised_long_ago, &table->round_ns);
     }
     const struct sync sync = {.keep_from_ns = table->promised_ns, .next_index = INT64_MIN};
 

@@ -60,23 +60,22 @@ void fresh_loss_free(struct fresh_loss *loss)
 }
 
 /* A server that forks would otherwise fill the table with threads that are gone. */
+static bool free_if_quiet(void *value, const void *now_ns)
+{
+    struct thread_charges *thread = value;
+
+    if (thread->open.count || thread->last_ns + KEPT_NS > *(const uint64_t *)now_ns)
+        return false;
+    free_charges(thread);
+    return true;
+}
+
 static void forget_quiet_threads(struct fresh_loss *loss, uint64_t now_ns)
 {
-    struct thread_charges *thread = NULL;
-    const void *key = NULL;
-
     if (now_ns < loss->swept_ns + SWEEP_PERIOD_NS)
         return;
     loss->swept_ns = now_ns;
-    for (size_t cursor = 0; (thread = map_next(&loss->threads, &cursor, &key));) {
-        if (thread->open.count || thread->last_ns + KEPT_NS > now_ns)
-            continue;
-        uint32_t tid = *(const uint32_t *)key;
-
-        free_charges(thread);
-        /* A removal may move others past the cursor; they go in a later sweep. */
-        map_remove(&loss->threads, &tid);
-    }
+    map_remove_if(&loss->threads, free_if_quiet, &now_ns);
 }
 
 static void make_room(struct thread_charges *thread)
