@@ -17,8 +17,7 @@ NOTHING, WHYLAT, OFFWAKETIME = "nothing attached", "whylat trace", "offwaketime"
 
 def copy_headers(guest: Guest) -> Path:
     """bcc compiles against them when it starts."""
-    (release,) = (folder.name for folder in guest.spec.kernel().glob("lib/modules/*"))
-    packages = f"linux-headers-{release}", f"linux-headers-{release.removesuffix('-amd64')}-common"
+    packages = debian.header_packages(guest.spec.kernel())
     root = debian.unpacked(debian.RELEASE, *packages)
     for package in packages:
         for folder in ("include", "arch/x86"):

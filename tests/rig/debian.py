@@ -137,19 +137,24 @@ def kernel(metapackage: str, architecture: str, suite: str) -> Path:
     return cached(name, architecture, fill)
 
 
+def header_packages(booted: Path) -> tuple[str, str]:
+    """Those of the result of kernel(): its own, and the one that all flavours share."""
+    (release,) = (folder.name for folder in booted.glob("lib/modules/*"))
+    return f"linux-headers-{release}", f"linux-headers-{release.removesuffix('-amd64')}-common"
+
+
 def siw_module(booted: Path) -> Path:
     """Software iWARP, which Debian does not build, for the result of kernel() in this release."""
     (release,) = (folder.name for folder in booted.glob("lib/modules/*"))
     series = ".".join(release.split(".")[:2])
-    common = f"linux-headers-{release.removesuffix('-amd64')}-common"
+    own, common = header_packages(booted)
 
     def fill(root: Path) -> None:
         with _apt("amd64") as apt:
-            apt.get("download", f"linux-headers-{release}", common, f"linux-kbuild-{series}",
-                    f"linux-source-{series}")
+            apt.get("download", own, common, f"linux-kbuild-{series}", f"linux-source-{series}")
             apt.unpack(root)
         sources = root / "usr/src"
-        headers = sources / f"linux-headers-{release}"
+        headers = sources / own
         tool("tar", "-xf", sources / f"linux-source-{series}.tar.xz", "--strip-components=5",
              f"linux-source-{series}/drivers/infiniband/sw/siw", cwd=root)
         (headers / "Makefile").write_text(f"include {sources / common}/Makefile\n")
