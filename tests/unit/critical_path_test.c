@@ -104,10 +104,18 @@ START_TEST(simultaneous_causes_share_the_time_by_who_held_the_message)
 
 static void count_retry(void)
 {
-    const struct counter counter = {names_intern(scene.names, "retries"), T - MS, T + 80 * MS, 1,
-                                    COUNTER_RETRY};
+    const struct counter counter = {names_intern(scene.names, "local_ack_timeout_err"), T - MS,
+                                    T + 80 * MS, 1, COUNTER_RETRY};
 
     scene_send(&scene, (struct event){.type = EVENT_COUNTER, .counter = counter});
+}
+
+START_TEST(a_resent_request_does_not_explain_a_late_reply)
+{
+    open_ping_pong();
+    peer_turn(T + 5 * US, T + 5 * US + POST);
+    count_retry();
+    assert_only_cause(judge(T + POST, T + 67 * MS), PARTICIPANT_LOCAL, KIND_FABRIC, "NIC or wire");
 }
 
 START_TEST(time_with_both_ends_polling_is_the_fabrics)
@@ -281,6 +289,7 @@ UNIT_SUITE(critical_path, a_backlog_goes_to_what_held_the_earlier_message,
            a_peer_that_was_away_before_the_request_left_is_innocent,
            a_peer_that_is_interrupted_after_its_reply_is_innocent,
            simultaneous_causes_share_the_time_by_who_held_the_message,
+           a_resent_request_does_not_explain_a_late_reply,
            time_with_both_ends_polling_is_the_fabrics,
            the_fabric_is_not_blamed_without_word_from_the_peer,
            an_untraced_peers_gap_is_neither_stall_nor_fabric,

@@ -231,7 +231,7 @@ static void describe_parties(const struct pending *pending, const struct iterati
     bool needs_syscalls = circumstances->series->flags & (SERIES_SOFT_TRANSPORT | SERIES_SOCKETS);
 
     circumstances->party_count = pending->party_count;
-    circumstances->one_host = pending->party_count > 1;
+    circumstances->one_host = pending_is_on_one_host(pending);
     for (size_t place = 0; place < pending->party_count; place++) {
         const struct witness *witness = pending->parties[place];
 
@@ -242,7 +242,6 @@ static void describe_parties(const struct pending *pending, const struct iterati
             .fully_traced =
                 witness->sees_interruptions && (witness->sees_syscalls || !needs_syscalls),
         };
-        circumstances->one_host &= witness->described.host == PARTICIPANT_LOCAL;
     }
 }
 

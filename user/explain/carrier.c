@@ -81,11 +81,23 @@ static const char *direction_of(const struct circumstances *circumstances,
     return out_ns > flight.back_ns ? circumstances->names->way_out : circumstances->names->way_back;
 }
 
+/* Trouble with a message that was on time explains nothing. */
+static unsigned troubles_of(const struct circumstances *circumstances,
+                            const struct evidence *evidence, const char *direction)
+{
+    if (!direction || circumstances->party_count > 2)
+        return evidence->troubles.out | evidence->troubles.back;
+    return direction == circumstances->names->way_out ? evidence->troubles.out
+                                                      : evidence->troubles.back;
+}
+
 void carrier_claim(const struct circumstances *circumstances, const struct evidence *evidence,
                    struct flight flight, struct claims *claims)
 {
     const struct series *series = circumstances->series;
-    const char *trouble = trouble_name(circumstances->names, evidence->troubles);
+    const char *direction = direction_of(circumstances, evidence, flight);
+    const char *trouble =
+        trouble_name(circumstances->names, troubles_of(circumstances, evidence, direction));
     bool peer_accounted_for =
         series->shape == SHAPE_ONE_SIDED || responders_reported(circumstances, evidence);
 
@@ -100,7 +112,7 @@ void carrier_claim(const struct circumstances *circumstances, const struct evide
         .ns = flight.ns,
     };
     if (!trouble && claims->rest.culprit.kind == KIND_FABRIC)
-        claims->rest.culprit.detail = direction_of(circumstances, evidence, flight);
+        claims->rest.culprit.detail = direction;
 }
 
 struct culprit carrier_usual(const struct circumstances *circumstances,

@@ -19,13 +19,19 @@ struct turn {
     uint8_t state;
 };
 
+/* Each is 1 << enum counter_role, for the port counters that rose meanwhile. */
+struct troubles {
+    uint8_t out;
+    uint8_t back;
+};
+
 struct evidence {
     struct iteration iteration; /* without its backlog: it starts that much later */
     /* Each party's thread: its gaps, its spans, and those of a CPU while it was queued there. */
     struct timeline spans;
     struct sample_list samples;
     struct turn turns[MAX_PARTIES - 1]; /* in the order of the visits */
-    uint8_t troubles; /* 1 << enum counter_role, for each port counter that rose meanwhile */
+    struct troubles troubles;
     bool incomplete;
 };
 

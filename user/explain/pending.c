@@ -171,6 +171,14 @@ static int join_remote(struct pending *pending, size_t forced)
     return 0;
 }
 
+bool pending_is_on_one_host(const struct pending *pending)
+{
+    for (size_t place = 0; place < pending->party_count; place++)
+        if (pending->parties[place]->described.host != PARTICIPANT_LOCAL)
+            return false;
+    return pending->party_count > 1;
+}
+
 static int judge_ready(struct pending *pending, size_t forced)
 {
     const struct pending_client *client = &pending->client;
@@ -186,6 +194,7 @@ static int judge_ready(struct pending *pending, size_t forced)
         const struct series *series =
             client->series_of(client->context, evidence->iteration.series);
 
+        pending->troubles.one_host = pending_is_on_one_host(pending);
         evidence->troubles =
             port_troubles_of(&pending->troubles, series, evidence, pending->waiting.count - done);
         if (series->flags & SERIES_SLEEPS)

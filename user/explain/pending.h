@@ -55,3 +55,4 @@ void pending_free(struct pending *pending);
 int pending_add(struct pending *pending, const struct event *event);
 /* Judges what is left, with what there is. */
 int pending_finish(struct pending *pending);
+bool pending_is_on_one_host(const struct pending *pending);

@@ -45,7 +45,9 @@ static bool offer(struct port_rise *rise, const struct port_wait *wait)
 int port_troubles_add(struct port_troubles *troubles, unsigned participant,
                       const struct counter *counter)
 {
-    struct port_rise rise = {.counter = *counter, .participant = participant};
+    struct port_rise rise = {.counter = *counter,
+                             .participant = participant,
+                             .counted_at = port_counter_place(counter->name)};
 
     /* Pauses and congestion are routine on a busy port, and leave no mark on one iteration. */
     if (!counter->increase ||
@@ -81,18 +83,47 @@ static bool is_suspect(const struct port_troubles *troubles, const struct port_r
     return false;
 }
 
-uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *series,
-                         const struct evidence *iterations, size_t count)
+/* Whether the other end had each resent message already. */
+static bool was_needless(const struct port_troubles *troubles, const struct port_rise *rise)
+{
+    const struct counter *retries = &rise->counter;
+    uint64_t duplicates = 0;
+
+    if (rise->counted_at == COUNTED_AT_SECOND_ARRIVAL)
+        return true;
+    if (retries->role != COUNTER_RETRY)
+        return false;
+    vector_for_each (other, &troubles->rises)
+        if (other->counted_at == COUNTED_AT_SECOND_ARRIVAL &&
+            (other->participant == rise->participant) == troubles->one_host &&
+            other->counter.start_ns <= retries->end_ns &&
+            other->counter.end_ns >= retries->start_ns)
+            duplicates += other->counter.increase;
+    return duplicates >= retries->increase;
+}
+
+static void name_legs(struct troubles *named, const struct port_rise *rise, bool one_host)
+{
+    bool is_out =
+        (rise->participant == PARTICIPANT_LOCAL) == (rise->counted_at == COUNTED_AT_SENDER);
+    bool is_either = one_host || rise->counted_at == COUNTED_AT_EITHER_END;
+
+    named->out |= (is_either || is_out) << rise->counter.role;
+    named->back |= (is_either || !is_out) << rise->counter.role;
+}
+
+struct troubles port_troubles_of(struct port_troubles *troubles, const struct series *series,
+                                 const struct evidence *iterations, size_t count)
 {
     const struct port_wait wait = wait_of(series, iterations);
-    unsigned named = 0;
+    struct troubles named = {0};
 
     if (!troubles->series_start_ns || troubles->series != series->id) {
         troubles->series = series->id;
         troubles->series_start_ns = wait.start_ns;
     }
     if (!wait.ns)
-        return 0;
+        return named;
     troubles->recent[troubles->wait_count++ % PORT_RECENT_WAITS] = wait;
     vector_for_each (rise, &troubles->rises) {
         if (!offer(rise, &wait))
@@ -108,11 +139,14 @@ uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *se
         /* A counter is read seldom, so only the longest waits of its interval get the name. */
         if (wait.ns < rise->longest_ns / 4)
             continue;
+        /* A one-sided request waits for its answer, so there a duplicate shows a lost answer. */
+        if (series->shape == SHAPE_PING_PONG && was_needless(troubles, rise))
+            continue;
         /* A socket's counters are its own. */
         if (series->flags & SERIES_SOCKETS || !is_suspect(troubles, rise, wait.start_ns))
-            named |= 1U << rise->counter.role;
+            name_legs(&named, rise, troubles->one_host);
     }
-    return (uint8_t)named;
+    return named;
 }
 
 void port_troubles_free(struct port_troubles *troubles)

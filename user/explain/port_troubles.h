@@ -6,6 +6,7 @@
 #pragma once
 
 #include "explain/evidence.h"
+#include "model/port_counter.h"
 
 #define PORT_RECENT_WAITS 64
 
@@ -20,6 +21,7 @@ struct port_rise {
     struct counter counter;
     uint64_t longest_ns; /* of the waits in its interval */
     unsigned participant;
+    enum counted_at counted_at;
     bool has_looked_ahead;
 };
 
@@ -30,6 +32,7 @@ struct port_troubles {
     size_t wait_count;
     uint32_t series;
     uint64_t series_start_ns;
+    bool one_host; /* the ends may share a port, and its counters with it */
 };
 
 /* Takes any counter, on the local clock, and keeps those that can name an iteration. */
@@ -39,6 +42,6 @@ int port_troubles_add(struct port_troubles *troubles, unsigned participant,
  * Returns evidence.troubles for the first of `count` iterations; the others are the known ones
  * that follow it. Call it for every iteration, in order.
  */
-uint8_t port_troubles_of(struct port_troubles *troubles, const struct series *series,
-                         const struct evidence *iterations, size_t count);
+struct troubles port_troubles_of(struct port_troubles *troubles, const struct series *series,
+                                 const struct evidence *iterations, size_t count);
 void port_troubles_free(struct port_troubles *troubles);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -15,52 +15,6 @@
 #define USUAL_LIFESPAN_MS 10
 #define LONGEST_LIFESPAN_MS 10000
 #define LONGEST_JIFFY_MS 10 /* the kernel counts the lifespan in these */
-
-static const struct {
-    const char *path;
-    enum counter_role role;
-} known[] = {
-    /* rxe */
-    {"hw_counters/completer_retry_err", COUNTER_RETRY},
-    {"hw_counters/rcvd_rnr_err", COUNTER_RNR},
-    {"hw_counters/send_rnr_err", COUNTER_RNR},
-    {"hw_counters/rcvd_seq_err", COUNTER_SEQUENCE_ERROR},
-    {"hw_counters/out_of_seq_request", COUNTER_SEQUENCE_ERROR},
-    /* mlx5; newer bnxt_re shares most of these, and rxe the first */
-    {"hw_counters/duplicate_request", COUNTER_RETRY},
-    {"hw_counters/local_ack_timeout_err", COUNTER_RETRY},
-    {"hw_counters/roce_adp_retrans", COUNTER_RETRY},
-    {"hw_counters/rnr_nak_retry_err", COUNTER_RNR},
-    {"hw_counters/out_of_buffer", COUNTER_RNR},
-    {"hw_counters/packet_seq_err", COUNTER_SEQUENCE_ERROR},
-    {"hw_counters/implied_nak_seq_err", COUNTER_SEQUENCE_ERROR},
-    {"hw_counters/out_of_sequence", COUNTER_SEQUENCE_ERROR},
-    {"hw_counters/rp_cnp_handled", COUNTER_CONGESTION},
-    {"hw_counters/np_ecn_marked_roce_packets", COUNTER_CONGESTION},
-    /* older bnxt_re */
-    {"hw_counters/to_retransmits", COUNTER_RETRY},
-    {"hw_counters/dup_req", COUNTER_RETRY},
-    {"hw_counters/rnr_naks_rcvd", COUNTER_RNR},
-    {"hw_counters/seq_err_naks_rcvd", COUNTER_SEQUENCE_ERROR},
-    {"hw_counters/missing_resp", COUNTER_SEQUENCE_ERROR},
-    {"hw_counters/oos_drop_count", COUNTER_SEQUENCE_ERROR},
-    {"hw_counters/rx_out_of_buffer", COUNTER_RNR},
-    {"hw_counters/rx_cnp_pkts", COUNTER_CONGESTION},
-    {"hw_counters/rx_ecn_marked_pkts", COUNTER_CONGESTION},
-    /* EFA */
-    {"hw_counters/retrans_pkts", COUNTER_RETRY},
-    {"hw_counters/retrans_timeout_events", COUNTER_RETRY},
-    /* irdma */
-    {"hw_counters/tcpRetransSegs", COUNTER_RETRY},
-    {"hw_counters/RetransSegs", COUNTER_RETRY},
-    {"hw_counters/RNR received", COUNTER_RNR},
-    {"hw_counters/RNR sent", COUNTER_RNR},
-    {"hw_counters/cnpHandled", COUNTER_CONGESTION},
-    /* Any InfiniBand port: ticks in which it had data to send and no credit. */
-    {"counters/port_xmit_wait", COUNTER_CONGESTION},
-};
-
-_Static_assert(ARRAY_SIZE(known) <= RDMA_COUNTER_LIMIT, "a port could have them all");
 
 /* A port without a performance agent has files that read "N/A". */
 static bool read_value(int fd, uint64_t *value)
@@ -84,12 +38,12 @@ void rdma_counters_open(struct rdma_counters *counters, const char *root, const 
     counters->lag_ns =
         (uint64_t)(CLAMP(lifespan_ms, 0, LONGEST_LIFESPAN_MS) + LONGEST_JIFFY_MS) * NS_PER_MS;
     counters->count = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-        struct rdma_counter counter = {.name = strchr(known[i].path, '/') + 1,
-                                       .role = known[i].role};
+    for (const struct port_counter *known = port_counters; known->name; known++) {
+        struct rdma_counter counter = {.name = known->name, .role = known->role};
         char path[PATH_MAX];
 
-        snprintf(path, sizeof(path), RDMA_PORT_FOLDER "/%s", root, device, port, known[i].path);
+        snprintf(path, sizeof(path), RDMA_PORT_FOLDER "/%s/%s", root, device, port,
+                 known->is_standard ? "counters" : "hw_counters", known->name);
         counter.fd = open(path, O_RDONLY | O_CLOEXEC);
         if (counter.fd < 0)
             continue;

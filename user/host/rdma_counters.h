@@ -8,9 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "model/event.h"
-
-#define RDMA_COUNTER_LIMIT 32
+#include "model/port_counter.h"
 
 struct rdma_counter {
     const char *name; /* the driver's; static */
@@ -22,7 +20,7 @@ struct rdma_counter {
 
 /* Zeroed means none. */
 struct rdma_counters {
-    struct rdma_counter items[RDMA_COUNTER_LIMIT];
+    struct rdma_counter items[PORT_COUNTER_LIMIT];
     size_t count;
     uint64_t lag_ns; /* how old a value can be when it is read */
 };
