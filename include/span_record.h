@@ -341,11 +341,18 @@ struct cpu_board {
  * to this queue, so it needs none. What finds no room here goes to the ring.
  */
 struct syscall_queue {
-    __u64 head; /* entries written so far */
-    __u64 unused_0[15];
     __u64 limit; /* from user space: `head` may rise to this. 0 for a CPU without a queue */
-    __u64 first; /* its place among the entries of all queues */
-    __u64 unused_1[14];
+    __u64 unused[7];
+    __u64 head;  /* entries written so far */
+    __u32 first; /* from user space: its place among the entries of all queues */
+    __u32 next;  /* the place of the entry at `head` */
+};
+
+/* How each CPU's state begins. User space maps the states, and knows only this much of them. */
+struct cpu_front {
+    struct syscall_queue syscalls;
+    __u64 generated; /* records, but for those in the queue */
+    __u64 shed;
 };
 
 enum displaced {
@@ -401,7 +408,9 @@ struct span_settings {
 
 /* Changed by user space while the programs run; `generation` makes each CPU look again. */
 struct span_targets {
-    __u64 shed_below_ns; /* shorter spans are counted, and not recorded */
+    /* Shorter spans are not recorded. Those of at least `min_span_ns` are counted, until the stop.
+     */
+    __u64 recorded_from_ns;
     __u32 generation;
     __u8 has_threads;
     __u8 has_processes;

@@ -6,7 +6,6 @@
 /* Only the names count. libbpf looks them up in the kernel's own list of helpers. */
 enum bpf_func_id___probed {
     BPF_FUNC_get_current_task_btf___probed = 1,
-    BPF_FUNC_map_lookup_percpu_elem___probed,
     BPF_FUNC_task_pt_regs___probed,
 };
 

@@ -44,13 +44,13 @@ static __always_inline bool is_poll(__u64 start_ns, __u64 end_ns)
 
 static __always_inline bool worth_recording(__u64 start_ns, __u64 end_ns)
 {
+    if (end_ns - start_ns >= targets.recorded_from_ns)
+        return true;
     if (end_ns - start_ns < settings.min_span_ns || targets.stopped)
         return false;
-    if (end_ns - start_ns >= targets.shed_below_ns)
-        return true;
     struct cpu_state *here = this_cpu();
     if (here)
-        atomic_add(&here->shed, 1);
+        atomic_add(&here->front.shed, 1);
     return false;
 }
 
@@ -64,7 +64,7 @@ static __always_inline void emit(struct cpu_state *here, struct record_head *hea
         index = settings.shared_ring;
         ring = bpf_map_lookup_elem(&rings, &index);
     }
-    atomic_add(&here->generated, 1);
+    atomic_add(&here->front.generated, 1);
     if (!ring || bpf_ringbuf_output(ring, head, size, BPF_RB_NO_WAKEUP))
         count_lost_record(head->queued_participants | !!head->tid << head->participant ?: 1,
                           head->end_ns);

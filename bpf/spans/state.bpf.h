@@ -116,8 +116,7 @@ struct local_packet {
 #define QUEUED_BITS (64 / SPAN_PARTICIPANTS)
 
 struct cpu_state {
-    __u64 generated; /* these two come first, for user space to sum */
-    __u64 shed;
+    struct cpu_front front;
     __u64 queued; /* a count of threads for each participant, of QUEUED_BITS each */
     __u32 generation;
     struct activity running;
@@ -140,8 +139,7 @@ struct cpu_state {
     /* Too large for the stack. Only programs that run with interrupts off use these. */
     struct sleep_record woken;
     __u64 place[SPAN_PLACE_DEPTH];
-    char gap[64]; /* in a plain array, so that no two CPUs share a cache line */
-};
+} __attribute__((aligned(128))); /* so that no two CPUs share a cache line */
 
 struct ring_template {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -155,9 +153,10 @@ struct {
     __array(values, struct ring_template);
 } rings __weak SEC(".maps");
 
-/* Where one CPU cannot reach another's part, user space makes it a plain array of all CPUs. */
+/* By CPU. A per-CPU map is slower to reach, above all from another CPU, and cannot be mapped. */
 struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __type(key, __u32);
     __type(value, struct cpu_state);
@@ -199,16 +198,12 @@ extern struct span_loss losses[SPAN_PARTICIPANTS];
 
 static __always_inline struct cpu_state *other_cpu(__u32 cpu)
 {
-    if (HAS_HELPER(map_lookup_percpu_elem))
-        return bpf_map_lookup_percpu_elem(&cpus, &(__u32){0}, cpu);
     return bpf_map_lookup_elem(&cpus, &cpu);
 }
 
 static __always_inline struct cpu_state *this_cpu(void)
 {
-    __u32 index = HAS_HELPER(map_lookup_percpu_elem) ? 0 : bpf_get_smp_processor_id();
-
-    return bpf_map_lookup_elem(&cpus, &index);
+    return other_cpu(bpf_get_smp_processor_id());
 }
 
 static __always_inline struct cpu_board *this_board(void)

@@ -21,7 +21,7 @@ static __always_inline void count_missed_switch(struct cpu_state *here, __u8 par
     if (since_ns && (!loss->first_ns || since_ns < loss->first_ns))
         loss->first_ns = since_ns;
     atomic_add(&loss->missed_switches, 1);
-    atomic_add(&here->generated, 1);
+    atomic_add(&here->front.generated, 1);
     count_loss(participant, bpf_ktime_get_ns());
 }
 

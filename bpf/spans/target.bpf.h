@@ -59,6 +59,11 @@ static __always_inline void identify_running(struct cpu_state *here, struct task
         board->running_tid = here->running.tid;
 }
 
+static __always_inline bool knows_running(const struct cpu_state *here, struct task_struct *task)
+{
+    return here->generation == targets.generation && here->occupant == task;
+}
+
 /*
  * As this_cpu(), for programs that ask who is running: a target may have been added meanwhile, and
  * some kernels run no program on behalf of certain tasks, not even when they leave the CPU.
@@ -69,7 +74,7 @@ static __always_inline struct cpu_state *cpu_of_current(struct task_struct *task
 {
     struct cpu_state *here = this_cpu();
 
-    if (here && (here->generation != targets.generation || here->occupant != task))
+    if (here && !knows_running(here, task))
         refresh_running();
     return here;
 }

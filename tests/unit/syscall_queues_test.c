@@ -11,7 +11,7 @@
  * its queue is full. */
 static struct rig {
     struct syscall_queues queues;
-    struct syscall_queue shared;
+    struct cpu_front front;
     struct syscall_cursor cursor;
     struct record_head entries[QUEUE_SIZE];
     uint64_t ring[CALLS];
@@ -24,8 +24,8 @@ static struct rig {
 static void make_calls(uint64_t count)
 {
     for (; count > 0 && rig.made < CALLS; count--) {
-        if (rig.shared.head < rig.shared.limit && rig.made % 100)
-            rig.entries[rig.shared.head++ % QUEUE_SIZE].end_ns = ++rig.made;
+        if (rig.front.syscalls.head < rig.front.syscalls.limit && rig.made % 100)
+            rig.entries[rig.front.syscalls.head++ % QUEUE_SIZE].end_ns = ++rig.made;
         else
             rig.ring[rig.ring_head++] = ++rig.made;
     }
@@ -44,10 +44,10 @@ START_TEST(calls_stay_in_order_when_the_queue_overflows)
 {
     size_t ring_tail = 0;
 
-    rig.shared.limit = QUEUE_SIZE;
+    rig.front.syscalls.limit = QUEUE_SIZE;
     rig.queues = (struct syscall_queues){.cpu_count = 1,
                                          .size = QUEUE_SIZE,
-                                         .shared = &rig.shared,
+                                         .fronts = {(char *)&rig.front, sizeof(rig.front), 1},
                                          .entries = rig.entries,
                                          .cursors = &rig.cursor};
     while (rig.seen < CALLS) {
@@ -61,7 +61,7 @@ START_TEST(calls_stay_in_order_when_the_queue_overflows)
         ck_assert_int_eq(syscall_queues_empty(&rig.queues, see, NULL), 0);
     }
     ck_assert_uint_gt(rig.ring_head, CALLS / 10);
-    ck_assert_uint_gt(syscall_queues_written(&rig.queues), CALLS / 3);
+    ck_assert_uint_gt(rig.front.syscalls.head, CALLS / 3);
 }
 END_TEST
 

@@ -16,6 +16,11 @@
 #endif
 #define ENTRIES_AT_ONCE 1024 /* that are given back during a drain */
 
+static struct syscall_queue *queue_of(const struct syscall_queues *queues, unsigned cpu)
+{
+    return &cpu_front_of(&queues->fronts, cpu)->syscalls;
+}
+
 void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skeleton,
                          const struct cpu_mask *cpus, size_t bytes)
 {
@@ -26,30 +31,30 @@ void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skelet
         return;
     for (queues->size = 1; 2 * sizeof(struct record_head) * queues->size <= bytes;)
         queues->size *= 2;
-    cpu_mask_for_each (cpu, cpus)
-        queues->cpu_count = (unsigned)cpu + 1;
     queues->entry_bytes = sizeof(struct record_head) * queues->size * count;
     skeleton->rodata->settings.syscall_queue_size = queues->size;
-    bpf_map__set_max_entries(skeleton->maps.syscall_queues, queues->cpu_count);
     bpf_map__set_max_entries(skeleton->maps.queued_syscalls, queues->size * count);
 }
 
 int syscall_queues_open(struct syscall_queues *queues, const struct spans_bpf *skeleton,
-                        const struct cpu_mask *cpus)
+                        const struct cpu_fronts *fronts, const struct cpu_mask *cpus)
 {
-    uint64_t first = 0;
+    uint32_t first = 0;
     int error = 0;
 
     if (!queues->size)
         return 0;
-    queues->cursors = calloc(queues->cpu_count, sizeof(*queues->cursors));
+    queues->fronts = *fronts;
+    queues->cursors = calloc(fronts->count, sizeof(*queues->cursors));
     queues->entries = loader_mmap(skeleton->maps.queued_syscalls, PROT_READ, &error);
-    queues->shared = loader_mmap(skeleton->maps.syscall_queues, PROT_READ | PROT_WRITE, &error);
     if (error || !queues->cursors)
         return error ?: -ENOMEM;
     cpu_mask_for_each (cpu, cpus) {
-        queues->shared[cpu].first = first;
-        queues->shared[cpu].limit = queues->size;
+        if ((unsigned)cpu >= fronts->count)
+            break;
+        *queue_of(queues, (unsigned)cpu) =
+            (struct syscall_queue){.limit = queues->size, .first = first, .next = first};
+        queues->cpu_count = (unsigned)cpu + 1;
         first += queues->size;
     }
     return 0;
@@ -59,8 +64,6 @@ void syscall_queues_close(struct syscall_queues *queues)
 {
     if (queues->entries)
         munmap((void *)queues->entries, queues->entry_bytes);
-    if (queues->shared)
-        munmap(queues->shared, sizeof(*queues->shared) * queues->cpu_count);
     free(queues->cursors);
     *queues = (struct syscall_queues){0};
 }
@@ -72,7 +75,7 @@ size_t syscall_queues_look(struct syscall_queues *queues)
     for (unsigned cpu = 0; cpu < queues->cpu_count; cpu++) {
         struct syscall_cursor *cursor = &queues->cursors[cpu];
 
-        cursor->head = __atomic_load_n(&queues->shared[cpu].head, __ATOMIC_ACQUIRE);
+        cursor->head = __atomic_load_n(&queue_of(queues, cpu)->head, __ATOMIC_ACQUIRE);
         longest = MAX(longest, (size_t)(cursor->head - cursor->taken));
     }
     return longest;
@@ -80,7 +83,7 @@ size_t syscall_queues_look(struct syscall_queues *queues)
 
 static void give_room_back(struct syscall_queues *queues, unsigned cpu)
 {
-    __u64 *limit = &queues->shared[cpu].limit;
+    __u64 *limit = &queue_of(queues, cpu)->limit;
     uint64_t raised = queues->cursors[cpu].taken + queues->size;
 
     /* A needless store would take the line from that CPU's cache. */
@@ -91,16 +94,18 @@ static void give_room_back(struct syscall_queues *queues, unsigned cpu)
 static int take_until(struct syscall_queues *queues, unsigned cpu, uint64_t head, uint64_t end_ns,
                       syscall_taker *take, void *context)
 {
-    const struct record_head *entries = queues->entries + queues->shared[cpu].first;
+    const struct record_head *entries = queues->entries + queue_of(queues, cpu)->first;
     struct syscall_cursor *cursor = &queues->cursors[cpu];
     int error = 0;
 
     while (cursor->taken < head && !error) {
-        const struct record_head *entry = &entries[cursor->taken & (queues->size - 1)];
+        struct record_head entry = entries[cursor->taken & (queues->size - 1)];
 
-        if (entry->end_ns > end_ns)
+        if (entry.end_ns > end_ns)
             break;
-        error = take(context, entry);
+        entry.cpu = (uint16_t)cpu;
+        entry.type = RECORD_SYSCALL;
+        error = take(context, &entry);
         if (++cursor->taken % ENTRIES_AT_ONCE == 0)
             give_room_back(queues, cpu);
     }
@@ -118,7 +123,7 @@ int syscall_queues_take(struct syscall_queues *queues, unsigned cpu, uint64_t en
     if (error || cursor->taken < cursor->head)
         return error;
     /* The ring's record may be younger than the drain, and so may syscalls that come before it. */
-    return take_until(queues, cpu, __atomic_load_n(&queues->shared[cpu].head, __ATOMIC_ACQUIRE),
+    return take_until(queues, cpu, __atomic_load_n(&queue_of(queues, cpu)->head, __ATOMIC_ACQUIRE),
                       end_ns, take, context);
 }
 
@@ -131,13 +136,4 @@ int syscall_queues_empty(struct syscall_queues *queues, syscall_taker *take, voi
         give_room_back(queues, cpu);
     }
     return error;
-}
-
-uint64_t syscall_queues_written(const struct syscall_queues *queues)
-{
-    uint64_t sum = 0;
-
-    for (unsigned cpu = 0; cpu < queues->cpu_count; cpu++)
-        sum += __atomic_load_n(&queues->shared[cpu].head, __ATOMIC_ACQUIRE);
-    return sum;
 }

@@ -1,12 +1,11 @@
 /* The reader's end of each CPU's struct syscall_queue. */
 #pragma once
 
-#include <linux/types.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/cpu_mask.h"
-#include "span_record.h"
+#include "sources/spans/cpu_fronts.h"
 
 struct spans_bpf;
 
@@ -19,7 +18,7 @@ struct syscall_queues {
     unsigned cpu_count;
     uint32_t size; /* entries in each; 0 if there are no queues */
     size_t entry_bytes;
-    struct syscall_queue *shared;
+    struct cpu_fronts fronts;
     const struct record_head *entries;
     struct syscall_cursor *cursors;
 };
@@ -30,7 +29,7 @@ typedef int syscall_taker(void *context, const struct record_head *syscall);
 void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skeleton,
                          const struct cpu_mask *cpus, size_t bytes);
 int syscall_queues_open(struct syscall_queues *queues, const struct spans_bpf *skeleton,
-                        const struct cpu_mask *cpus);
+                        const struct cpu_fronts *fronts, const struct cpu_mask *cpus);
 void syscall_queues_close(struct syscall_queues *queues);
 
 /* Begins a drain. Returns the length of the longest queue. */
@@ -40,4 +39,3 @@ int syscall_queues_take(struct syscall_queues *queues, unsigned cpu, uint64_t en
                         syscall_taker *take, void *context);
 /* Ends a drain: takes the rest of what was there at its start, and gives the room back. */
 int syscall_queues_empty(struct syscall_queues *queues, syscall_taker *take, void *context);
-uint64_t syscall_queues_written(const struct syscall_queues *queues);

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -52,6 +53,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
         .skip_empty_polls = options->skip_empty_polls,
         .stacks = options->stacks,
     };
+    skeleton->bss->targets.recorded_from_ns = options->min_span_ns;
     for (int number = 0; number < SPAN_CALLS; number++)
         skeleton->rodata->settings.call_classes[number] = call_class_of(number);
     cpu_logs_plan(&tracer->logs, skeleton, options->sources,
@@ -62,10 +64,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
     if (options->sources & SOURCE_SYSCALL && !options->stacks)
         syscall_queues_plan(&tracer->syscalls, skeleton, &options->cpus,
                             tracer->ring_bytes / QUEUES_TO_A_RING);
-    if (!kernel_has_helper("map_lookup_percpu_elem")) {
-        bpf_map__set_type(skeleton->maps.cpus, BPF_MAP_TYPE_ARRAY);
-        bpf_map__set_max_entries(skeleton->maps.cpus, possible_cpus);
-    }
+    bpf_map__set_max_entries(skeleton->maps.cpus, possible_cpus);
     bpf_map__set_max_entries(skeleton->maps.rings, possible_cpus + 1);
     bpf_map__set_max_entries(skeleton->maps.threads, threads);
     bpf_map__set_max_entries(skeleton->maps.participant_of, threads + possible_cpus);
@@ -134,14 +133,25 @@ static int load(struct tracer *tracer, uint32_t possible_cpus)
     return error;
 }
 
+static int map_fronts(struct cpu_fronts *fronts, const struct bpf_map *states)
+{
+    int error = 0;
+
+    *fronts = (struct cpu_fronts){loader_mmap(states, PROT_READ | PROT_WRITE, &error),
+                                  bpf_map__value_size(states), bpf_map__max_entries(states)};
+    return error;
+}
+
 static int start(struct tracer *tracer)
 {
     int possible_cpus = libbpf_num_possible_cpus();
     int error = possible_cpus < 0 ? possible_cpus : load(tracer, (uint32_t)possible_cpus);
 
     error = error ?: cpu_logs_map(&tracer->logs, tracer->skeleton);
-    error =
-        error ?: syscall_queues_open(&tracer->syscalls, tracer->skeleton, &tracer->options.cpus);
+    error = error ?: map_fronts(&tracer->fronts, tracer->skeleton->maps.cpus);
+    error = error
+                ?: syscall_queues_open(&tracer->syscalls, tracer->skeleton, &tracer->fronts,
+                                       &tracer->options.cpus);
     if (!error && !tracer->options.load_only)
         error = span_programs_attach(tracer->skeleton, &tracer->programs);
     tracer->attached_ns = clock_now_ns();
@@ -192,6 +202,8 @@ void tracer_close(struct tracer *tracer)
     fault_events_close(&tracer->cpu_faults);
     rings_free(tracer->rings);
     syscall_queues_close(&tracer->syscalls);
+    if (tracer->fronts.states)
+        munmap(tracer->fronts.states, tracer->fronts.state_bytes * tracer->fronts.count);
     cpu_logs_close(&tracer->logs);
     span_decoder_free(&tracer->decoder);
     span_programs_detach(&tracer->programs);

@@ -289,53 +289,37 @@ unsigned tracer_fill_percent(const struct tracer *tracer)
     return (unsigned)MIN(rings_fill_percent(tracer->rings) + queued_percent, 100);
 }
 
-/* The first words of struct cpu_state. */
-enum cpu_total {
-    TOTAL_GENERATED,
-    TOTAL_SHED,
-};
-
-static int sum_over_cpus(const struct tracer *tracer, enum cpu_total total, uint64_t *sum)
-{
-    const struct bpf_map *map = tracer->skeleton->maps.cpus;
-    size_t words = roundup(bpf_map__value_size(map), sizeof(uint64_t)) / sizeof(uint64_t);
-    size_t cpus = (size_t)libbpf_num_possible_cpus();
-    uint64_t *states = calloc(cpus * words, sizeof(*states));
-    int error = states ? 0 : -ENOMEM;
-
-    /* A per-CPU map has one entry with all the states, and a plain array has one for each. */
-    for (uint32_t i = 0; i < bpf_map__max_entries(map) && !error; i++)
-        error = bpf_map_lookup_elem(bpf_map__fd(map), &i, states + i * words);
-    *sum = 0;
-    for (size_t cpu = 0; cpu < cpus && !error; cpu++)
-        *sum += states[cpu * words + total];
-    free(states);
-    return error;
-}
-
 uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns)
 {
     struct span_targets *targets = &tracer->skeleton->bss->targets;
-    uint64_t shed = 0;
+    uint64_t least_ns = tracer->options.min_span_ns;
 
     /* Outside a storm, the CPUs' states are not pulled from their caches. */
-    if (!ns && !targets->shed_below_ns)
+    if (ns <= least_ns && targets->recorded_from_ns == least_ns)
         return tracer->shed;
-    __atomic_store_n(&targets->shed_below_ns, ns, __ATOMIC_SEQ_CST);
-    if (!sum_over_cpus(tracer, TOTAL_SHED, &shed))
-        tracer->shed = shed;
+    if (!targets->stopped)
+        __atomic_store_n(&targets->recorded_from_ns, MAX(ns, least_ns), __ATOMIC_SEQ_CST);
+    tracer->shed = 0;
+    for (unsigned cpu = 0; cpu < tracer->fronts.count; cpu++)
+        tracer->shed +=
+            __atomic_load_n(&cpu_front_of(&tracer->fronts, cpu)->shed, __ATOMIC_RELAXED);
     return tracer->shed;
 }
 
 /* The records that the programs made, and the events that never became one. */
-static int count_generated(const struct tracer *tracer, uint64_t *generated)
+static uint64_t count_generated(const struct tracer *tracer)
 {
-    int error = sum_over_cpus(tracer, TOTAL_GENERATED, generated);
+    uint64_t count = tracer->reported_misses;
 
-    *generated += syscall_queues_written(&tracer->syscalls) + tracer->reported_misses;
+    for (unsigned cpu = 0; cpu < tracer->fronts.count; cpu++) {
+        const struct cpu_front *front = cpu_front_of(&tracer->fronts, cpu);
+
+        count += __atomic_load_n(&front->generated, __ATOMIC_ACQUIRE) +
+                 __atomic_load_n(&front->syscalls.head, __ATOMIC_ACQUIRE);
+    }
     for (unsigned participant = 0; participant < SPAN_PARTICIPANTS; participant++)
-        *generated += tracer->skeleton->bss->losses[participant].untraced_threads;
-    return error;
+        count += tracer->skeleton->bss->losses[participant].untraced_threads;
+    return count;
 }
 
 static uint64_t accounted_for(const struct tracer *tracer)
@@ -353,12 +337,14 @@ int tracer_finish(struct tracer *tracer, const struct feed *feed)
     uint64_t generated = 0;
 
     __atomic_store_n(&tracer->skeleton->bss->targets.stopped, true, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&tracer->skeleton->bss->targets.recorded_from_ns, UINT64_MAX,
+                     __ATOMIC_SEQ_CST);
     for (int attempt = 0; attempt < SETTLE_ATTEMPTS; attempt++) {
         long records = tracer_drain(tracer, feed);
-        int error = records < 0 ? (int)records : count_generated(tracer, &generated);
 
-        if (error)
-            return error;
+        if (records < 0)
+            return (int)records;
+        generated = count_generated(tracer);
         if (generated == accounted_for(tracer))
             break;
         clock_sleep_ns(SETTLE_NS);

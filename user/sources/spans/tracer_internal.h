@@ -16,6 +16,7 @@ struct tracer {
     struct split_load split;
     struct rings *rings;
     size_t ring_bytes;
+    struct cpu_fronts fronts;
     struct syscall_queues syscalls;
     struct span_decoder decoder;
     struct span_programs programs;
