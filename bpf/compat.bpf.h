@@ -5,6 +5,7 @@
 
 #define MAX_PID_NAMESPACE_DEPTH 32
 #define MAX_CGROUP_DEPTH 32
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* The number of `pid` in the namespace with this inode, or 0 where it has none. */
 static __always_inline __u32 pid_number_in(struct pid *pid, __u32 namespace_inode)

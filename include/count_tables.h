@@ -72,6 +72,19 @@ struct count_value {
     __u64 ns;
 };
 
+#define COUNT_OWED_SLOTS 8
+
+/*
+ * What the running thread's syscalls of one number have yet to add to the table of counts. Each
+ * CPU's state begins with COUNT_OWED_SLOTS of them.
+ */
+struct count_owed {
+    struct count_key key;
+    __u32 version; /* odd while it moves to the table */
+    __u64 count;
+    __u64 ns;
+};
+
 /* Who a serial number stands for. It outlives the thread, until user space has read it. */
 struct count_identity {
     __u64 process; /* the same for all threads of a process, and never reused */

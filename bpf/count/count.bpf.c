@@ -126,7 +126,7 @@ static __always_inline int settle_running(void)
 
     count_deferred_nmis();
     settle_meters(thread ? thread->serial : 0);
-    return timing ? pay_all() : 0;
+    return 0;
 }
 
 /* A parent hears of an exit, and can stop the count, before the task's last switch. */

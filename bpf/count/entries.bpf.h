@@ -51,24 +51,41 @@ static __always_inline void switch_syscall_state(struct task_struct *previous,
         atomic_add(&status.lost_marks, 1);
 }
 
-/* The last such call's time goes in now, while the entry is at hand. That spares a lookup. */
-static __always_inline void begin_timing(struct cpu_state *cpu, const struct count_key *key,
-                                         struct count_value *value)
+static __always_inline void begin_timing(struct cpu_state *cpu, const struct count_key *key)
 {
-    struct owed_time *owed = &cpu->owed[key->what % OWED_SLOTS];
-
-    if (value && owed->key.owner == key->owner && owed->key.what == key->what &&
-        owed->key.tag == key->tag) {
-        value->ns += owed->ns;
-        owed->ns = 0;
-    } else {
-        pay(owed);
-        owed->key = *key;
-    }
     cpu->syscall.key = *key;
     cpu->syscall.histogram = NO_HISTOGRAM;
     cpu->syscall.start_ns = bpf_ktime_get_ns();
     cpu->syscall.accounted_ns = cpu->accounted_ns;
+}
+
+/* Repeats of a call add up on the CPU, which spares a lookup. User space reads them there. */
+static __always_inline void await_repeats(struct cpu_state *cpu, const struct count_key *key,
+                                          bool is_in_table)
+{
+    struct count_owed *owed = &cpu->owed[key->what % COUNT_OWED_SLOTS];
+
+    pay(owed);
+    if (!is_in_table)
+        return;
+    owed->key.what = key->what;
+    owed->key.tag = key->tag;
+    barrier();
+    owed->key.owner = key->owner;
+}
+
+static __always_inline bool count_repeat(struct cpu_state *cpu, __u32 number)
+{
+    struct count_owed *owed = &cpu->owed[number % COUNT_OWED_SLOTS];
+
+    /* A CPU pays all when it switches threads, so an owner is the running thread. */
+    if (RARELY(!owed->key.owner || !counting ||
+               owed->key.what != key_of(0, COUNT_SYSCALL, number, 0).what ||
+               owed->key.tag != task_in_compat_syscall(current_task())))
+        return false;
+    owed->count++;
+    begin_timing(cpu, &owed->key);
+    return true;
 }
 
 static __always_inline void count_syscall(struct cpu_state *cpu, __u32 number)
@@ -77,10 +94,12 @@ static __always_inline void count_syscall(struct cpu_state *cpu, __u32 number)
     struct count_key key = key_of(cpu->caller, COUNT_SYSCALL, number, task_in_compat_syscall(task));
 
     if (key.owner && counting) {
-        struct count_value *value = add_to(&counts, &key, 1, true);
+        bool is_in_table = add_to(&counts, &key, 1, true);
 
+        if (timing && STORES_KEEP_ORDER)
+            await_repeats(cpu, &key, is_in_table);
         if (timing)
-            begin_timing(cpu, &key, value);
+            begin_timing(cpu, &key);
         return;
     }
     struct thread *thread = counted_thread(task);
@@ -94,6 +113,12 @@ static __always_inline void count_syscall(struct cpu_state *cpu, __u32 number)
     open_frame(thread, LEVEL_SYSCALL, &key, NO_HISTOGRAM);
 }
 
+/* Out of line, so that a repeat saves few registers. */
+static __noinline void count_first_call(struct cpu_state *cpu, __u32 number)
+{
+    count_syscall(cpu, number);
+}
+
 SEC("raw_tp/sys_enter")
 int BPF_PROG(enter_syscall, void *registers, long number)
 {
@@ -101,7 +126,10 @@ int BPF_PROG(enter_syscall, void *registers, long number)
 
     if (!cpu)
         return 0;
-    count_syscall(cpu, number);
+    if (!timing)
+        count_syscall(cpu, number);
+    else if (!count_repeat(cpu, number))
+        count_first_call(cpu, number);
     cpu->syscall_mark = 1;
     return 0;
 }
@@ -127,28 +155,35 @@ int BPF_PROG(enter_syscall_understudy, void *registers, long number)
     return 0;
 }
 
+static __noinline void close_threads_call(void)
+{
+    close_frame(current_task(), LEVEL_SYSCALL);
+}
+
 SEC("raw_tp/sys_exit")
 int leave_syscall(void *context)
 {
     struct cpu_state *cpu = this_cpu();
 
-    if (!cpu || !cpu->syscall.start_ns) {
-        close_frame(current_task(), LEVEL_SYSCALL);
+    if (RARELY(!cpu || !cpu->syscall.start_ns)) {
+        close_threads_call();
         return 0;
     }
     __u64 own_ns = end_frame(&cpu->syscall, &cpu->accounted_ns);
 
-    if (counting && own_ns > MOST_OWED_NS)
+    struct count_owed *owed = &cpu->owed[cpu->syscall.key.what % COUNT_OWED_SLOTS];
+
+    if (counting && !STORES_KEEP_ORDER)
         add_ns(&cpu->syscall.key, own_ns);
-    else if (counting)
-        cpu->owed[cpu->syscall.key.what % OWED_SLOTS].ns = own_ns;
+    else if (counting && owed->key.owner)
+        owed->ns += own_ns;
     return 0;
 }
 
 SEC("raw_tp/sys_exit")
 int leave_syscall_understudy(void *context)
 {
-    close_frame(current_task(), LEVEL_SYSCALL);
+    close_threads_call();
     return 0;
 }
 

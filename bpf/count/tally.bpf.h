@@ -1,12 +1,11 @@
 /* Adds events, their durations and the CPU's meters to a thread's counts. */
 #pragma once
 
+#include "store_order.h"
 #include "threads.bpf.h"
 
 #define NO_HISTOGRAM COUNT_HISTOGRAMS
 #define NMI_HANDLERS 8
-#define OWED_SLOTS 8
-#define MOST_OWED_NS 10000
 #define CURRENT_CPU 0xffffffffULL
 
 const volatile bool timing;
@@ -38,13 +37,8 @@ struct perf_events {
 struct perf_events instructions SEC(".maps");
 struct perf_events cycles SEC(".maps");
 
-/* The time of the running thread's last syscall of a number, which `counts` does not have yet. */
-struct owed_time {
-    struct count_key key;
-    __u32 ns;
-};
-
 struct cpu_state {
+    struct count_owed owed[COUNT_OWED_SLOTS];
     __u64 meters[COUNT_METERS]; /* at the last settling */
     __u64 nmi_handlers[NMI_HANDLERS];
     struct count_value deferred_nmis;
@@ -55,11 +49,11 @@ struct cpu_state {
     /* A syscall that stays on its CPU is timed here, which spares finding its thread. */
     struct frame syscall;
     volatile __u64 accounted_ns; /* as a thread's */
-    struct owed_time owed[OWED_SLOTS];
-};
+} __attribute__((aligned(128))); /* so that no two CPUs share a cache line */
 
 struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __type(key, __u32);
     __type(value, struct cpu_state);
@@ -67,9 +61,7 @@ struct {
 
 static __always_inline struct cpu_state *this_cpu(void)
 {
-    __u32 zero = 0;
-
-    return bpf_map_lookup_elem(&cpu_states, &zero);
+    return bpf_map_lookup_elem(&cpu_states, &(__u32){bpf_get_smp_processor_id()});
 }
 
 static __always_inline struct count_key key_of(__u32 owner, enum count_group group, __u64 id,
@@ -79,21 +71,22 @@ static __always_inline struct count_key key_of(__u32 owner, enum count_group gro
                               tag};
 }
 
-/* Gives the entry, unless it is new. */
-static __always_inline struct count_value *add_to(void *table, const struct count_key *key,
-                                                  __u64 count, __u64 user)
+/* False if the table is full. */
+static __always_inline bool add_to(void *table, const struct count_key *key, __u64 count,
+                                   __u64 user)
 {
     struct count_value *value = bpf_map_lookup_elem(table, key);
 
     if (value) {
         value->count += count;
         value->user += user;
-        return value;
+        return true;
     }
     struct count_value first = {.count = count, .user = user};
-    if (bpf_map_update_elem(table, key, &first, BPF_NOEXIST))
-        atomic_add(&status.dropped_events, 1);
-    return NULL;
+    if (!bpf_map_update_elem(table, key, &first, BPF_NOEXIST))
+        return true;
+    atomic_add(&status.dropped_events, 1);
+    return false;
 }
 
 static __noinline void add_to_histogram(__u32 histogram, __u64 ns)
@@ -117,11 +110,24 @@ static __always_inline void add_ns(const struct count_key *key, __u64 ns)
         value->ns += ns;
 }
 
-static __noinline void pay(struct owed_time *owed)
+/* Leaves it without a key, since the table forgets threads that have ended. */
+static __noinline void pay(struct count_owed *owed)
 {
-    if (owed->ns)
-        add_ns(&owed->key, owed->ns);
-    owed->ns = 0;
+    if (!owed->key.owner)
+        return;
+    struct count_value *value = bpf_map_lookup_elem(&counts, &owed->key);
+
+    owed->version++;
+    barrier();
+    if (value) {
+        value->count += owed->count;
+        value->user += owed->count;
+        value->ns += owed->ns;
+    }
+    owed->count = owed->ns = 0;
+    owed->key.owner = 0;
+    barrier();
+    owed->version++;
 }
 
 /* Global, so that the verifier walks it once. */
@@ -129,7 +135,7 @@ __noinline int pay_all(void)
 {
     struct cpu_state *cpu = this_cpu();
 
-    for (int slot = 0; cpu && slot < OWED_SLOTS; slot++)
+    for (int slot = 0; cpu && slot < COUNT_OWED_SLOTS; slot++)
         pay(&cpu->owed[slot]);
     return 0;
 }

@@ -6,7 +6,6 @@
 #include "spans/turn.bpf.h"
 
 #define EAGAIN 11
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 int end_handler(__u64 now_ns);
 

@@ -113,6 +113,20 @@ def test_a_running_process_with_its_threads(host):
     assert (process["pid"], calls(process)) == (target.pid, 5000)
 
 
+@pytest.mark.parametrize("amount", [10, 1_000_000])
+def test_timed_calls_count_exactly_while_their_thread_keeps_its_cpu(host, amount):
+    target = host.spawn("taskset", "-c", 1, host.program("count_subject"), "call-and-stay", amount)
+    target.wait_for("ready")
+    counter = host.spawn("taskset", "-c", 0, host.binary, "count", "-p", target.pid, "--time",
+                         "-I", "10ms", "--json", "-")
+    counter.wait_for("counting")
+    target.signal(signal.SIGUSR1)
+    target.wait_for("done")
+    total = counter.stop(status=0).json()["total"]
+    assert (calls(total), total["syscalls_by_name"]["getuid"]) == (amount, amount)
+    assert total["time_ns"]["syscalls_by_name"]["getppid"] > 10 * amount
+
+
 @pytest.mark.parametrize("calls, size", [(200, 1 << 16), (10_000, 1 << 11)])
 def test_the_time_of_syscalls_is_what_the_program_measured(host, calls, size):
     script = ("import os, time; began = time.monotonic_ns(), time.thread_time_ns()\n"

@@ -61,6 +61,28 @@ static int run_threads(int start)
     return 0;
 }
 
+/* Once SIGUSR1 has come: N calls among as many others, and then it never leaves its CPU. */
+static int call_and_stay(void)
+{
+    sigset_t signals;
+    int signal = 0;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    dprintf(STDOUT_FILENO, "ready\n");
+    sigwait(&signals, &signal);
+    for (long i = 0; i < amount; i += 10) {
+        for (int other = 0; other < 10; other++)
+            syscall(SYS_getuid);
+        call(10);
+    }
+    dprintf(STDOUT_FILENO, "done\n");
+    for (volatile bool stays = true; stays;)
+        continue;
+    return 0;
+}
+
 /* N children, one after another, that call three times each. */
 static int run_children(void)
 {
@@ -170,6 +192,8 @@ int main(int argc, char **argv)
         return run_threads(0);
     if (strcmp(mode, "threads-on-signal") == 0)
         return run_threads(SIGUSR1);
+    if (strcmp(mode, "call-and-stay") == 0)
+        return call_and_stay();
     if (strcmp(mode, "children") == 0)
         return run_children();
     if (strcmp(mode, "exec-from-thread") == 0)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -90,6 +91,7 @@ static int configure(struct counter_session *counter)
 
     uint32_t threads = (uint32_t)(options->table_size / ENTRIES_PER_THREAD);
     bpf_map__set_max_entries(skeleton->maps.counts, (uint32_t)options->table_size);
+    bpf_map__set_max_entries(skeleton->maps.cpu_states, (uint32_t)libbpf_num_possible_cpus());
     bpf_map__set_max_entries(skeleton->maps.threads, threads);
     bpf_map__set_max_entries(skeleton->maps.identities, threads);
     bpf_map__set_max_entries(skeleton->maps.cpu_counts,
@@ -131,6 +133,9 @@ static int load(struct counter_session *counter, uint64_t cgroup_id)
     kernel_btf_release();
     error = error ?: count_bpf__load(counter->skeleton);
     slim_btf_close(&types);
+    if (!error && counter->options.timing)
+        error =
+            mapped_array_open(&counter->cpu_states, counter->skeleton->maps.cpu_states, PROT_READ);
     if (!error)
         error = count_bpf__attach(counter->skeleton);
     return !error && counter->options.timing ? attach_interrupt_exits(counter) : error;
@@ -189,6 +194,7 @@ void counter_close(struct counter_session *counter)
     vector_for_each (link, &counter->exit_links)
         bpf_link__destroy(*link);
     vector_free(&counter->exit_links);
+    mapped_array_close(&counter->cpu_states);
     count_bpf__destroy(counter->skeleton);
     map_free(&counter->event_names);
     map_free(&counter->collected);

@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "bpfload/loader.h"
+#include "bpfload/mapped_array.h"
 #include "count_tables.h"
 #include "model/names.h"
 #include "sources/counters/counter.h"
@@ -19,6 +20,7 @@ struct counter_session {
     struct counter_options options;
     struct count_bpf *skeleton;
     VECTOR(struct bpf_link *) exit_links;
+    struct mapped_array cpu_states;
     struct missing_list missing;
     struct cpu_mask online; /* when it opened */
     VECTOR(int) software_events;

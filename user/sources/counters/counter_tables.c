@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "sources/counters/counter_internal.h"
 
 #define BATCH 512
+/* A CPU needs nanoseconds to move counts, unless its hypervisor takes it away just then. */
+#define SETTLE_ATTEMPTS 100
+#define SETTLE_NS NS_PER_MS
 /* A process that has ended leaves some dozens of entries: collect at about an eighth full. */
 #define CROWDED_AT_ENTRIES_PER_DEATH 256
 
@@ -96,14 +100,61 @@ static int read_count(void *context, const void *key_bytes, const void *value_by
     if (!before || !name.text ||
         (identity->is_dead && vector_push(&collection->finished_keys, *key)))
         return -ENOMEM;
-    struct tally_entry gain = {name.text, now->count - before->count, now->user - before->user,
-                               now->ns - before->ns, name.class};
+    /* The table can be behind an earlier reading, which had what a CPU owed to it. */
+    struct tally_entry gain = {name.text, SATURATING_SUB(now->count, before->count),
+                               SATURATING_SUB(now->user, before->user),
+                               SATURATING_SUB(now->ns, before->ns), name.class};
     gain.user = MIN(gain.user, gain.count); /* the two were read an instant apart */
-    *before = (struct count_value){now->count, before->user + gain.user, now->ns};
+    *before = (struct count_value){before->count + gain.count, before->user + gain.user,
+                                   before->ns + gain.ns};
     if (!gain.count && !gain.ns)
         return 0;
     struct counted_task task = task_of(identity, key->owner);
     return collection->visit(collection->context, &task, &gain);
+}
+
+static uint32_t settled_version(const struct count_owed *owed)
+{
+    uint32_t version = __atomic_load_n(&owed->version, __ATOMIC_ACQUIRE);
+
+    for (int attempt = 0; version % 2 && attempt < SETTLE_ATTEMPTS; attempt++) {
+        clock_sleep_ns(SETTLE_NS);
+        version = __atomic_load_n(&owed->version, __ATOMIC_ACQUIRE);
+    }
+    return version;
+}
+
+/* What moves to the table meanwhile is left to the walk of the table, which comes next. */
+static int read_owed(struct collection *collection, const struct count_owed *shared)
+{
+    int table = bpf_map__fd(collection->counter->skeleton->maps.counts);
+    uint32_t version = settled_version(shared);
+    struct count_value value;
+
+    if (version % 2 || !__atomic_load_n(&shared->key.owner, __ATOMIC_ACQUIRE))
+        return 0;
+    const struct count_owed owed = *shared;
+
+    if (bpf_map_lookup_elem(table, &owed.key, &value) ||
+        __atomic_load_n(&shared->version, __ATOMIC_ACQUIRE) != version)
+        return 0;
+    value =
+        (struct count_value){value.count + owed.count, value.user + owed.count, value.ns + owed.ns};
+    return read_count(collection, &owed.key, &value);
+}
+
+static int read_cpus(struct collection *collection)
+{
+    const struct mapped_array *states = &collection->counter->cpu_states;
+    int error = 0;
+
+    for (unsigned cpu = 0; cpu < states->count && !error; cpu++) {
+        const struct count_owed *owed = mapped_array_at(states, cpu);
+
+        for (int slot = 0; slot < COUNT_OWED_SLOTS && !error; slot++)
+            error = read_owed(collection, &owed[slot]);
+    }
+    return error;
 }
 
 static int delete_all(const struct bpf_map *map, const void *keys, size_t count)
@@ -124,6 +175,8 @@ int counter_collect(struct counter_session *counter, counter_visitor *visit, voi
     counter->collected_deaths = skeleton->bss->status.deaths;
     /* In this order, the counts of a thread that reads as dead are final. */
     int error = each_entry(skeleton->maps.identities, read_identity, &collection);
+    if (!error)
+        error = read_cpus(&collection);
     if (!error)
         error = each_entry(skeleton->maps.counts, read_count, &collection);
     if (!error)

@@ -7,18 +7,13 @@
 #include "base/macros.h"
 #include "bpfload/loader.h"
 #include "spans.skel.h"
+#include "store_order.h"
 
-/* Elsewhere stores can pass each other, and before Linux 6.15 BPF has no cheap way to stop that. */
-#if defined(__x86_64__)
-#define STORES_KEEP_ORDER true
-#else
-#define STORES_KEEP_ORDER false
-#endif
 #define ENTRIES_AT_ONCE 1024 /* that are given back during a drain */
 
 static struct syscall_queue *queue_of(const struct syscall_queues *queues, unsigned cpu)
 {
-    return &cpu_front_of(&queues->fronts, cpu)->syscalls;
+    return &((struct cpu_front *)mapped_array_at(&queues->fronts, cpu))->syscalls;
 }
 
 void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skeleton,
@@ -37,7 +32,7 @@ void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skelet
 }
 
 int syscall_queues_open(struct syscall_queues *queues, const struct spans_bpf *skeleton,
-                        const struct cpu_fronts *fronts, const struct cpu_mask *cpus)
+                        const struct mapped_array *fronts, const struct cpu_mask *cpus)
 {
     uint32_t first = 0;
     int error = 0;

@@ -1,11 +1,13 @@
 /* The reader's end of each CPU's struct syscall_queue. */
 #pragma once
 
+#include <linux/types.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/cpu_mask.h"
-#include "sources/spans/cpu_fronts.h"
+#include "bpfload/mapped_array.h"
+#include "span_record.h"
 
 struct spans_bpf;
 
@@ -18,7 +20,7 @@ struct syscall_queues {
     unsigned cpu_count;
     uint32_t size; /* entries in each; 0 if there are no queues */
     size_t entry_bytes;
-    struct cpu_fronts fronts;
+    struct mapped_array fronts;
     const struct record_head *entries;
     struct syscall_cursor *cursors;
 };
@@ -29,7 +31,7 @@ typedef int syscall_taker(void *context, const struct record_head *syscall);
 void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skeleton,
                          const struct cpu_mask *cpus, size_t bytes);
 int syscall_queues_open(struct syscall_queues *queues, const struct spans_bpf *skeleton,
-                        const struct cpu_fronts *fronts, const struct cpu_mask *cpus);
+                        const struct mapped_array *fronts, const struct cpu_mask *cpus);
 void syscall_queues_close(struct syscall_queues *queues);
 
 /* Begins a drain. Returns the length of the longest queue. */

@@ -133,22 +133,15 @@ static int load(struct tracer *tracer, uint32_t possible_cpus)
     return error;
 }
 
-static int map_fronts(struct cpu_fronts *fronts, const struct bpf_map *states)
-{
-    int error = 0;
-
-    *fronts = (struct cpu_fronts){loader_mmap(states, PROT_READ | PROT_WRITE, &error),
-                                  bpf_map__value_size(states), bpf_map__max_entries(states)};
-    return error;
-}
-
 static int start(struct tracer *tracer)
 {
     int possible_cpus = libbpf_num_possible_cpus();
     int error = possible_cpus < 0 ? possible_cpus : load(tracer, (uint32_t)possible_cpus);
 
     error = error ?: cpu_logs_map(&tracer->logs, tracer->skeleton);
-    error = error ?: map_fronts(&tracer->fronts, tracer->skeleton->maps.cpus);
+    error = error
+                ?: mapped_array_open(&tracer->fronts, tracer->skeleton->maps.cpus,
+                                     PROT_READ | PROT_WRITE);
     error = error
                 ?: syscall_queues_open(&tracer->syscalls, tracer->skeleton, &tracer->fronts,
                                        &tracer->options.cpus);
@@ -202,8 +195,7 @@ void tracer_close(struct tracer *tracer)
     fault_events_close(&tracer->cpu_faults);
     rings_free(tracer->rings);
     syscall_queues_close(&tracer->syscalls);
-    if (tracer->fronts.states)
-        munmap(tracer->fronts.states, tracer->fronts.state_bytes * tracer->fronts.count);
+    mapped_array_close(&tracer->fronts);
     cpu_logs_close(&tracer->logs);
     span_decoder_free(&tracer->decoder);
     span_programs_detach(&tracer->programs);

@@ -300,9 +300,11 @@ uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns)
     if (!targets->stopped)
         __atomic_store_n(&targets->recorded_from_ns, MAX(ns, least_ns), __ATOMIC_SEQ_CST);
     tracer->shed = 0;
-    for (unsigned cpu = 0; cpu < tracer->fronts.count; cpu++)
-        tracer->shed +=
-            __atomic_load_n(&cpu_front_of(&tracer->fronts, cpu)->shed, __ATOMIC_RELAXED);
+    for (unsigned cpu = 0; cpu < tracer->fronts.count; cpu++) {
+        const struct cpu_front *front = mapped_array_at(&tracer->fronts, cpu);
+
+        tracer->shed += __atomic_load_n(&front->shed, __ATOMIC_RELAXED);
+    }
     return tracer->shed;
 }
 
@@ -312,7 +314,7 @@ static uint64_t count_generated(const struct tracer *tracer)
     uint64_t count = tracer->reported_misses;
 
     for (unsigned cpu = 0; cpu < tracer->fronts.count; cpu++) {
-        const struct cpu_front *front = cpu_front_of(&tracer->fronts, cpu);
+        const struct cpu_front *front = mapped_array_at(&tracer->fronts, cpu);
 
         count += __atomic_load_n(&front->generated, __ATOMIC_ACQUIRE) +
                  __atomic_load_n(&front->syscalls.head, __ATOMIC_ACQUIRE);

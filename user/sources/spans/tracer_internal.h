@@ -16,7 +16,7 @@ struct tracer {
     struct split_load split;
     struct rings *rings;
     size_t ring_bytes;
-    struct cpu_fronts fronts;
+    struct mapped_array fronts; /* a struct cpu_front for each CPU */
     struct syscall_queues syscalls;
     struct span_decoder decoder;
     struct span_programs programs;
