@@ -95,7 +95,7 @@ static inline int whylat_is_slow(const struct whylat_track *track, uint64_t ns)
 {
     uint64_t threshold_ns = WHYLAT_LOAD(track->threshold_ns);
 
-    if (threshold_ns)
+    if (WHYLAT_LIKELY(threshold_ns))
         return ns > threshold_ns;
     return ns > track->min_ns + WHYLAT_MIN_EXCESS_NS && ns > 2 * track->min_ns;
 }
@@ -176,6 +176,15 @@ WHYLAT_IN_LINE struct whylat_span whylat_start(const char *name, uint32_t sessio
     return span;
 }
 
+WHYLAT_IN_LINE void whylat_add_up(struct whylat_track *track, uint64_t ns)
+{
+    uint32_t *bucket = &track->buckets[whylat_bucket_of(ns)];
+
+    WHYLAT_RELEASE(*bucket, *bucket + 1);
+    WHYLAT_RELEASE(track->sum_ns, track->sum_ns + ns);
+    track->sum_of_squares += (double)(int64_t)ns * (double)(int64_t)ns;
+}
+
 WHYLAT_IN_LINE void whylat_stop(struct whylat_track *track, uint64_t start_ns)
 {
     /* Another thread's span, or one that the parent began before a fork. */
@@ -183,16 +192,17 @@ WHYLAT_IN_LINE void whylat_stop(struct whylat_track *track, uint64_t start_ns)
         return;
     uint64_t end_ns = whylat_now_ns();
     uint64_t ns = end_ns - start_ns;
+    uint64_t count = track->count;
 
+    /* The span before this one, since that work need not wait for the clock. */
+    if (WHYLAT_LIKELY(count))
+        whylat_add_up(track, track->last_ns);
     if (WHYLAT_UNLIKELY(ns < track->min_ns))
         WHYLAT_STORE(track->min_ns, ns);
     if (WHYLAT_UNLIKELY(ns > track->max_ns))
         WHYLAT_STORE(track->max_ns, ns);
-    uint32_t *bucket = &track->buckets[whylat_bucket_of(ns)];
-    WHYLAT_RELEASE(*bucket, *bucket + 1);
-    track->sum_ns += ns;
-    track->sum_of_squares += (double)(int64_t)ns * (double)(int64_t)ns;
-    WHYLAT_RELEASE(track->count, track->count + 1);
+    WHYLAT_RELEASE(track->last_ns, ns);
+    WHYLAT_RELEASE(track->count, count + 1);
     if (WHYLAT_UNLIKELY(start_ns >= track->next_reference_ns || whylat_is_slow(track, ns)))
         whylat_write_record(track, start_ns, end_ns);
     if (WHYLAT_UNLIKELY(track->open_ns != start_ns))

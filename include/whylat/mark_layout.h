@@ -131,7 +131,7 @@ struct whylat_track {
     uint64_t earlier_count;
     uint64_t unlisted;  /* spans under way that found no room in earlier_ns */
     uint64_t abandoned; /* spans that earlier threads left open */
-    uint64_t padding;
+    uint64_t last_ns;   /* the latest span, if the buckets and sums are one short of `count` */
 
     uint32_t buckets[WHYLAT_BUCKETS]; /* these wrap */
     /* A hash set: the starts of spans that were still under way when another began. */

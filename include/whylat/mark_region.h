@@ -28,6 +28,7 @@
 #define WHYLAT_RARE static __attribute__((noinline, unused, cold))
 /* One copy for each program or shared library, which so has a region of its own. */
 #define WHYLAT_ONE_COPY __attribute__((weak, visibility("hidden")))
+#define WHYLAT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define WHYLAT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define WHYLAT_LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define WHYLAT_ACQUIRE(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)

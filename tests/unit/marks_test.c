@@ -169,6 +169,43 @@ START_TEST(a_track_read_in_pieces_gives_the_histogram_of_its_values)
     }
 }
 
+#define RACED_SPANS 300000
+
+static struct whylat_track raced = {
+    .min_ns = UINT64_MAX, .threshold_ns = UINT64_MAX, .next_reference_ns = UINT64_MAX};
+
+static void *end_spans(void *truth)
+{
+    uint64_t seed = 7;
+
+    for (int i = 0; i < RACED_SPANS; i++) {
+        raced.open_ns = whylat_now_ns() - random_next(&seed) % 100000;
+        whylat_stop(&raced, raced.open_ns);
+        histogram_add(truth, raced.last_ns);
+    }
+    return NULL;
+}
+
+START_TEST(a_track_read_while_it_is_written_has_each_span_once)
+{
+    static struct track_copy copy;
+    static struct histogram read;
+    static struct histogram truth;
+    pthread_t writer;
+    size_t wrong = 0;
+
+    ck_assert_int_eq(pthread_create(&writer, NULL, end_spans, &truth), 0);
+    while (copy.count < RACED_SPANS) {
+        mark_track_collect(&raced, &copy, &read);
+        wrong += read.count < copy.count || read.count > SHARED_READ(raced.count);
+    }
+    pthread_join(writer, NULL);
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert(read.count == truth.count && read.sum == truth.sum);
+    ck_assert(read.min == truth.min && read.max == truth.max);
+    ck_assert_double_eq_tol(histogram_stddev(&read) / histogram_stddev(&truth), 1, 1e-6);
+}
+
 START_TEST(only_a_single_colon_ends_the_object)
 {
     ck_assert_str_eq(function_target_symbol("fsync"), "fsync");
@@ -198,4 +235,4 @@ UNIT_SUITE(marks, each_bucket_keeps_its_place_in_the_layout,
            a_region_that_comes_again_after_its_last_read_is_not_counted_twice,
            widely_varying_work_is_no_outlier,
            a_track_read_in_pieces_gives_the_histogram_of_its_values,
-           only_a_single_colon_ends_the_object)
+           a_track_read_while_it_is_written_has_each_span_once, only_a_single_colon_ends_the_object)

@@ -30,30 +30,51 @@ static void add_bucket(struct histogram *histogram, unsigned bucket, uint32_t co
     histogram->count += count;
 }
 
+/* The program stores the extremes before the span, so they are read after it. */
+static void take_bucket(const struct whylat_track *track, struct track_copy *copy,
+                        struct histogram *histogram, unsigned bucket, uint32_t added)
+{
+    add_bucket(histogram, bucket, added, SHARED_READ(track->min_ns), SHARED_READ(track->max_ns));
+    copy->buckets[bucket] += added;
+}
+
+static void take_sums(struct track_copy *copy, struct histogram *histogram, uint64_t sum_ns,
+                      double squares)
+{
+    histogram->sum += sum_ns - copy->sum_ns;
+    copy->sum_ns = sum_ns;
+    if (squares > copy->sum_of_squares && squares < LARGEST_SQUARES) { /* false for NaN */
+        histogram->sum_of_squares += (unsigned __int128)(squares - copy->sum_of_squares);
+        copy->sum_of_squares = squares;
+    }
+}
+
 void mark_track_collect(const struct whylat_track *track, struct track_copy *copy,
                         struct histogram *histogram)
 {
     uint64_t count = SHARED_READ(track->count);
+    uint32_t in_buckets = 0;
     double squares = 0;
 
     if (count == copy->count)
         return;
     copy->count = count;
+    /* Before the buckets: if those lack the latest span, then these are from before it moved. */
+    uint64_t last_ns = SHARED_READ(track->last_ns);
+    uint64_t sum_ns = SHARED_READ(track->sum_ns);
+
+    __atomic_load(&track->sum_of_squares, &squares, __ATOMIC_ACQUIRE);
     for (unsigned bucket = 0; bucket < WHYLAT_BUCKETS; bucket++) {
         uint32_t added = SHARED_READ(track->buckets[bucket]) - copy->buckets[bucket];
 
-        /* The program stores the extremes before the bucket, so they are read after it. */
         if (added)
-            add_bucket(histogram, bucket, added, SHARED_READ(track->min_ns),
-                       SHARED_READ(track->max_ns));
-        copy->buckets[bucket] += added;
+            take_bucket(track, copy, histogram, bucket, added);
+        in_buckets += copy->buckets[bucket];
     }
-    uint64_t sum_ns = SHARED_READ(track->sum_ns);
-    histogram->sum += sum_ns - copy->sum_ns;
-    copy->sum_ns = sum_ns;
-    __atomic_load(&track->sum_of_squares, &squares, __ATOMIC_RELAXED);
-    if (squares > copy->sum_of_squares && squares < LARGEST_SQUARES) { /* false for NaN */
-        histogram->sum_of_squares += (unsigned __int128)(squares - copy->sum_of_squares);
-        copy->sum_of_squares = squares;
+    if ((uint32_t)count - in_buckets == 1) {
+        take_bucket(track, copy, histogram, (unsigned)whylat_bucket_of(last_ns), 1);
+        sum_ns += last_ns;
+        squares += (double)last_ns * (double)last_ns;
     }
+    take_sums(copy, histogram, sum_ns, squares);
 }
