@@ -341,11 +341,14 @@ struct cpu_board {
  * to this queue, so it needs none. What finds no room here goes to the ring.
  */
 struct syscall_queue {
-    __u64 limit; /* from user space: `head` may rise to this. 0 for a CPU without a queue */
-    __u64 unused[7];
-    __u64 head;  /* entries written so far */
-    __u32 first; /* from user space: its place among the entries of all queues */
-    __u32 next;  /* the place of the entry at `head` */
+    /* These three are from user space. */
+    __u64 limit; /* `head` may rise to this; 0 for a CPU without a queue */
+    __u32 first; /* its place among the entries of all queues */
+    __u32 mask;  /* its size, less 1 */
+    __u64 unused_0[6];
+    __u64 head; /* entries written so far */
+    __u32 next; /* the place of the entry at `head` */
+    __u32 unused_1;
 };
 
 /* How each CPU's state begins. User space maps the states, and knows only this much of them. */
@@ -393,7 +396,6 @@ struct span_settings {
     __s32 huge_faults_offset;
     __s32 interrupted_registers_offset;
     __u32 log_sizes[LOG_COUNT]; /* powers of two; 0 for a log that is off */
-    __u32 syscall_queue_size;   /* likewise */
     __u8 call_classes[SPAN_CALLS];
     __u8 request_argument; /* of the block tracepoints, which lost their first in Linux 5.11 */
     __u8 sees_syscalls;
@@ -403,14 +405,12 @@ struct span_settings {
     __u8 skip_empty_polls;
     __u8 stacks;
     __u8 times_every_interrupt;
-    __u8 unused[1];
+    __u8 unused[4];
 };
 
 /* Changed by user space while the programs run; `generation` makes each CPU look again. */
 struct span_targets {
-    /* Shorter spans are not recorded. Those of at least `min_span_ns` are counted, until the stop.
-     */
-    __u64 recorded_from_ns;
+    __u64 recorded_from_ns; /* shorter spans are only counted, if they reach `min_span_ns` */
     __u32 generation;
     __u8 has_threads;
     __u8 has_processes;

@@ -47,18 +47,19 @@ static __always_inline bool enqueue(struct cpu_state *here, struct record_head *
     fill_syscall(entry, here, start_ns, end_ns);
     barrier();
     queue->head = ++head;
-    queue->next = queue->first + (head & (settings.syscall_queue_size - 1));
+    queue->next = queue->first + (head & queue->mask);
     return true;
 }
 
-static __always_inline void enter_call(struct cpu_state *here, __u64 *arguments)
+static __always_inline void enter_call(struct cpu_state *here, struct task_struct *task,
+                                       __u64 *arguments)
 {
     if (!here->running.tid)
         return;
     here->running.fault_start_ns = 0; /* a fault that failed has no end */
     here->running.syscall = (int)arguments[1];
     here->running.ready_ns = 0;
-    here->running.syscall_flags = task_in_compat_syscall(current_task()) ? RECORD_COMPAT : 0;
+    here->running.syscall_flags = task_in_compat_syscall(task) ? RECORD_COMPAT : 0;
     here->running.syscall_start_ns = bpf_ktime_get_ns();
     if (RARELY(here->running.handler_start_ns) &&
         class_of_call(here->running.syscall, here->running.syscall_flags) == CALL_SIGRETURN)
@@ -67,21 +68,23 @@ static __always_inline void enter_call(struct cpu_state *here, __u64 *arguments)
 
 static __noinline void enter_first_call(__u64 *arguments)
 {
-    struct cpu_state *here = cpu_of_current(current_task());
+    struct task_struct *task = current_task();
+    struct cpu_state *here = cpu_of_current(task);
 
     if (here)
-        enter_call(here, arguments);
+        enter_call(here, task, arguments);
 }
 
 SEC("raw_tp/sys_enter")
 int syscall_entered(__u64 *arguments)
 {
     struct cpu_state *here = this_cpu();
+    struct task_struct *task = current_task();
 
-    if (RARELY(!here || !knows_running(here, current_task())))
+    if (RARELY(!here || !knows_running(here, task)))
         enter_first_call(arguments);
     else
-        enter_call(here, arguments);
+        enter_call(here, task, arguments);
     return 0;
 }
 

@@ -27,7 +27,6 @@ void syscall_queues_plan(struct syscall_queues *queues, struct spans_bpf *skelet
     for (queues->size = 1; 2 * sizeof(struct record_head) * queues->size <= bytes;)
         queues->size *= 2;
     queues->entry_bytes = sizeof(struct record_head) * queues->size * count;
-    skeleton->rodata->settings.syscall_queue_size = queues->size;
     bpf_map__set_max_entries(skeleton->maps.queued_syscalls, queues->size * count);
 }
 
@@ -47,8 +46,8 @@ int syscall_queues_open(struct syscall_queues *queues, const struct spans_bpf *s
     cpu_mask_for_each (cpu, cpus) {
         if ((unsigned)cpu >= fronts->count)
             break;
-        *queue_of(queues, (unsigned)cpu) =
-            (struct syscall_queue){.limit = queues->size, .first = first, .next = first};
+        *queue_of(queues, (unsigned)cpu) = (struct syscall_queue){
+            .limit = queues->size, .first = first, .mask = queues->size - 1, .next = first};
         queues->cpu_count = (unsigned)cpu + 1;
         first += queues->size;
     }
