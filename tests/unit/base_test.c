@@ -51,7 +51,7 @@ START_TEST(the_histogram_agrees_with_the_sorted_values)
     }
 }
 
-static bool has_bit(void *value, const void *bit)
+static bool has_bit(UNUSED const void *key, void *value, const void *bit)
 {
     return *(uint64_t *)value & *(const uint64_t *)bit;
 }

@@ -29,12 +29,21 @@ static void sample(size_t count, const struct code_frame *frames)
     }
 }
 
-static const char *named(uint64_t median_ns, const struct usual_code *usual)
+/* The iteration goes on for `rest_ns` after the last sample. */
+static const char *named_before(uint64_t rest_ns, uint64_t median_ns,
+                                const struct usual_code *usual)
 {
-    const char *name = code_name_of(paths, path_count, 0, median_ns, usual).frame.name;
+    const char *name =
+        code_name_of(paths, path_count, 0, path_count * STEP_NS + rest_ns, median_ns, usual)
+            .frame.name;
 
     path_count = 0;
     return name ?: "none";
+}
+
+static const char *named(uint64_t median_ns, const struct usual_code *usual)
+{
+    return named_before(0, median_ns, usual);
 }
 
 START_TEST(the_rare_function_wins_over_a_hotter_usual_one)
@@ -59,6 +68,19 @@ START_TEST(one_sample_names_no_function_that_chance_may_have_hit)
     }
 }
 
+START_TEST(one_sample_far_from_both_ends_names_its_function)
+{
+    SAMPLE(1, rehash);
+    ck_assert_str_eq(named_before(STEP_NS, STEP_NS / 3, NULL), "rehash");
+}
+
+START_TEST(a_sample_of_the_usual_work_at_the_end_does_not_move_the_name_to_a_caller)
+{
+    SAMPLE(1, rehash);
+    SAMPLE(1, lookup);
+    ck_assert_str_eq(named_before(STEP_NS / 10, STEP_NS / 3, NULL), "rehash");
+}
+
 START_TEST(the_c_library_only_does_as_it_is_told)
 {
     SAMPLE(20, copy, rehash);
@@ -79,6 +101,8 @@ START_TEST(a_collector_is_named_as_a_whole)
     ck_assert_str_eq(named(US, NULL), "Go");
 }
 
-UNIT_SUITE(code_naming, one_sample_names_no_function_that_chance_may_have_hit,
+UNIT_SUITE(code_naming, one_sample_far_from_both_ends_names_its_function,
+           a_sample_of_the_usual_work_at_the_end_does_not_move_the_name_to_a_caller,
+           one_sample_names_no_function_that_chance_may_have_hit,
            the_rare_function_wins_over_a_hotter_usual_one, the_c_library_only_does_as_it_is_told,
            time_that_is_spread_over_callees_goes_to_their_caller, a_collector_is_named_as_a_whole)

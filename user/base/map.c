@@ -128,14 +128,14 @@ void map_remove(struct map *map, const void *key)
         empty_slot(map, probe(map, key, hash_key(map, key)));
 }
 
-void map_remove_if(struct map *map, bool (*is_stale)(void *value, const void *context),
-                   const void *context)
+void map_remove_if(struct map *map, map_entry_test *is_stale, const void *context)
 {
+    const void *key = NULL;
     size_t cursor = 0;
 
     /* Another entry may move into an emptied slot, so the walk looks there again. */
-    for (void *value; (value = map_next(map, &cursor, NULL));)
-        if (is_stale(value, context))
+    for (void *value; (value = map_next(map, &cursor, &key));)
+        if (is_stale(key, value, context))
             empty_slot(map, --cursor);
 }
 

@@ -16,6 +16,8 @@ struct map {
     unsigned char *slots;
 };
 
+typedef bool map_entry_test(const void *key, void *value, const void *context);
+
 #define MAP_OF(key_type, value_type)                                                               \
     ((struct map){.key_size = sizeof(key_type), .value_size = sizeof(value_type)})
 
@@ -24,8 +26,7 @@ void *map_find(const struct map *map, const void *key);
 void *map_insert(struct map *map, const void *key);
 void map_remove(struct map *map, const void *key);
 /* `is_stale` may free what a value holds if it says yes. It may see a value that stays twice. */
-void map_remove_if(struct map *map, bool (*is_stale)(void *value, const void *context),
-                   const void *context);
+void map_remove_if(struct map *map, map_entry_test *is_stale, const void *context);
 /* Start with *cursor = 0. Returns NULL at the end; `key` may be NULL. */
 void *map_next(const struct map *map, size_t *cursor, const void **key);
 /* Empties the map, which stays usable. */

@@ -461,7 +461,7 @@ int series_table_flush(struct series_table *table, bool is_last, struct tid_list
     return error;
 }
 
-static bool was_raised_long_ago(void *noted_ns, const void *now_ns)
+static bool was_raised_long_ago(UNUSED const void *key, void *noted_ns, const void *now_ns)
 {
     return *(const uint64_t *)now_ns - *(uint64_t *)noted_ns >= RAISED_MEMORY_NS;
 }

@@ -60,7 +60,7 @@ void fresh_loss_free(struct fresh_loss *loss)
 }
 
 /* A server that forks would otherwise fill the table with threads that are gone. */
-static bool free_if_quiet(void *value, const void *now_ns)
+static bool free_if_quiet(UNUSED const void *tid, void *value, const void *now_ns)
 {
     struct thread_charges *thread = value;
 

@@ -23,6 +23,7 @@ struct functions {
     struct function list[MAX_FUNCTIONS];
     size_t count;
     uint64_t covered_ns; /* from the start to the last sample */
+    bool are_amid;       /* only samples amid the iteration count */
 };
 
 static bool occurs_earlier(const struct call_path *path, size_t place)
@@ -88,7 +89,7 @@ static void add_path(struct functions *functions, const struct call_path *path, 
 
 /*
  * Samples are too coarse to tell a function that took a little longer than usual. And a lone one,
- * which stands for a whole tick, may have hit the usual work by chance.
+ * which stands for a whole tick, may have hit the usual work by chance, unless it is amid a spike.
  */
 static uint64_t extra_ns(const struct functions *functions, const struct function *function,
                          uint64_t median_ns, const struct usual_code *usual)
@@ -96,6 +97,8 @@ static uint64_t extra_ns(const struct functions *functions, const struct functio
     uint64_t normal_ns = usual_ns(usual, function->frame.name, median_ns);
     double chance = function->frame.type < FRAME_COLLECTOR;
 
+    if (functions->are_amid && function->samples == 1)
+        return SATURATING_SUB(function->ns, normal_ns);
     for (unsigned i = 0; i < function->samples && chance > MOST_CHANCE; i++)
         chance *= (double)normal_ns / (double)functions->covered_ns;
     return chance <= MOST_CHANCE && function->ns > normal_ns + normal_ns / 2
@@ -115,8 +118,15 @@ static bool is_better(const struct function *a, const struct function *b)
     return (double)a->depth_ns / (double)a->ns < (double)b->depth_ns / (double)b->ns;
 }
 
+/* The usual work comes before and after a spike, so a sample far from both ends is in the spike. */
+static bool is_amid(const struct call_path *path, uint64_t start_ns, uint64_t end_ns,
+                    uint64_t median_ns)
+{
+    return path->time_ns > start_ns + median_ns && path->time_ns + median_ns <= end_ns;
+}
+
 struct named_code code_name_of(const struct call_path *paths, size_t count, uint64_t start_ns,
-                               uint64_t median_ns, const struct usual_code *usual)
+                               uint64_t end_ns, uint64_t median_ns, const struct usual_code *usual)
 {
     struct functions functions = {
         .covered_ns = count ? MAX(SATURATING_SUB(paths[count - 1].time_ns, start_ns), 1) : 1};
@@ -124,15 +134,19 @@ struct named_code code_name_of(const struct call_path *paths, size_t count, uint
     const struct function *best = NULL;
     uint64_t most_ns = 0;
     uint64_t longest_ns = 0;
+    uint64_t seen_ns = start_ns;
 
+    for (size_t i = 0; i < count; i++)
+        functions.are_amid |= is_amid(&paths[i], start_ns, end_ns, median_ns);
     for (const struct call_path *path = paths; path < paths + count; path++) {
-        uint64_t ns = SATURATING_SUB(path->time_ns, MAX(path->since_ns, start_ns));
+        uint64_t ns = SATURATING_SUB(path->time_ns, MAX(path->since_ns, seen_ns));
 
-        if (ns)
-            add_path(&functions, path, ns);
         named.sampled_ns += ns;
+        seen_ns = MAX(seen_ns, path->time_ns);
+        if (!ns || (functions.are_amid && !is_amid(path, start_ns, end_ns, median_ns)))
+            continue;
+        add_path(&functions, path, ns);
         longest_ns = MAX(longest_ns, ns);
-        start_ns = MAX(start_ns, path->time_ns);
     }
     for (size_t i = 0; i < functions.count; i++)
         most_ns = MAX(most_ns, extra_ns(&functions, &functions.list[i], median_ns, usual));

@@ -51,4 +51,4 @@ struct named_code {
  * normal iteration may spend up to `median_ns` in any function that `usual` does not rule out.
  */
 struct named_code code_name_of(const struct call_path *paths, size_t count, uint64_t start_ns,
-                               uint64_t median_ns, const struct usual_code *usual);
+                               uint64_t end_ns, uint64_t median_ns, const struct usual_code *usual);

@@ -333,8 +333,8 @@ static int send_window(struct own_code *code, const struct slow_window *window,
     uint64_t ns = window->end_ns - window->start_ns;
     /* Beside a much longer time, what is usual cannot matter. */
     const struct usual_code *usual = ns < 16 * window->median_ns ? learn_usual(code, window) : NULL;
-    struct named_code named =
-        code_name_of(own->items, own->count, window->start_ns, window->median_ns, usual);
+    struct named_code named = code_name_of(own->items, own->count, window->start_ns, window->end_ns,
+                                           window->median_ns, usual);
     struct event event = {.type = EVENT_SPAN,
                           .span = {window->start_ns, .tid = window->tid, .cpu = own->items->cpu}};
     uint64_t edges_ns = window->overdue_ns + EDGE_NS + named.sampled_ns / 2;
@@ -344,30 +344,35 @@ static int send_window(struct own_code *code, const struct slow_window *window,
     return sink_send(&code->feed->sink, &event) ?: tell_of_symbols(code, &named);
 }
 
+struct pruning {
+    const struct slow_windows *windows;
+    uint64_t from_ns;
+};
+
+static bool prune_thread(const void *tid, void *value, const void *context)
+{
+    const struct pruning *pruning = context;
+    struct call_paths *paths = value;
+    uint64_t from_ns = pruning->from_ns;
+    size_t gone = 0;
+
+    vector_for_each (window, pruning->windows)
+        from_ns = window->tid == *(const uint32_t *)tid ? MIN(from_ns, window->start_ns) : from_ns;
+    while (gone < paths->count && paths->items[gone].time_ns < from_ns)
+        gone++;
+    paths->count -= gone;
+    if (paths->count)
+        memmove(paths->items, paths->items + gone, paths->count * sizeof(*paths->items));
+    else
+        vector_free(paths);
+    return !paths->count;
+}
+
 static void prune(struct own_code *code, const struct slow_windows *windows, uint64_t now_ns)
 {
-    const void *tid = NULL;
-    size_t cursor = 0;
-
     code->pruned_ns = now_ns;
-    for (struct call_paths *paths; (paths = map_next(&code->threads, &cursor, &tid));) {
-        uint64_t from_ns = SATURATING_SUB(now_ns, PATH_MEMORY_NS);
-        uint32_t key = *(const uint32_t *)tid;
-        size_t gone = 0;
-
-        vector_for_each (window, windows)
-            from_ns = window->tid == key ? MIN(from_ns, window->start_ns) : from_ns;
-        while (gone < paths->count && paths->items[gone].time_ns < from_ns)
-            gone++;
-        paths->count -= gone;
-        if (paths->count) {
-            memmove(paths->items, paths->items + gone, paths->count * sizeof(*paths->items));
-            continue;
-        }
-        /* A removal may move others past the cursor; they go in a later call. */
-        vector_free(paths);
-        map_remove(&code->threads, &key);
-    }
+    map_remove_if(&code->threads, prune_thread,
+                  &(struct pruning){windows, SATURATING_SUB(now_ns, PATH_MEMORY_NS)});
 }
 
 static int renew_reader(struct own_code *code)
@@ -407,7 +412,8 @@ bool own_code_name_thread(void *context, const char *comm, struct span *span)
 
     if (paths_of(code, span->tid, span->start_ns, span->end_ns, &paths))
         return false;
-    struct named_code named = code_name_of(paths.items, paths.count, span->start_ns, 0, NULL);
+    struct named_code named =
+        code_name_of(paths.items, paths.count, span->start_ns, span->end_ns, 0, NULL);
 
     if (by_name.name && named.frame.type != FRAME_COLLECTOR)
         named.frame = by_name;
