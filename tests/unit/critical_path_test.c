@@ -267,6 +267,21 @@ START_TEST(a_backlog_goes_to_what_held_the_earlier_message)
     assert_only_cause(behind, PARTICIPANT_PEER, KIND_PREEMPT, "hog");
 }
 
+START_TEST(ends_that_are_away_by_turns_do_not_take_a_late_message_from_the_device)
+{
+    open_scene(SHAPE_PING_PONG, SERIES_VERBS | SERIES_SOFT_TRANSPORT | SERIES_PEER_REPORTS);
+    for (uint64_t at = T + 100 * US; at < T + 10 * MS; at += 200 * US) {
+        scene_preemption(&scene, PARTICIPANT_PEER, "decoy", at, at + 100 * US);
+        scene_preemption(&scene, PARTICIPANT_LOCAL, "decoy", at + 100 * US, at + 200 * US);
+    }
+    peer_turn(T + 10100 * US, T + 10100 * US + POST);
+    const struct outlier *outlier = judge(T + POST, T + 10110 * US);
+
+    ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_PEER, KIND_PREEMPT, NULL), 0);
+    ck_assert_uint_gt(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_FABRIC, NULL), 9900 * US);
+    scene_close(&scene);
+}
+
 START_TEST(a_software_device_on_one_host_has_no_wire_to_blame)
 {
     scene_open(&scene,
@@ -285,6 +300,7 @@ UNIT_SUITE(critical_path, a_backlog_goes_to_what_held_the_earlier_message,
            a_socket_message_is_under_way_only_while_its_receiver_sleeps,
            a_spike_in_the_fabric_has_a_direction_unless_both_ways_were_slow,
            a_software_device_on_one_host_has_no_wire_to_blame,
+           ends_that_are_away_by_turns_do_not_take_a_late_message_from_the_device,
            an_interruption_that_ends_before_the_reply_is_due_costs_nothing,
            a_peer_that_was_away_before_the_request_left_is_innocent,
            a_peer_that_is_interrupted_after_its_reply_is_innocent,

@@ -46,22 +46,27 @@ struct walk {
 /*
  * Takes the chain of slices that ends where the receiver saw the message. The chain breaks once
  * `slack_ns` has gone by without one. `carrier`, if given, counts where the receiver was free.
+ * A receiver that was free for `slack_ns` had no message yet, so its earlier slices do not count.
  */
 static struct walk walk_back(struct slices *receiver, struct slices *carrier, uint64_t floor_ns,
                              uint64_t seen_ns, uint64_t slack_ns)
 {
     struct cursor cursors[] = {cursor_of(receiver), cursor_of(carrier)};
     struct walk walk = {.reached_ns = seen_ns};
+    uint64_t receiver_slack_ns = slack_ns;
 
     for (uint64_t now_ns = seen_ns; now_ns > floor_ns;) {
         uint64_t next_ns = floor_ns;
         struct slice *holder = NULL;
+        bool holds_receiver = false;
 
         for (size_t i = 0; i < ARRAY_SIZE(cursors) && !holder; i++) {
             struct slice *slice = last_before(&cursors[i], now_ns);
 
-            if (slice && slice->end_ns >= now_ns)
+            if (slice && slice->end_ns >= now_ns) {
                 holder = slice;
+                holds_receiver = i == 0;
+            }
             if (slice)
                 next_ns = MAX(next_ns, holder ? slice->start_ns : slice->end_ns);
         }
@@ -74,6 +79,10 @@ static struct walk walk_back(struct slices *receiver, struct slices *carrier, ui
         } else {
             slack_ns -= step_ns;
         }
+        if (!holds_receiver && step_ns > receiver_slack_ns)
+            cursors[0] = cursor_of(NULL);
+        else if (!holds_receiver)
+            receiver_slack_ns -= step_ns;
         now_ns = next_ns;
     }
     return walk;
