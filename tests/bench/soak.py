@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+import statistics
 import sys
 import tempfile
 import time
@@ -48,24 +49,25 @@ def soak(host: Host, minutes: float) -> bool:
     forking_server = host.spawn(host.program("usdt_server"))
     forking_server.wait_for("ready")
     watchers = start_watchers(host, minutes, forking_server)
-    peaks = {name: [0.0] * PARTS for name in watchers}
+    sizes: dict[str, list[list[float]]] = {name: [[] for _ in range(PARTS)] for name in watchers}
     for scrape in range(PARTS * SCRAPES_PER_PART):
         forking_server.signal(signal.SIGUSR1)
         time.sleep(minutes * 60 / PARTS / SCRAPES_PER_PART)
         for name, watcher in watchers.items():
-            part = scrape // SCRAPES_PER_PART
-            peaks[name][part] = max(peaks[name][part],
-                                    watcher.metric("process_resident_memory_bytes") / 2**20)
-    print("| source | peak MiB in each quarter | growth | incidents | recordings | spans | lost | |"
-          "\n" + "|---" * 8 + "|")
+            sizes[name][scrape // SCRAPES_PER_PART].append(
+                watcher.metric("process_resident_memory_bytes") / 2**20)
+    print("| source | median and peak MiB in each quarter | growth | incidents | recordings "
+          "| spans | lost | |\n" + "|---" * 8 + "|")
     verdicts = []
     for name, watcher in watchers.items():
         totals = [watcher.metric(total) for total in TOTALS]
         watcher.stop()
         # Memory rises with new names and falls when they are dropped, so halves are compared.
-        growth = max(peaks[name][PARTS // 2:]) - max(peaks[name][:PARTS // 2])
+        peaks = [max(part) for part in sizes[name]]
+        growth = max(peaks[PARTS // 2:]) - max(peaks[:PARTS // 2])
         verdicts.append(growth <= GROWTH_MIB and totals[0] > 0)
-        print("|", " | ".join([name, ", ".join(f"{peak:.1f}" for peak in peaks[name]),
+        print("|", " | ".join([name, ", ".join(f"{statistics.median(part):.1f} {max(part):.1f}"
+                                               for part in sizes[name]),
                                f"{growth:+.1f}", *(f"{total:,.0f}" for total in totals),
                                "met" if verdicts[-1] else "MISSED"]), "|")
     return all(verdicts)

@@ -1,5 +1,7 @@
 #include "explain/history.h"
 
+#include <malloc.h>
+
 #include "base/macros.h"
 #include "base/random.h"
 #include "unit.h"
@@ -79,5 +81,29 @@ START_TEST(what_is_still_needed_stays_while_it_fits)
 }
 END_TEST
 
-UNIT_SUITE(history, a_window_finds_its_spans_in_whatever_order_they_came,
+static size_t heap_bytes(void)
+{
+    return mallinfo2().uordblks + mallinfo2().hblkhd;
+}
+
+START_TEST(the_memory_of_a_storm_goes_back)
+{
+    struct history history;
+    size_t before = heap_bytes();
+    uint64_t now_ns = 1;
+    int error = 0;
+
+    history_init(&history, 0);
+    for (int round = 0; round < 1000; round++) {
+        history_forget(&history, SATURATING_SUB(now_ns, 10));
+        for (int i = 0; i < (round ? 10 : 100000); i++, now_ns++)
+            error |= history_add_span(&history, &(struct span){now_ns, now_ns + 1, .tid = TID});
+    }
+    ck_assert_int_eq(error, 0);
+    ck_assert_uint_lt(heap_bytes(), before + (256 << 10));
+    history_free(&history);
+}
+
+UNIT_SUITE(history, the_memory_of_a_storm_goes_back,
+           a_window_finds_its_spans_in_whatever_order_they_came,
            what_is_still_needed_stays_while_it_fits)

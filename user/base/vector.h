@@ -14,6 +14,7 @@
         size_t capacity;                                                                           \
     }
 
+int vector_resize(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
 int vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
 
 #define vector_item_size(vector) sizeof(__typeof__(*(vector)->items))
@@ -31,6 +32,10 @@ int vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t ite
             (vector)->items[(vector)->count++] = (__VA_ARGS__);                                    \
         push_error;                                                                                \
     })
+
+/* To a capacity that holds its items, and is not 0. A failure leaves it as it was. */
+#define vector_shrink(vector, wanted)                                                              \
+    ((void)vector_resize(&(vector)->items, &(vector)->capacity, wanted, vector_item_size(vector)))
 
 #define vector_for_each(item, vector)                                                              \
     for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \

@@ -15,6 +15,7 @@
 
 /* Of all results together. Beyond this, the shorter ones are summed up before the end. */
 #define MAX_CANDIDATES 16384
+#define MAX_CANDIDATES_OF_STREAM 4096 /* which announces them late, if at all */
 #define MAX_PAUSES 1024
 
 struct study {
@@ -169,7 +170,9 @@ static int keep_candidate(struct analysis *analysis, struct study *study, struct
         error = error ?: outlier_table_add(&study->table, series, outlier, claims);
     }
     analysis->candidates_size += 1 + claims->list.count;
-    return error || analysis->candidates_size < MAX_CANDIDATES ? error : make_room(analysis);
+    size_t limit = analysis->options.verdicts_only ? MAX_CANDIDATES_OF_STREAM : MAX_CANDIDATES;
+
+    return error || analysis->candidates_size < limit ? error : make_room(analysis);
 }
 
 static bool is_in_view(const struct analysis *analysis, struct iteration iteration)

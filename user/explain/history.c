@@ -9,6 +9,7 @@
 #define MAX_LOSSES 1024
 #define MOVES_PER_ENTRY 8
 #define MAX_WINDOW_SAMPLES 4096
+#define ROUNDS_TO_SHRINK 128
 
 enum lane_type {
     LANE_THREAD,
@@ -31,6 +32,8 @@ struct lane {
     uint64_t key;
     VECTOR(struct entry) entries; /* by end, once indexed */
     size_t indexed;
+    size_t most; /* entries in the last `rounds` */
+    unsigned rounds;
 };
 
 static uint64_t key_of(enum lane_type type, uint32_t id)
@@ -142,6 +145,17 @@ static size_t first_ending_from(struct lane *lane, uint64_t instant_ns)
     return low;
 }
 
+/* Or a lane would keep for months what one storm has made it take. */
+static void shrink_if_calm(struct lane *lane)
+{
+    lane->most = MAX(lane->most, lane->entries.count);
+    if (++lane->rounds < ROUNDS_TO_SHRINK)
+        return;
+    if (lane->most && lane->most < lane->entries.capacity / 2)
+        vector_shrink(&lane->entries, lane->most);
+    lane->most = lane->rounds = 0;
+}
+
 static void forget_in_lane(struct history *history, struct lane *lane, bool is_full)
 {
     size_t gone = first_ending_from(lane, history->forgotten_ns);
@@ -164,6 +178,7 @@ static void forget(struct history *history, uint64_t before_ns, bool is_full)
         /* A lane that has just emptied keeps its memory for one more round. */
         if (!(*lane)->entries.count && vector_push(&unused, *lane))
             break;
+        shrink_if_calm(*lane);
         forget_in_lane(history, *lane, is_full);
     }
     vector_for_each (lane, &unused) {

@@ -5,7 +5,7 @@
 #include "store/event_codec.h"
 #include "store/event_layout.h"
 
-#define TEXTS_REMEMBERED 65536
+#define TEXTS_REMEMBERED 1024
 
 /* Entries of earlier blocks go stale in place: freeing a large map would send TLB shootdowns. */
 struct text_number {

@@ -1,5 +1,4 @@
 /* Watches CPUs, processes, a cgroup, marks or functions on this host, in a few rounds a second. */
-#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -155,8 +154,6 @@ static int run_session(struct watch_stream *stream, struct measurement *measurem
 {
     int error = 0;
 
-    /* Loading, or the last session, has left megabytes free. */
-    malloc_trim(0);
     while (!error) {
         stream->is_over |= !measurement_wait(measurement);
         if (watch_stream_session_is_over(stream))

@@ -1,6 +1,7 @@
 #include "commands/watch/watch_stream.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@
 
 #define SESSION_TEXT_BYTES (256U << 10)
 #define SESSION_CHAIN_PARTS 16384
+#define TRIM_PERIOD_NS (5 * NS_PER_SECOND)
 #define NAME_OF_PROBE "probe"
 
 static volatile sig_atomic_t recording_requested;
@@ -232,8 +234,18 @@ void watch_stream_end_session(struct watch_stream *stream)
     }
 }
 
+/* Loading, each session and each storm leave free pages amid the heap. */
+static void trim_heap(struct watch_stream *stream, uint64_t now_ns)
+{
+    if (now_ns < stream->trim_ns)
+        return;
+    stream->trim_ns = now_ns + TRIM_PERIOD_NS;
+    malloc_trim(0);
+}
+
 void watch_stream_poll(struct watch_stream *stream)
 {
+    trim_heap(stream, clock_now_ns());
     metrics_tick(stream->metrics, clock_now_ns());
     metrics_set(stream->metrics, METRIC_LAST_ROUND, NO_LABELS, clock_read_ns(CLOCK_REALTIME));
     metrics_add(stream->metrics, METRIC_SPANS, NO_LABELS, stream->new_spans);

@@ -30,6 +30,7 @@ struct watch_stream {
     struct recorder *recorder;
     uint32_t recorded_series; /* by earlier sessions */
     uint64_t new_spans;
+    uint64_t trim_ns; /* when the heap is next trimmed */
     uint64_t end_ns;
     bool is_over; /* for another reason */
 };
