@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import fnmatch
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -126,17 +125,10 @@ def _against_osnoise(folder: Path) -> list[str]:
 
 def _against_timerlat(folder: Path) -> list[str]:
     count = 20
-    with open_stage("6.12-rt", folder) as stage:
-        comparison = timerlat.compare(stage, count)
-    _print_heading("timer loop", "median, us", "to cyclictest's: median, least and most")
-    for name, medians in comparison.medians_ns.items():
-        ratios = [ours / theirs
-                  for ours, theirs in zip(medians, comparison.medians_ns["cyclictest"])]
-        _print_row(name, f"{statistics.median(medians) / 1000:.0f}",
-                   f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
     _print_heading(f"of {count} spikes", "with their cause")
-    _print_row("whylat", comparison.explained)
-    _print_row("rtla timerlat -a", comparison.shown_by_rtla)
+    with open_stage("6.12-rt", folder) as stage:
+        _print_row("whylat", timerlat.explained_by_whylat(stage, count))
+        _print_row("rtla timerlat -a", timerlat.explained_by_rtla(stage.guest()))
     return []
 
 
