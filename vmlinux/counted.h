@@ -14,6 +14,7 @@ struct irqaction___counted {
 
 struct task_struct___counted {
     __u64 self_exec_id;
+    int pagefault_disabled;
 } KERNEL_TYPE;
 
 /* Either shows that a hash table's lock is safe to take in an NMI. */

@@ -221,7 +221,10 @@ int enter_user_fault(void *context)
 SEC("raw_tp/page_fault_kernel")
 int enter_kernel_fault(void *context)
 {
-    return count_fault(false);
+    struct task_struct___counted *task = (void *)current_task();
+
+    /* Such a read, as of a profiler in an interrupt, just fails. The kernel counts no fault. */
+    return TASK_FIELD(task, pagefault_disabled) ? 0 : count_fault(false);
 }
 
 SEC("raw_tp/emulate_vsyscall")

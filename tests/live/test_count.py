@@ -51,6 +51,19 @@ def test_strace_and_perf_agree(host):
     assert abs(total["user"]["page_faults"] - counted["exceptions:page_fault_user"]) <= 1
 
 
+def test_a_read_that_may_not_fault_counts_as_no_fault(host):
+    """A futex tries its word in that way, and then faults the page in."""
+    script = ("import ctypes, mmap, os\n"
+              "pages = mmap.mmap(-1, 2000 * mmap.PAGESIZE, mmap.MAP_PRIVATE)\n"
+              "pages.madvise(mmap.MADV_NOHUGEPAGE)\n"
+              "start = ctypes.addressof(ctypes.c_char.from_buffer(pages))\n"
+              "futex, private_wait = 202 if os.uname().machine == 'x86_64' else 98, 128\n"
+              "for word in range(start, start + len(pages), mmap.PAGESIZE):\n"
+              "    ctypes.CDLL(None).syscall(futex, ctypes.c_void_p(word), private_wait, 1, None)")
+    total = count(host, "--", sys.executable, "-c", script)["total"]
+    assert 2000 <= total["kernel"]["page_faults"] < 2500
+
+
 def spin_beside_a_sleeper(host):
     result = host.whylat("count", "--json", "count.json", *subject(host, "spin", 1000))
     seconds, hz = map(float, result.stdout.split())
