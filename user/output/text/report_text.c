@@ -117,9 +117,11 @@ static void write_samples(const struct text_page *page, const struct result *res
 /* The count of all iterations is the whole run's, so a narrowed view gives its time instead. */
 static void write_tally(const struct text_page *page, const struct result *result)
 {
-    const char *unit = result->series.flags & SERIES_INTERRUPTIONS ? "interruptions" : "iterations";
+    const char *unit = result->series.flags & SERIES_INTERRUPTIONS ? "interruption" : "iteration";
+    uint64_t total = MAX(result->latency.count, result->outlier_count);
+    const char *plural = total == 1 ? "" : "s";
     const char *narrowed = scope_of(page->report).words;
-    struct formatted count = format_count(MAX(result->latency.count, result->outlier_count));
+    struct formatted count = format_count(total);
     struct formatted outliers = format_count(result->outlier_count);
     struct formatted threshold = format_duration(result->series.threshold_ns);
     struct formatted lost = format_duration(result->excess_ns);
@@ -132,10 +134,11 @@ static void write_tally(const struct text_page *page, const struct result *resul
     else if (narrowed)
         fprintf(page->out, "no outliers above %s %s", threshold.text, PRINTABLE(narrowed));
     else if (result->outlier_count)
-        text_print(page, STYLE_BOLD, "%s of %s %s above %s lost %s", outliers.text, count.text,
-                   unit, threshold.text, lost.text);
+        text_print(page, STYLE_BOLD, "%s of %s %s%s above %s lost %s", outliers.text, count.text,
+                   unit, plural, threshold.text, lost.text);
     else
-        fprintf(page->out, "no outliers above %s in %s %s", threshold.text, count.text, unit);
+        fprintf(page->out, "no outliers above %s in %s %s%s", threshold.text, count.text, unit,
+                plural);
     fputc('\n', page->out);
 }
 

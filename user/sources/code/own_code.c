@@ -307,7 +307,8 @@ static int tell_of_symbols(struct own_code *code, const struct named_code *named
     code->told_of_symbols = true;
     return feed_note(
         code->feed, PARTICIPANT_LOCAL,
-        "%s is slow and has no symbols: install its debug package, build it without "
+        "%s has no symbols, so its functions cannot be named: install its debug package, build it "
+        "without "
         "strip, or have its JIT write /tmp/perf-PID.map, as node --perf-basic-prof does",
         named->frame.name);
 }
