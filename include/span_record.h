@@ -410,7 +410,7 @@ struct span_settings {
 
 /* Changed by user space while the programs run; `generation` makes each CPU look again. */
 struct span_targets {
-    __u64 recorded_from_ns; /* shorter spans are only counted, if they reach `min_span_ns` */
+    __u64 recorded_from_ns; /* `min_span_ns`, or more in a storm: then shorter spans are counted */
     __u32 generation;
     __u8 has_threads;
     __u8 has_processes;

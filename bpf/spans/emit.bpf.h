@@ -42,12 +42,21 @@ static __always_inline bool is_poll(__u64 start_ns, __u64 end_ns)
     return end_ns - start_ns < settings.min_poll_ns;
 }
 
-static __always_inline bool worth_recording(__u64 start_ns, __u64 end_ns)
+/*
+ * `call_ns` is the start of the syscall around the span, or 0. What happens in a long syscall
+ * counts however short it is, or the syscall would get the blame for it.
+ */
+static __always_inline bool worth_recording(__u64 call_ns, __u64 start_ns, __u64 end_ns)
 {
-    if (end_ns - start_ns >= targets.recorded_from_ns)
+    __u64 from_ns = targets.recorded_from_ns;
+
+    if (end_ns - start_ns >= from_ns)
         return true;
-    if (end_ns - start_ns < settings.min_span_ns || targets.stopped)
+    if (targets.stopped || (end_ns - start_ns < settings.min_span_ns &&
+                            end_ns - (call_ns ?: end_ns) < settings.min_span_ns))
         return false;
+    if (from_ns == settings.min_span_ns)
+        return true;
     struct cpu_state *here = this_cpu();
     if (here)
         atomic_add(&here->front.shed, 1);
@@ -72,7 +81,7 @@ static __always_inline void emit(struct cpu_state *here, struct record_head *hea
 
 static __always_inline void emit_record(struct cpu_state *here, struct record *record)
 {
-    if (worth_recording(record->head.start_ns, record->head.end_ns))
+    if (worth_recording(here->running.syscall_start_ns, record->head.start_ns, record->head.end_ns))
         emit(here, &record->head, sizeof(*record));
 }
 

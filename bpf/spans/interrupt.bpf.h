@@ -93,7 +93,7 @@ static __always_inline void interrupt_close(void *context, struct cpu_state *her
     if (!cpu_matters(here))
         return;
     __u64 due_ns = late_since(here, interrupt, start_ns);
-    if (!worth_recording(due_ns ?: start_ns, now_ns))
+    if (!worth_recording(here->running.syscall_start_ns, due_ns ?: start_ns, now_ns))
         return;
     struct record record = {
         .task = interrupt->source, .stack = interrupt->stack, .address = due_ns};

@@ -24,8 +24,9 @@ __noinline int flush_occupant(__u32 cpu, __u64 now_ns)
     bool held = describe_occupant(&record, there, cpu, now_ns);
 
     there->occupant_since_ns = now_ns;
-    if (held && !(record.head.flags & RECORD_TRACED && is_poll(record.head.start_ns, now_ns)))
-        emit_record(here, &record);
+    if (held && !(record.head.flags & RECORD_TRACED && is_poll(record.head.start_ns, now_ns)) &&
+        worth_recording(there->queued_call_ns, record.head.start_ns, now_ns))
+        emit(here, &record.head, sizeof(record));
     return 0;
 }
 
@@ -88,6 +89,7 @@ static __always_inline void begin_queued(struct thread *thread, __u32 cpu, __u16
         there->occupant_since_ns = now_ns;
         there->work_function = 0;
     }
+    there->queued_call_ns = thread->activity.syscall_start_ns;
     atomic_add(&there->queued, one_queued(thread));
 }
 
@@ -177,7 +179,7 @@ static __noinline void end_phase(struct cpu_state *here, struct thread *thread,
     describe_phase(&ended->record, thread, task, now_ns);
     leave_queue(thread);
     if (now_ns > thread->since_ns && is_wanted(thread, now_ns) &&
-        worth_recording(thread->since_ns, now_ns)) {
+        worth_recording(thread->activity.syscall_start_ns, thread->since_ns, now_ns)) {
         if (thread->phase == THREAD_ASLEEP)
             emit(here, &ended->record.head, sizeof(*ended));
         else

@@ -126,6 +126,7 @@ struct cpu_state {
     struct past_turn long_turn;
     struct task_struct *occupant;
     __u64 occupant_since_ns;
+    __u64 queued_call_ns; /* when the thread that was queued last entered its syscall, or 0 */
     __u64 work_function;
     struct ipi_sender call_sender;
     struct ipi_sender reschedule_sender;

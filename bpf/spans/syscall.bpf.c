@@ -130,7 +130,7 @@ static __noinline void leave_call(__u64 *arguments, struct cpu_state *here, __u6
     here->running.syscall_start_ns = 0;
     if ((is_reported && !settings.stacks) || (settings.skip_empty_polls && result == -EAGAIN) ||
         (is_poll(start_ns, end_ns) && (!result || result == -EAGAIN)) ||
-        !worth_recording(start_ns, end_ns))
+        !worth_recording(0, start_ns, end_ns))
         return;
     if (!enqueue(here, next_entry(here), start_ns, end_ns))
         emit_syscall(arguments, here, start_ns, end_ns);

@@ -74,6 +74,17 @@ def test_marked_spans_and_a_target_that_ends(host, cause, kind):
     assert watcher.stop()["type"] == "summary"
 
 
+def test_a_short_wait_for_the_cpu_is_not_put_on_the_long_syscall_around_it(host):
+    program = host.spawn("taskset", "-c", 1, host.program("marked_loop"), "block", 0)
+    program.wait_for("tid")
+    host.spawn(host.program("inject"), "hog", "name=hog", "cpu=1", "priority=99",
+               "period=1700000", "length=1000000")
+    watcher = Watcher(host, "--marks", "-p", program.pid, "--threshold", "16ms", "--syscalls")
+    wait_until(lambda: any(cause["kind"] == "preempt" and cause["name"] == "hog"
+                           for incident in watcher.incidents(kind="blocked")
+                           for cause in incident["causes"]), "a wait behind the hog", interval=0.1)
+
+
 def test_a_storm_is_shed_and_long_incidents_still_show(host, sleeper):
     storm = host.spawn(host.program("watch_subject"), "turns", 0)
     watcher = Watcher(host, "-p", storm.pid, "-p", sleeper.pid, "--threshold", "4us", "--rate", 2)
