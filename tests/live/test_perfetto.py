@@ -56,6 +56,14 @@ def test_spans_keep_their_names_and_times_however_they_overlap(host):
         span["name"]: (span["start"], span["end"]) for span in spans}
 
 
+def test_times_and_names_of_every_length_come_back(host):
+    spans = [dict(type="span", name="n" * bits, start=2**bits - 1, end=2**bits)
+             for bits in range(1, 62)]
+    slices = export(host, write_events(host.directory / "run", [[*Run([]).opening(), *spans]]))
+    assert [(each.name, each.start, each.end) for each in slices] == [
+        (span["name"], span["start"], span["end"]) for span in spans]
+
+
 def test_an_interrupt_nests_in_the_syscall_that_it_struck(host):
     spans = [dict(type="span", name=name, kind=KINDS.index(kind), start=ORIGIN, end=ORIGIN + ns,
                   address=24) for name, kind, ns in [("eth0", "irq", 5), ("read", "syscall", 9)]]

@@ -35,17 +35,21 @@ static struct track_key track_of(const struct event *event)
 static void label_span(const struct span *span, struct perfetto_label *label)
 {
     const char *unnamed = span->flags & SPAN_WAIT ? "waiting for the CPU" : kind_name(span->kind);
+    struct perfetto_argument *argument = label->arguments;
 
-    *label = (struct perfetto_label){
-        span->name ? span->name : unnamed,
-        kind_name(span->kind),
-        .arguments = {{"detail", span->detail, 0},
-                      {"source", span->source, 0},
-                      {"pid", NULL, span->pid},
-                      {span->kind == KIND_IRQ ? "irq" : "address", NULL, span->address},
-                      {"stack", span->stack, 0},
-                      {"self", span->flags & SPAN_SELF ? "whylat itself" : NULL, 0}},
-    };
+    /* One by one: an initialiser clears all of the label first, which took longer than this. */
+    label->name = span->name ? span->name : unnamed;
+    label->category = kind_name(span->kind);
+    label->flow = 0;
+    argument[0] = (struct perfetto_argument){"detail", span->detail, 0};
+    argument[1] = (struct perfetto_argument){"source", span->source, 0};
+    argument[2] = (struct perfetto_argument){"pid", NULL, span->pid};
+    argument[3] =
+        (struct perfetto_argument){span->kind == KIND_IRQ ? "irq" : "address", NULL, span->address};
+    argument[4] = (struct perfetto_argument){"stack", span->stack, 0};
+    argument[5] =
+        (struct perfetto_argument){"self", span->flags & SPAN_SELF ? "whylat itself" : NULL, 0};
+    _Static_assert(PERFETTO_MAX_ARGUMENTS == 6, "every argument must be set");
 }
 
 /* Few distinct names give the viewer's colours and sums a meaning; the number is an argument. */

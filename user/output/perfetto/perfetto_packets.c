@@ -4,6 +4,7 @@
  */
 #include "output/perfetto/perfetto_packets.h"
 
+#include <endian.h>
 #include <perfetto.pb-c.h>
 #include <string.h>
 
@@ -106,6 +107,17 @@ static inline uint8_t *put_number(uint8_t *at, enum field field, uint64_t value)
     return put_varint(put_varint(at, (uint64_t)field << 3), value);
 }
 
+/* Every time of a host that has been up for a while has over 28 bits, so those go in one store. */
+static inline uint8_t *put_time(uint8_t *at, uint64_t ns)
+{
+    if (unlikely(ns < 1U << 28))
+        return put_number(at, PACKET_TIME, ns);
+    uint32_t low = htole32((ns & 0x7f) | (ns << 1 & 0x7f00) | (ns << 2 & 0x7f0000) |
+                           (ns << 3 & 0x7f000000) | 0x80808080);
+
+    return put_varint(mempcpy(put_varint(at, PACKET_TIME << 3), &low, sizeof(low)), ns >> 28);
+}
+
 /* Leaves one byte for the length, which is mostly enough. */
 static inline uint8_t *open_field(uint8_t *at, enum field field)
 {
@@ -128,13 +140,14 @@ static inline uint8_t *put_text(uint8_t *at, enum field field, const char *text)
     if (!text)
         return at;
     uint8_t *content = open_field(at, field);
-    size_t length = 0;
 
     /* Most texts are short, and two calls would cost more than the copy. */
-    for (; length < SHORT_TEXT && text[length]; length++)
+#pragma GCC unroll 16
+    for (size_t length = 0; length < SHORT_TEXT; length++) {
         content[length] = (uint8_t)text[length];
-    if (length < SHORT_TEXT)
-        return close_field(content, content + length);
+        if (!text[length])
+            return close_field(content, content + length);
+    }
     return close_field(content, mempcpy(content, text, strnlen(text, MAX_TEXT)));
 }
 
@@ -152,8 +165,9 @@ static uint8_t *put_argument(uint8_t *at, const struct perfetto_argument *argume
 
 static uint8_t *put_label(uint8_t *at, const struct perfetto_label *label)
 {
+#pragma GCC unroll 6
     for (size_t i = 0; i < PERFETTO_MAX_ARGUMENTS; i++)
-        if (label->arguments[i].text || label->arguments[i].number)
+        if (unlikely((uintptr_t)label->arguments[i].text | label->arguments[i].number))
             at = put_argument(at, &label->arguments[i]);
     if (label->flow) /* a fixed64 */
         at = mempcpy(put_varint(at, TRACK_EVENT_FLOW << 3 | 1), &label->flow, sizeof(label->flow));
@@ -161,14 +175,15 @@ static uint8_t *put_label(uint8_t *at, const struct perfetto_label *label)
     return put_text(at, TRACK_EVENT_NAME, label->name);
 }
 
-static inline void put_event(struct packet_stream *out, uint64_t track, uint64_t time_ns,
-                             enum track_event_type type, const struct perfetto_label *label,
-                             uint64_t value)
+/* Inlined for each type, since half of all events are bare ends. */
+__attribute__((always_inline)) static inline void
+put_event(struct packet_stream *out, uint64_t track, uint64_t time_ns, enum track_event_type type,
+          const struct perfetto_label *label, uint64_t value)
 {
     if (sizeof(out->bytes) - out->used < MAX_EVENT_BYTES)
         perfetto_flush(out);
     uint8_t *packet = open_field(out->bytes + out->used, TRACE_PACKET);
-    uint8_t *at = put_number(put_number(packet, PACKET_TIME, time_ns), PACKET_SEQUENCE, SEQUENCE);
+    uint8_t *at = put_number(put_time(packet, time_ns), PACKET_SEQUENCE, SEQUENCE);
     uint8_t *event = open_field(at, PACKET_EVENT);
 
     at = put_number(put_number(event, TRACK_EVENT_TYPE, type), TRACK_EVENT_TRACK, track);

@@ -85,9 +85,10 @@ int slice_queue_add(struct slice_queue *queue, struct track_key key, const struc
 
     if (!queue->by_track.key_size)
         queue->by_track = MAP_OF(struct track_key, struct track_queue);
-    if (!queue->latest || !track_key_same(&key, &queue->latest_key))
-        queue->latest = map_insert(&queue->by_track, &key);
-    queue->latest_key = key;
+    if (!queue->latest || !track_key_same(&key, &queue->latest_key)) {
+        queue->latest_key = key;
+        queue->latest = map_insert(&queue->by_track, &queue->latest_key);
+    }
     struct track_queue *track = queue->latest;
     if (error || !track || vector_reserve(&track->slices, track->slices.count + 1))
         return error ?: -ENOMEM;
