@@ -77,8 +77,9 @@ nohz_full CPUs, or else all CPUs.
 	With -, these lines replace the text.
 
 *--rate* _N_
-	Print _N_ lines a second (default 5; 0 for all). An incident more than twice
-	as long as all shown in that second is always printed.
+	Print _N_ lines a second (default 5; 0 for all). Short incidents never crowd
+	out long ones: one is held back only if _N_ (at most 8) of the lines of
+	that second were at least half as long.
 
 *--record* _FILE_, *--overwrite*
 	Save everything for *whylat-report*(1), without a bound on its size, and

@@ -75,10 +75,24 @@ START_TEST(a_rate_limit_lets_much_worse_things_through)
     struct rate_limit limit = {.period_ns = 100, .allowance = 2};
 
     ck_assert(rate_limit_admits(&limit, 0, 10) && rate_limit_admits(&limit, 1, 5));
-    ck_assert(!rate_limit_admits(&limit, 2, 20));
-    ck_assert(rate_limit_admits(&limit, 3, 22));
-    ck_assert(!rate_limit_admits(&limit, 99, 30));
+    ck_assert(!rate_limit_admits(&limit, 2, 10));
+    ck_assert(rate_limit_admits(&limit, 3, 1000) && rate_limit_admits(&limit, 4, 900));
+    ck_assert(!rate_limit_admits(&limit, 5, 1800));
+    ck_assert(rate_limit_admits(&limit, 99, 1802));
     ck_assert(rate_limit_admits(&limit, 100, 1));
+}
+
+START_TEST(a_rate_limit_holds_against_things_that_keep_getting_worse)
+{
+    for (uint64_t allowance = 1; allowance <= 20; allowance++) {
+        struct rate_limit limit = {.period_ns = 100, .allowance = allowance};
+        uint64_t passed = 0;
+
+        for (uint64_t severity = 1024; severity < 1024 << 6; severity++)
+            passed += rate_limit_admits(&limit, 0, severity);
+        ck_assert_uint_gt(passed, allowance);
+        ck_assert_uint_le(passed, allowance + 5 * MIN(allowance, (uint64_t)RATE_LIMIT_KEPT));
+    }
 }
 
 static bool metrics_hold(struct metrics *metrics, const char *wanted)
@@ -256,6 +270,7 @@ END_TEST
 
 UNIT_SUITE(watch, threads_that_are_gone_are_forgotten_but_a_hang_is_not,
            interruptions_are_the_long_runs_of_a_threads_spans,
+           a_rate_limit_holds_against_things_that_keep_getting_worse,
            a_rate_limit_lets_much_worse_things_through,
            a_hang_whose_verdict_changes_is_counted_once, a_full_metric_makes_room_for_active_rows,
            histogram_buckets_are_cumulative_seconds, a_clip_stands_alone_and_owns_up_to_its_cut,

@@ -1,8 +1,10 @@
-/* Lets a few things pass in each period, and never holds back one that is much worse than they. */
+/* Lets a few things pass in each period. Slight ones never take the place of much worse ones. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#define RATE_LIMIT_KEPT 8
 
 /* Set the first two fields, and zero the rest. */
 struct rate_limit {
@@ -10,19 +12,11 @@ struct rate_limit {
     uint64_t allowance; /* 0 is no limit */
     uint64_t period_end_ns;
     uint64_t passed;
-    uint64_t worst;
+    uint64_t worst[RATE_LIMIT_KEPT]; /* of those that passed, the worst first */
 };
 
-/* Beyond the allowance, each must be more than twice the worst so far, which soon ends. */
-static inline bool rate_limit_admits(struct rate_limit *limit, uint64_t now_ns, uint64_t severity)
-{
-    if (now_ns >= limit->period_end_ns) {
-        limit->period_end_ns = now_ns + limit->period_ns;
-        limit->passed = limit->worst = 0;
-    }
-    if (limit->allowance && limit->passed >= limit->allowance && severity / 2 <= limit->worst)
-        return false;
-    limit->passed++;
-    limit->worst = severity > limit->worst ? severity : limit->worst;
-    return true;
-}
+/*
+ * Beyond the allowance, a thing is held back if as many have passed that were at least half as bad.
+ * The bar doubles after each such few, so this soon ends.
+ */
+bool rate_limit_admits(struct rate_limit *limit, uint64_t now_ns, uint64_t severity);
