@@ -35,8 +35,8 @@ static const struct argp_option flags[] = {
     {"from", KEY_FROM, "TIME", 0, "Start this far into the run (2.5s), or at @START_NS", 1},
     {"to", KEY_TO, "TIME", 0, "End there", 1},
     {"cause", KEY_CAUSE, "WHAT", 0,
-     "Only those with a part for these kinds (timer,ipi,unexplained), or for a culprit whose name "
-     "holds WHAT",
+     "Only those with a part for these kinds (timer,ipi), or for a culprit whose name holds WHAT, "
+     "or over a tenth 'unexplained'",
      1},
     {"threshold", KEY_THRESHOLD, "TIME", 0, "Only those above a higher threshold, as in 50us", 1},
     {.doc = "The file:", .group = 2},
