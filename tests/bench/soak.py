@@ -1,6 +1,7 @@
 """Runs a watch of each source under load, all at once, and checks that their memory stays flat."""
 
 import argparse
+import re
 import signal
 import statistics
 import sys
@@ -45,30 +46,50 @@ def start_watchers(host: Host, minutes: float, forking_server: Process) -> dict[
             for number, (name, flags) in enumerate(sources.items())}
 
 
+def take_peak_mib(process: Process) -> float:
+    """The kernel's high-water mark since the last call. Scrapes catch a burst only by luck."""
+    folder = Path(f"/proc/{process.pid}")
+    (kib,) = re.findall(r"VmHWM:\s+(\d+)", (folder / "status").read_text())
+    (folder / "clear_refs").write_text("5")
+    return int(kib) / 1024
+
+
+def growth_of(parts: list[float]) -> float:
+    """Memory rises with new names and falls when they are dropped, so halves are compared."""
+    return max(parts[PARTS // 2:]) - max(parts[:PARTS // 2])
+
+
+def measure_part(watchers: dict[str, Watcher], forking_server: Process,
+                 seconds: float) -> dict[str, tuple[float, float]]:
+    """The median and the peak of each watch's memory, in MiB."""
+    sizes: dict[str, list[float]] = {name: [] for name in watchers}
+    for _ in range(SCRAPES_PER_PART):
+        forking_server.signal(signal.SIGUSR1)
+        time.sleep(seconds / SCRAPES_PER_PART)
+        for name, watcher in watchers.items():
+            sizes[name].append(watcher.metric("process_resident_memory_bytes") / 2**20)
+    return {name: (statistics.median(sizes[name]), take_peak_mib(watcher.process))
+            for name, watcher in watchers.items()}
+
+
 def soak(host: Host, minutes: float) -> bool:
     forking_server = host.spawn(host.program("usdt_server"))
     forking_server.wait_for("ready")
     watchers = start_watchers(host, minutes, forking_server)
-    sizes: dict[str, list[list[float]]] = {name: [[] for _ in range(PARTS)] for name in watchers}
-    for scrape in range(PARTS * SCRAPES_PER_PART):
-        forking_server.signal(signal.SIGUSR1)
-        time.sleep(minutes * 60 / PARTS / SCRAPES_PER_PART)
-        for name, watcher in watchers.items():
-            sizes[name][scrape // SCRAPES_PER_PART].append(
-                watcher.metric("process_resident_memory_bytes") / 2**20)
-    print("| source | median and peak MiB in each quarter | growth | incidents | recordings "
-          "| spans | lost | |\n" + "|---" * 8 + "|")
+    for watcher in watchers.values():
+        take_peak_mib(watcher.process)  # that of loading would hide later ones
+    parts = [measure_part(watchers, forking_server, minutes * 60 / PARTS) for _ in range(PARTS)]
+    print("| source | median MiB in each quarter | growth | peak MiB | growth | incidents "
+          "| recordings | spans | lost or shed | |\n" + "|---" * 10 + "|")
     verdicts = []
     for name, watcher in watchers.items():
         totals = [watcher.metric(total) for total in TOTALS]
         watcher.stop()
-        # Memory rises with new names and falls when they are dropped, so halves are compared.
-        peaks = [max(part) for part in sizes[name]]
-        growth = max(peaks[PARTS // 2:]) - max(peaks[:PARTS // 2])
-        verdicts.append(growth <= GROWTH_MIB and totals[0] > 0)
-        print("|", " | ".join([name, ", ".join(f"{statistics.median(part):.1f} {max(part):.1f}"
-                                               for part in sizes[name]),
-                               f"{growth:+.1f}", *(f"{total:,.0f}" for total in totals),
+        series = [[part[name][which] for part in parts] for which in range(2)]
+        verdicts.append(max(map(growth_of, series)) <= GROWTH_MIB and totals[0] > 0)
+        print("|", " | ".join([name, *(", ".join(f"{mib:.1f}" for mib in sizes)
+                                       + f" | {growth_of(sizes):+.1f}" for sizes in series),
+                               *(f"{total:,.0f}" for total in totals),
                                "met" if verdicts[-1] else "MISSED"]), "|")
     return all(verdicts)
 
