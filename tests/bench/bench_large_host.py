@@ -6,16 +6,13 @@ import time
 
 from rig.guest import Guest
 from rig.machine import RigError
+from rig.memory import kib
 from rig.specs import SPECS
 
 from .harness import Bench, Cell, Figure
 
 STARTS = 3
 RING = "27"  # BPF_MAP_TYPE_RINGBUF
-
-
-def kib(text: str, key: str) -> int:
-    return int(re.findall(rf"{key}:\s+(\d+) kB", text)[0])
 
 
 def measure(bench: Bench, possible_cpus: int) -> list[Cell]:

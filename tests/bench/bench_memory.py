@@ -1,7 +1,8 @@
 """Resident memory after 10^8 and 10^9 iterations of the spin loop."""
 
-import re
 from pathlib import Path
+
+from rig.memory import kib
 
 from .harness import VALUE, Bench
 from .peers import start_whylat_run
@@ -10,10 +11,9 @@ from .peers import start_whylat_run
 def resident_kib(pid: int) -> int:
     """0 for a process that is gone."""
     try:
-        match = re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    except OSError:
+        return kib(Path(f"/proc/{pid}/status").read_text(), "VmRSS")
+    except (OSError, IndexError):  # a zombie's status has no sizes
         return 0
-    return int(match[1]) if match else 0
 
 
 def run(bench: Bench) -> None:

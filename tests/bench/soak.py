@@ -1,7 +1,6 @@
 """Runs a watch of each source under load, all at once, and checks that their memory stays flat."""
 
 import argparse
-import re
 import signal
 import statistics
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from rig.host import Host, free_port
 from rig.machine import Argument, Process
+from rig.memory import kib
 from rig.watching import Watcher
 
 CHILDREN = 60_000  # at most: a shorter soak forks faster
@@ -49,14 +49,18 @@ def start_watchers(host: Host, minutes: float, forking_server: Process) -> dict[
 def take_peak_mib(process: Process) -> float:
     """The kernel's high-water mark since the last call. Scrapes catch a burst only by luck."""
     folder = Path(f"/proc/{process.pid}")
-    (kib,) = re.findall(r"VmHWM:\s+(\d+)", (folder / "status").read_text())
+    peak_kib = kib((folder / "status").read_text(), "VmHWM")
     (folder / "clear_refs").write_text("5")
-    return int(kib) / 1024
+    return peak_kib / 1024
 
 
-def growth_of(parts: list[float]) -> float:
+def growth_of(parts: tuple[float, ...]) -> float:
     """Memory rises with new names and falls when they are dropped, so halves are compared."""
     return max(parts[PARTS // 2:]) - max(parts[:PARTS // 2])
+
+
+def cells_of(parts: tuple[float, ...]) -> tuple[str, str]:
+    return ", ".join(f"{mib:.1f}" for mib in parts), f"{growth_of(parts):+.1f}"
 
 
 def measure_part(watchers: dict[str, Watcher], forking_server: Process,
@@ -85,10 +89,9 @@ def soak(host: Host, minutes: float) -> bool:
     for name, watcher in watchers.items():
         totals = [watcher.metric(total) for total in TOTALS]
         watcher.stop()
-        series = [[part[name][which] for part in parts] for which in range(2)]
-        verdicts.append(max(map(growth_of, series)) <= GROWTH_MIB and totals[0] > 0)
-        print("|", " | ".join([name, *(", ".join(f"{mib:.1f}" for mib in sizes)
-                                       + f" | {growth_of(sizes):+.1f}" for sizes in series),
+        medians, peaks = zip(*(part[name] for part in parts))
+        verdicts.append(max(growth_of(medians), growth_of(peaks)) <= GROWTH_MIB and totals[0] > 0)
+        print("|", " | ".join([name, *cells_of(medians), *cells_of(peaks),
                                *(f"{total:,.0f}" for total in totals),
                                "met" if verdicts[-1] else "MISSED"]), "|")
     return all(verdicts)

@@ -308,8 +308,7 @@ static int tell_of_symbols(struct own_code *code, const struct named_code *named
     return feed_note(
         code->feed, PARTICIPANT_LOCAL,
         "%s has no symbols, so its functions cannot be named: install its debug package, build it "
-        "without "
-        "strip, or have its JIT write /tmp/perf-PID.map, as node --perf-basic-prof does",
+        "without strip, or have its JIT write /tmp/perf-PID.map, as node --perf-basic-prof does",
         named->frame.name);
 }
 
