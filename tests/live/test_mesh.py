@@ -51,11 +51,21 @@ def test_a_hung_server_and_a_wrong_token_are_rows(host):
     assert [bool(pair["latency"]["count"]) for pair in document["pairs"]].count(True) == 1
 
 
-def test_ranks_meet_through_their_launcher(host):
+def asking_slowly(delay):
+    return "strace", "-f", "-o", "/dev/null", "-e", f"inject=writev:delay_enter={delay}"
+
+
+@pytest.mark.parametrize("first, others", [
+    pytest.param((), (), id="plain"),
+    pytest.param(asking_slowly("200ms"), asking_slowly("50ms"), id="published-while-asked-for"),
+    pytest.param(("sh", "-c", 'sleep 0.3; exec "$@"', "sh"), asking_slowly("200ms"),
+                 id="token-published-while-asked-for")])
+def test_ranks_meet_through_their_launcher(host, first, others):
+    mesh = (host.binary, "mesh", *UNTRACED, "--json", "rack.json")
     result = host.run("unshare", "--net", "--uts", "sh", "-ec",
                       'hostname localhost; ip link set lo up; exec "$@"', "sh", "mpirun.openmpi",
-                      "--allow-run-as-root", "--oversubscribe", "-n", 3, host.binary, "mesh",
-                      *UNTRACED, "--json", "rack.json")
+                      "--allow-run-as-root", "--oversubscribe", "-n", 1, *first, *mesh, ":",
+                      "-n", 2, *others, *mesh)
     document = json.loads(host.read("rack.json"))
     assert len(document["hosts"]) == len(document["pairs"]) == 3
     assert all(pair["latency"]["count"] and not pair["error"] for pair in document["pairs"])

@@ -40,9 +40,10 @@ __attribute__((noreturn)) static void become_server(const struct run_options *ru
 /* A card is "HOST:PORT", and that of rank 0 also has " TOKEN". */
 static int take_token(struct loop_flags *flags)
 {
+    uint64_t end_ns = clock_now_ns() + MEETING_S * NS_PER_SECOND;
     char card[CARD_BYTES];
 
-    if (launcher_look_up(0, MEETING_S, card, sizeof(card)) || !strchr(card, ' '))
+    if (launcher_look_up(0, end_ns, card, sizeof(card)) || !strchr(card, ' '))
         return log_failure(-ETIMEDOUT,
                            "rank 0 did not come within %d s; every rank must run 'whylat mesh'",
                            MEETING_S);
@@ -82,9 +83,7 @@ static int list_hosts(const struct launcher *launcher, struct host_list *hosts)
     char card[CARD_BYTES];
 
     for (uint32_t rank = 0; rank < launcher->size && !failure.error; rank++) {
-        int left_s = (int)(SATURATING_SUB(end_ns, clock_now_ns()) / NS_PER_SECOND) + 1;
-
-        if (launcher_look_up(rank, left_s, card, sizeof(card))) {
+        if (launcher_look_up(rank, end_ns, card, sizeof(card))) {
             struct listed_host absent = {.is_absent = true};
 
             snprintf(absent.name, sizeof(absent.name), "rank %u", rank);

@@ -4,13 +4,16 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "host/stop_signal.h"
 
 #define LIBRARY "libpmix.so.2"
 #define KEY "whylat.mesh"
 #define EVERY_RANK (UINT32_MAX - 1)
 #define SCOPE_GLOBAL 3
+#define RETRY_NS (50 * NS_PER_MS)
 
 enum {
     TYPE_STRING = 3,
@@ -104,9 +107,22 @@ int launcher_publish(const char *text)
                   : 0;
 }
 
-int launcher_look_up(uint32_t rank, int timeout_s, char *text, size_t size)
+/* PMIx can answer "not found" when a rank publishes while the question is on its way. */
+static struct value *wait_for_rank(uint32_t rank, uint64_t end_ns)
 {
-    struct value *value = look_up(rank, KEY, TYPE_STRING, timeout_s);
+    for (;;) {
+        int left_s = (int)(SATURATING_SUB(end_ns, clock_now_ns()) / NS_PER_SECOND) + 1;
+        struct value *value = look_up(rank, KEY, TYPE_STRING, left_s);
+
+        if (value || clock_now_ns() >= end_ns || stop_signal_received())
+            return value;
+        clock_sleep_ns(RETRY_NS);
+    }
+}
+
+int launcher_look_up(uint32_t rank, uint64_t end_ns, char *text, size_t size)
+{
+    struct value *value = wait_for_rank(rank, end_ns);
 
     if (!value)
         return -ETIMEDOUT;

@@ -17,7 +17,7 @@ bool launcher_is_present(void);
 int launcher_open(struct launcher *launcher);
 /* Once for each rank. */
 int launcher_publish(const char *text);
-/* Waits until that rank has published. Logs nothing. */
-int launcher_look_up(uint32_t rank, int timeout_s, char *text, size_t size);
+/* Waits until that rank has published, or gives up at `end_ns`. Logs nothing. */
+int launcher_look_up(uint32_t rank, uint64_t end_ns, char *text, size_t size);
 /* Returns once every rank has called it. */
 void launcher_close(void);
