@@ -192,8 +192,8 @@ CHAINS += [chained("mutex", 4, trouble) for trouble in ROOTS] + [chained("pipe",
 
 EMULATED_SPIN = Run("spin", 200 * US)
 WITNESS = Injector("witness", name="witness", priority=0, length=10 * MS)
-BACKTRACE = Injector("slow-write", beside=True, path="/proc/sysrq-trigger", text="l",
-                     tracepoint="console", length=20 * MS)
+BACKTRACE = Injector("slow-print", beside=True, path="/proc/sysrq-trigger", text="l",
+                     length=20 * MS)
 STAT_REFRESH = Injector("slow-write", beside=True, path="/proc/sys/vm/stat_refresh", text="1",
                         tracepoint="workqueue_execute_start", length=20 * MS)
 MIGRATION = Injector("migration", beside=True, tracepoint="sched_switch", length=20 * MS)

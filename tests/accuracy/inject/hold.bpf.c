@@ -67,3 +67,16 @@ int hold_tracepoint(void *context)
         hold_if_ordered();
     return 0;
 }
+
+/* A backtrace passes this with each line, so the window takes in all of it and not the spin alone.
+ */
+SEC("raw_tp/console")
+int hold_printing(void *context)
+{
+    if (bpf_get_smp_processor_id() != order.cpu)
+        return 0;
+    hold_if_ordered();
+    if (order.end_ns)
+        order.end_ns = bpf_ktime_get_ns();
+    return 0;
+}

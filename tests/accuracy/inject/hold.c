@@ -63,7 +63,13 @@ static void hook_tracepoint(const struct injection *injection)
                 injection->tracepoint);
 }
 
-/* Writing `text` to `path` gives every CPU some work, in which it passes `tracepoint`. */
+static void hook_printing(const struct injection *injection)
+{
+    inject_must(bpf_program__attach(load_programs(injection)->progs.hold_printing) ? 0 : -1,
+                "console");
+}
+
+/* Writing `text` to `path` gives every CPU some work, in which it passes the hook. */
 static struct window slow_write(const struct injection *injection, uint64_t instant_ns)
 {
     place_order(injection, inject_sleep_until(instant_ns));
@@ -84,4 +90,5 @@ static struct window slow_migration(const struct injection *injection, uint64_t 
 
 const struct injector inject_slow_send = {"slow-send", prepare_slow_send, slow_send};
 const struct injector inject_slow_write = {"slow-write", hook_tracepoint, slow_write};
+const struct injector inject_slow_print = {"slow-print", hook_printing, slow_write};
 const struct injector inject_migration = {"migration", hook_tracepoint, slow_migration};

@@ -4,4 +4,5 @@
 #include "commands/doctor/self_test/inject.h"
 
 extern const struct injector inject_freeze, inject_migration, inject_witness, inject_slow_write,
-    inject_serial, inject_slow_send, inject_steered_softirq, inject_interrupts_off;
+    inject_slow_print, inject_serial, inject_slow_send, inject_steered_softirq,
+    inject_interrupts_off;

@@ -15,9 +15,10 @@
 #include "inject.h"
 
 static const struct injector *const injectors[] = {
-    &inject_hog,     &inject_stop,       &inject_freeze,    &inject_migration,
-    &inject_witness, &inject_slow_write, &inject_timer,     &inject_steered_softirq,
-    &inject_ipi,     &inject_serial,     &inject_slow_send, &inject_interrupts_off,
+    &inject_hog,        &inject_stop,       &inject_freeze,    &inject_migration,
+    &inject_witness,    &inject_slow_write, &inject_timer,     &inject_steered_softirq,
+    &inject_ipi,        &inject_serial,     &inject_slow_send, &inject_interrupts_off,
+    &inject_slow_print,
 };
 
 static bool parse_number(struct injection *injection, const char *key, const char *value)
