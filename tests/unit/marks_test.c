@@ -93,6 +93,36 @@ START_TEST(a_span_older_than_the_kept_events_is_incomplete)
     close_table(&seen);
 }
 
+START_TEST(a_long_span_that_has_just_ended_waits_for_a_late_tick)
+{
+    struct seen seen;
+
+    open_table(&seen, 0);
+    struct timed_name *timed = series_table_find(seen.table, "order", 5);
+    for (int i = 0; i < 1000; i++)
+        offer(timed, clock_now_ns(), 10000);
+    /* As a turn of an event loop does, it ends after the round has begun. */
+    series_table_flush(seen.table, false, NULL);
+    uint64_t start_ns = clock_now_ns() - NS_PER_SECOND;
+
+    offer(timed, start_ns, NS_PER_SECOND);
+    offer(timed, start_ns, NS_PER_SECOND / 2);
+    offer(timed, clock_now_ns() - 50000, 50000);
+    clock_sleep_ns(25 * NS_PER_MS);
+    series_table_flush(seen.table, false, NULL);
+    series_table_sync(seen.table);
+    ck_assert_uint_eq(seen.slow, 2);
+    ck_assert_uint_le(seen.sync.keep_from_ns, start_ns);
+
+    series_table_flush(seen.table, false, NULL);
+    ck_assert_uint_eq(seen.slow, 3);
+    offer(timed, clock_now_ns() - NS_PER_MS, NS_PER_MS);
+    series_table_flush(seen.table, true, NULL);
+    ck_assert_uint_eq(seen.slow, 4);
+    ck_assert_uint_eq(seen.counts[EVENT_LOSS], 0);
+    close_table(&seen);
+}
+
 START_TEST(names_beyond_the_limit_share_one_series)
 {
     struct seen seen;
@@ -231,6 +261,7 @@ END_TEST
 
 UNIT_SUITE(marks, each_bucket_keeps_its_place_in_the_layout,
            first_spans_are_held_until_there_is_a_threshold,
+           a_long_span_that_has_just_ended_waits_for_a_late_tick,
            a_span_older_than_the_kept_events_is_incomplete, names_beyond_the_limit_share_one_series,
            a_region_that_comes_again_after_its_last_read_is_not_counted_twice,
            widely_varying_work_is_no_outlier,

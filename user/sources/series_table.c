@@ -1,10 +1,12 @@
 #include "sources/series_table.h"
 
 #include <errno.h>
+#include <linux/types.h>
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "model/event_check.h"
+#include "span_record.h"
 #include "whylat/mark_layout.h"
 
 #define FIXED_SERIES 1 /* room is kept for them */
@@ -25,6 +27,8 @@
 #define LEAST_OVERDUE_NS (20 * NS_PER_US)
 #define FIRST_OVERDUE_NS (50 * NS_PER_US)
 #define LONG_OPEN_NS NS_PER_MS
+/* A paused guest can run on for this long before it gets the late tick that proves the stall. */
+#define LATE_TICK_NS (20 * NS_PER_MS)
 
 NAMED_VECTOR(iterations, struct iteration);
 
@@ -210,9 +214,14 @@ void series_table_watch(struct series_table *table, const struct timed_name *tim
         deadlines_set(table->options.deadlines, deadline, table->round_ns);
 }
 
+static bool can_hold_spans(const struct series_table *table, uint64_t start_ns)
+{
+    return start_ns >= SATURATING_SUB(table->round_ns, SERIES_LONGEST_HOLD_NS);
+}
+
 void series_table_note_open(struct series_table *table, uint64_t start_ns)
 {
-    if (start_ns >= SATURATING_SUB(table->round_ns, SERIES_LONGEST_HOLD_NS))
+    if (can_hold_spans(table, start_ns))
         table->oldest_open_ns = MIN(table->oldest_open_ns, start_ns);
 }
 
@@ -380,6 +389,35 @@ static int send_iteration(struct timed_name *timed, struct iteration iteration)
     return send_event(table, (struct event){.type = EVENT_ITERATION, .iteration = iteration});
 }
 
+static bool awaits_late_tick(const struct timed_name *timed, const struct iteration *iteration)
+{
+    const struct series_table *table = timed->table;
+
+    return is_slow(iteration, MAX(timed->offer_above_ns, (uint64_t)SHORTEST_STALL_NS)) &&
+           iteration->end_ns + LATE_TICK_NS > table->flushed_ns &&
+           iteration->end_ns <= clock_now_ns() && can_hold_spans(table, iteration->start_ns) &&
+           !(timed->series.flags & SERIES_INTERRUPTIONS);
+}
+
+static int send_offered(struct timed_name *timed, bool is_last)
+{
+    struct iterations offered = timed->offered;
+    int error = 0;
+
+    timed->offered = (struct iterations){0};
+    vector_for_each (iteration, &offered) {
+        bool is_held = !is_last && awaits_late_tick(timed, iteration);
+
+        if (is_held)
+            series_table_note_open(timed->table, iteration->start_ns);
+        if (!error)
+            error = is_held ? vector_push(&timed->offered, *iteration)
+                            : send_iteration(timed, *iteration);
+    }
+    vector_free(&offered);
+    return error;
+}
+
 static int send_open(struct timed_name *timed, struct iteration open, bool is_last,
                      struct tid_list *tids)
 {
@@ -436,11 +474,9 @@ static int flush_name(struct timed_name *timed, bool is_last, struct tid_list *o
         timed->series.flags & SERIES_INTERRUPTIONS)
         error = send_snapshot(timed);
     choose_what_to_offer(timed);
-    vector_for_each (iteration, &timed->offered)
-        error = error ?: send_iteration(timed, *iteration);
+    error = error ?: send_offered(timed, is_last);
     vector_for_each (open, &timed->under_way)
         error = error ?: send_open(timed, *open, is_last, open_tids);
-    vector_free(&timed->offered);
     timed->under_way.count = 0;
     return error;
 }

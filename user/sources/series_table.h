@@ -1,6 +1,7 @@
 /*
  * Turns timed stretches of a program into a SHAPE_MARKED series per name. It takes each threshold
- * from the data, and holds a name's first iterations until it has one.
+ * from the data, and holds a name's first iterations until it has one. A long iteration that has
+ * just ended is held too, until the evidence of a stall would have come.
  *
  * In a round the sources offer iterations, a flush sends them, and a sync follows the kernel's
  * spans.
