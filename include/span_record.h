@@ -45,6 +45,7 @@ enum record_flag {
     RECORD_WAS_ASLEEP = 1 << 10, /* a stop that cut a sleep short */
     RECORD_IN_USER_MODE = 1 << 11,
     RECORD_START_UNKNOWN = 1 << 12, /* in the history: its slot was taken, or an event missed */
+    RECORD_RAN_TICK = 1 << 13,      /* `address` is the tick's, whichever timer took longest */
 };
 
 enum vector {
@@ -395,6 +396,7 @@ struct span_settings {
     __s32 steal_offset;
     __s32 huge_faults_offset;
     __s32 interrupted_registers_offset;
+    __s32 tick_timer_offset;
     __u32 log_sizes[LOG_COUNT]; /* powers of two; 0 for a log that is off */
     __u8 call_classes[SPAN_CALLS];
     __u8 request_argument; /* of the block tracepoints, which lost their first in Linux 5.11 */

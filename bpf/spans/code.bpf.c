@@ -94,6 +94,9 @@ __noinline int sample_at_timer(__u32 in_user_mode)
     if (now_ns - since_ns < TIMER_SAMPLE_PERIOD_NS)
         return 0;
     here->sampled_ns = now_ns;
+    /* User code cannot hold off a timer, so the time before a late one was not the code's. */
+    if (in_user_mode && here->hard.start_ns && here->hard.due_ns + TIMER_SAMPLE_PERIOD_NS < now_ns)
+        return 0;
     if (now_ns - since_ns > LONGEST_TICK_NS)
         since_ns = now_ns - LONGEST_TICK_NS;
     struct code_sample *sample = begin_sample(here, board, since_ns, now_ns);

@@ -18,7 +18,7 @@ static __always_inline void interrupt_open(struct cpu_state *here, struct interr
     interrupt->completes_request = false;
     if (!cpu_matters(here) && !settings.times_every_interrupt)
         return;
-    interrupt->due_ns = interrupt->longest_due_ns = 0;
+    interrupt->due_ns = interrupt->longest_due_ns = interrupt->tick_due_ns = 0;
     interrupt->in_user_mode = 0;
     interrupt->steal_ns = cpu_variable(here, settings.steal_offset);
     interrupt->stolen_before_ns = interrupt->steal_ns - here->steal_ns;
@@ -42,8 +42,10 @@ static __always_inline void interrupt_switch_callback(struct interrupt *interrup
         interrupt->streak_ns += now_ns - interrupt->callback_start_ns;
         if (interrupt->streak_ns >= interrupt->longest_ns) {
             interrupt->longest_ns = interrupt->streak_ns;
+            /* A late tick can fall due again while it runs. */
+            if (interrupt->longest_callback != interrupt->callback)
+                interrupt->longest_due_ns = interrupt->due_ns;
             interrupt->longest_callback = interrupt->callback;
-            interrupt->longest_due_ns = interrupt->due_ns;
         }
     }
     interrupt->callback = next;
@@ -62,11 +64,14 @@ static __always_inline bool interrupted_user_mode(void *context, const struct cp
 #endif
 }
 
-/* When the timer that took longest was due, if it came late for a traced thread; else 0. */
+/*
+ * When the tick was due, if it came late for a traced thread; else 0. Where the BTF does not tell
+ * which timer the tick is, user space can still know the one that took longest by its name.
+ */
 static __always_inline __u64 late_since(const struct cpu_state *here,
                                         const struct interrupt *interrupt, __u64 start_ns)
 {
-    __u64 due_ns = interrupt->longest_due_ns;
+    __u64 due_ns = interrupt->tick_due_ns ?: interrupt->longest_due_ns;
 
     if (!due_ns || !here->running.tid)
         return 0;
@@ -101,7 +106,7 @@ static __always_inline void interrupt_close(void *context, struct cpu_state *her
     record.head.number = interrupt->number;
     record.head.queued_participants = queued_participants(here);
     record.function = interrupt->longest_callback;
-    record.head.flags = interrupt->in_user_mode;
+    record.head.flags = interrupt->in_user_mode | (interrupt->tick_due_ns ? RECORD_RAN_TICK : 0);
     record.delay.stolen_before_ns = interrupt->stolen_before_ns;
     if (now_ns - start_ns >= SHORTEST_STALL_NS)
         record.delay.stolen_ns = cpu_variable(here, settings.steal_offset) - interrupt->steal_ns;

@@ -161,6 +161,9 @@ int BPF_PROG(hrtimer_entry, struct hrtimer *timer)
         interrupt_switch_callback(interrupt, (__u64)BPF_CORE_READ(timer, function),
                                   bpf_ktime_get_ns());
         interrupt->due_ns = timer_latest_ns(timer);
+        if (!interrupt->tick_due_ns &&
+            timer == cpu_variable_address(here, settings.tick_timer_offset))
+            interrupt->tick_due_ns = interrupt->due_ns;
         interrupt->in_user_mode = interrupted_user_mode(ctx, here) ? RECORD_IN_USER_MODE : 0;
     }
     if (settings.log_sizes[LOG_SAMPLES] && interrupt == &here->hard)

@@ -470,6 +470,8 @@ int BPF_PROG(task_waking, struct task_struct *task)
         describe_late_timer(ctx, here);
     if (is_notable)
         describe_notable_sleep(&here->woken.record, thread, note, task, now_ns);
+    /* Or clang tests a saved flag instead of the pointer, which the verifier cannot follow. */
+    barrier_var(thread);
     if (thread)
         bpf_probe_read_kernel(&thread->ended, sizeof(thread->ended), &here->woken);
     if (note)

@@ -71,6 +71,7 @@ struct interrupt {
     __u64 opened_by; /* the timer that opened it, where no vector's tracepoint did */
     __u64 due_ns;    /* of the timer in progress, and of the one that ran longest */
     __u64 longest_due_ns;
+    __u64 tick_due_ns;
     __u64 steal_ns; /* the CPU's total when it opened */
     __u64 stolen_before_ns;
     struct hrtimer *hrtimer; /* these three are kept on every CPU, for the threads that it wakes */
@@ -221,17 +222,25 @@ static __always_inline void *log_entry(void *map, enum cpu_log log, const struct
         map, &(__u32){bpf_get_smp_processor_id() * size + (board->heads[log] & (size - 1))});
 }
 
-/* A variable of this CPU, by its distance from the run queue. 0 where it cannot be found. */
-static __always_inline __u64 cpu_variable(struct cpu_state *here, __s32 offset)
+/* A variable of this CPU, by its distance from the run queue. NULL where it cannot be found. */
+static __always_inline void *cpu_variable_address(struct cpu_state *here, __s32 offset)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    __u64 value = 0;
 
     if (!offset || !bpf_core_field_exists(task->se.cfs_rq->rq))
-        return 0;
+        return NULL;
     if (!here->run_queue)
         here->run_queue = BPF_CORE_READ(task, se.cfs_rq, rq);
-    bpf_probe_read_kernel(&value, sizeof(value), here->run_queue + offset);
+    return here->run_queue + offset;
+}
+
+static __always_inline __u64 cpu_variable(struct cpu_state *here, __s32 offset)
+{
+    void *address = cpu_variable_address(here, offset);
+    __u64 value = 0;
+
+    if (address)
+        bpf_probe_read_kernel(&value, sizeof(value), address);
     return value;
 }
 

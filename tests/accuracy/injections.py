@@ -135,9 +135,12 @@ class FromOutside:
 
     loop: Union[Run, Trace]
     strike: Callable[[Stage], tuple[int, int]]
+    companion: Optional[Injector] = None  # strikes all the time, five times as often
 
     def __call__(self, stage: Stage, count: int, period_ns: int) -> Outcome:
         measurement = self.loop.start(stage)
+        if self.companion:
+            self.companion.start(measurement, 0, period_ns // 5).wait_for("ready")
         windows = []
         time.sleep(period_ns / 1e9)
         for _ in range(count):

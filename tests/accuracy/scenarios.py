@@ -218,6 +218,10 @@ ONE_GUEST = [
              Expected("stall")),
     Scenario("stall-in-a-span", "6.12", FromOutside(Trace(5 * MS), pause_guest("local", 50 * MS)),
              Expected("stall")),
+    # The late interrupt runs this timer too, and it takes longer than the tick.
+    Scenario("stall-beside-a-timer", "6.12",
+             FromOutside(Trace(5 * MS), pause_guest("local", 50 * MS),
+                         Injector("timer", size=HERD // 5)), Expected("stall")),
     Scenario("real-time-throttling", "6.1",
              Injected(EMULATED_SPIN, WITNESS, setup=limit_real_time),
              Expected("throttled", "real-time throttling")),

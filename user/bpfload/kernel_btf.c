@@ -160,9 +160,13 @@ static int from_run_queue(const char *variable, long inside)
 struct cpu_variables kernel_cpu_variables(void)
 {
     long huge_fault = find_constant("vm_event_item", "", "THP_FAULT_ALLOC");
+    const struct btf_member *timer =
+        find_member(find_type("tick_sched", BTF_KIND_STRUCT), "sched_timer");
 
     return (struct cpu_variables){
         .interrupted_registers = from_run_queue("__irq_regs", 0),
+        .tick_timer = from_run_queue("tick_cpu_sched",
+                                     timer ? (long)BTF_MEMBER_BIT_OFFSET(timer->offset) / 8 : -1),
         /* From Linux 6.2 to 6.14 it is in a struct, behind the pointer to the current task. */
         .preempt_count =
             from_run_queue("__preempt_count", 0) ?: from_run_queue("pcpu_hot", sizeof(void *)),

@@ -21,6 +21,7 @@ bool kernel_has_field(const char *structure, const char *field);
 /* How far these lie from a CPU's run queue. 0 where the BTF does not tell. */
 struct cpu_variables {
     int interrupted_registers;
+    int tick_timer;
     int preempt_count; /* these two are x86's */
     int steal_ns;
     int huge_faults;

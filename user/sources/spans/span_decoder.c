@@ -360,7 +360,9 @@ static void add_stalls(struct span_decoder *decoder, const struct record *record
     const struct record_head *head = &record->head;
     struct span *span = decoded->spans;
     const struct handler_evidence evidence = {
-        .due_ns = span->mechanism == MECHANISM_TICK ? record->address : 0,
+        .due_ns = head->flags & RECORD_RAN_TICK || span->mechanism == MECHANISM_TICK
+                      ? record->address
+                      : 0,
         .stolen_ns = record->delay.stolen_ns,
         .stolen_before_ns = record->delay.stolen_before_ns,
         .in_user_mode = head->flags & RECORD_IN_USER_MODE,

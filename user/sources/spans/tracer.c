@@ -44,6 +44,7 @@ static void configure(struct tracer *tracer, uint32_t possible_cpus)
         .steal_offset = variables.steal_ns,
         .huge_faults_offset = variables.huge_faults,
         .interrupted_registers_offset = variables.interrupted_registers,
+        .tick_timer_offset = variables.tick_timer,
         .times_every_interrupt = options->times_every_interrupt,
         .request_argument = kernel_tracepoint_arguments("block_rq_issue") > 1,
         .sees_syscalls = options->sources & SOURCE_SYSCALL,
