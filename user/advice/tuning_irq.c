@@ -53,7 +53,7 @@ void tuning_irqs(const struct tuning_host *host, struct finding *finding)
     const char *remedy = count == 1 ? ": move it" : ": move them";
     devices = devices ? devices : "unnamed";
     finding_set(finding, FINDING_JITTER, "cpu %s takes %u device interrupt%s (%.300s)%s",
-                cpu_list_of(&host->cpus).text, count, count == 1 ? "" : "s", devices,
+                cpu_list_of(&host->cpus).text, count, text_plural(count), devices,
                 tuning_has_housekeeping(host) ? remedy : ", and " NO_SPARE_CPU);
     if (tuning_has_housekeeping(host))
         finding_command(finding,

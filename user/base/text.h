@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Copies up to `length` bytes, spelling each byte that is not valid UTF-8 as \xNN. */
 char *text_valid_utf8(const char *text, size_t length, char *out, size_t size);
@@ -22,3 +23,9 @@ bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 /* The pattern is the shell's, with ksh's @(a|b). NULL text matches none. */
 bool text_matches(const char *pattern, const char *text);
+
+/* The ending of a regular noun after this number. */
+static inline const char *text_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

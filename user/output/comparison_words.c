@@ -150,7 +150,7 @@ static void write_findings(FILE *out, const struct findings *found)
         fputs(", but too few events show it: record for longer", out);
     }
     if (better || worse)
-        fprintf(out, "%s%zu figure%s better, %zu worse", separator, better, better == 1 ? "" : "s",
+        fprintf(out, "%s%zu figure%s better, %zu worse", separator, better, text_plural(better),
                 worse);
     else if (!found->cause && !found->lost)
         fputs("no change beyond noise", out);

@@ -230,8 +230,8 @@ static int describe_job(const struct job_log *log, struct names *names, struct r
     const char *headline =
         names_format(names, "%s  %s rank%s on %s host%s  %s",
                      facts_get(facts, FACT_JOB_PROGRAM) ?: "?", format_count(job->rank_count).text,
-                     job->rank_count == 1 ? "" : "s", format_count(job->host_count).text,
-                     job->host_count == 1 ? "" : "s", facts_get(facts, FACT_JOB_LIBRARY) ?: "MPI");
+                     text_plural(job->rank_count), format_count(job->host_count).text,
+                     text_plural(job->host_count), facts_get(facts, FACT_JOB_LIBRARY) ?: "MPI");
 
     return members_add(
         &report->participants,

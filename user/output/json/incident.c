@@ -130,7 +130,7 @@ void incident_write_json(FILE *out, const struct incident *incident,
 void incident_write_summary_text(FILE *out, const struct incident_totals *totals)
 {
     fprintf(out, "%s incident%s", format_count(totals->incidents).text,
-            totals->incidents == 1 ? "" : "s");
+            text_plural(totals->incidents));
     if (totals->incidents)
         fprintf(out, " lost %s; the worst took %s", format_duration(totals->excess_ns).text,
                 format_duration(totals->worst_ns).text);

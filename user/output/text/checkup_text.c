@@ -138,8 +138,7 @@ void checkup_text_write(FILE *out, const struct checkup *checkup, bool all)
     size_t sources = count_of(jitter, FINDING_JITTER);
 
     print_heading(out, checkup);
-    fprintf(out, "\n%zu source%s of jitter%s\n", sources, sources == 1 ? "" : "s",
-            sources ? ":" : "");
+    fprintf(out, "\n%zu source%s of jitter%s\n", sources, text_plural(sources), sources ? ":" : "");
     print_each(out, jitter, FINDING_JITTER);
     print_group(out, "fine", jitter, FINDING_FINE, all);
     print_group(out, "unavailable", jitter, FINDING_UNAVAILABLE, false);

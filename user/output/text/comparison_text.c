@@ -86,7 +86,7 @@ void comparison_text_write(FILE *out, const struct comparison *comparison,
                 PRINTABLE(change->values[RUN_BEFORE]), PRINTABLE(change->values[RUN_AFTER]));
     if (comparison->repeats)
         fprintf(out, "\nnoise includes the spread of %s further run%s\n",
-                format_count(comparison->repeats).text, comparison->repeats == 1 ? "" : "s");
+                format_count(comparison->repeats).text, text_plural(comparison->repeats));
     else
         fputs("\nnoise is judged within each run; --also-before and --also-after add repeats\n",
               out);

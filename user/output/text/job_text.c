@@ -74,7 +74,7 @@ static void write_hang(const struct text_page *page, const struct job *job)
     for (size_t i = 0; i < waits; i++) {
         const struct job_wait *wait = &job->waits.items[i];
 
-        fprintf(page->out, "  rank%s %s had waited %s in %s\n", wait->count == 1 ? "" : "s",
+        fprintf(page->out, "  rank%s %s had waited %s in %s\n", text_plural(wait->count),
                 wait->ranks, format_duration(wait->waited_ns).text, PRINTABLE(wait->call));
         if (wait->awaited)
             fprintf(page->out, "    never arrived: %s\n", wait->awaited);

@@ -15,7 +15,7 @@ static void write_suspects(FILE *out, const struct mesh *mesh, bool in_full)
     char reason[1024];
 
     if (count)
-        fprintf(out, "\n%s suspect%s\n", format_count(count).text, count == 1 ? "" : "s");
+        fprintf(out, "\n%s suspect%s\n", format_count(count).text, text_plural(count));
     else if (mesh->usual_ns)
         fputs(mesh->hosts.count > 2
                   ? "\nno suspects: no host, port or link stands out from the others\n"

@@ -97,7 +97,7 @@ static void write_common_causes(FILE *out, const struct ranking *ranking, size_t
 void ranking_text_write(FILE *out, const struct ranking *ranking, bool all_causes)
 {
     fprintf(out, "%s recording%s, the noisiest host first", format_count(ranking->recordings).text,
-            ranking->recordings == 1 ? "" : "s");
+            text_plural(ranking->recordings));
     if (ranking->narrowed)
         fprintf(out, ", by outliers %s only", PRINTABLE(ranking->narrowed));
     fputs("\n\n", out);

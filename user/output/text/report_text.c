@@ -119,7 +119,7 @@ static void write_tally(const struct text_page *page, const struct result *resul
 {
     const char *unit = result->series.flags & SERIES_INTERRUPTIONS ? "interruption" : "iteration";
     uint64_t total = MAX(result->latency.count, result->outlier_count);
-    const char *plural = total == 1 ? "" : "s";
+    const char *plural = text_plural(total);
     const char *narrowed = scope_of(page->report).words;
     struct formatted count = format_count(total);
     struct formatted outliers = format_count(result->outlier_count);
@@ -129,7 +129,7 @@ static void write_tally(const struct text_page *page, const struct result *resul
     fputc('\n', page->out);
     if (narrowed && result->outlier_count)
         text_print(page, STYLE_BOLD, "%s outlier%s above %s %s lost %s in %s", outliers.text,
-                   result->outlier_count == 1 ? "" : "s", threshold.text, PRINTABLE(narrowed),
+                   text_plural(result->outlier_count), threshold.text, PRINTABLE(narrowed),
                    lost.text, format_duration(scope_of_result(page->report, result).ns).text);
     else if (narrowed)
         fprintf(page->out, "no outliers above %s %s", threshold.text, PRINTABLE(narrowed));

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "base/text.h"
 #include "host/process_ids.h"
 #include "host/process_tree.h"
 #include "host/small_file.h"
@@ -107,5 +108,5 @@ const char *stuck_threads_confirm(struct stuck_threads *stuck, struct names *nam
         names,
         "%zu thread%s hung from before whylat came to the end: %s (tid %d) waits for "
         "a mutex that %s (tid %d) holds",
-        count, count == 1 ? "" : "s", waiter, first->tid, holder, first->holder);
+        count, text_plural(count), waiter, first->tid, holder, first->holder);
 }
