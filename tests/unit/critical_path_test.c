@@ -236,6 +236,16 @@ START_TEST(with_completion_events_the_wake_up_is_blamed_and_the_sleep_is_not)
     scene_close(&scene);
 }
 
+START_TEST(the_peers_first_turn_after_a_pause_says_nothing_of_the_turn_before)
+{
+    open_scene(SHAPE_PING_PONG, SERIES_VERBS | SERIES_PEER_REPORTS | SERIES_SLEEPS);
+    scene_span(&scene, PARTICIPANT_LOCAL, KIND_BLOCKED, "poll", T + POST, T + 20 * US);
+    scene_preemption(&scene, PARTICIPANT_LOCAL, "hog", T + 20 * US, T + 920 * US);
+    scene_iteration(&scene, PARTICIPANT_PEER, INDEX + 1, T + 2 * MS, T + 2 * MS + 20 * US,
+                    T + 2 * MS + 20 * US + POST, ITERATION_REFERENCE);
+    assert_only_cause(judge(T + POST, T + 920 * US), PARTICIPANT_LOCAL, KIND_PREEMPT, "hog");
+}
+
 START_TEST(a_completions_timestamp_splits_the_sleep_and_takes_nothing_after_it)
 {
     open_scene(SHAPE_ONE_SIDED, SERIES_VERBS | SERIES_SLEEPS | SERIES_TIMESTAMPS);
@@ -305,6 +315,7 @@ UNIT_SUITE(critical_path, a_backlog_goes_to_what_held_the_earlier_message,
            a_peer_that_was_away_before_the_request_left_is_innocent,
            a_peer_that_is_interrupted_after_its_reply_is_innocent,
            simultaneous_causes_share_the_time_by_who_held_the_message,
+           the_peers_first_turn_after_a_pause_says_nothing_of_the_turn_before,
            a_resent_request_does_not_explain_a_late_reply,
            time_with_both_ends_polling_is_the_fabrics,
            the_fabric_is_not_blamed_without_word_from_the_peer,

@@ -127,6 +127,9 @@ bool peer_view_join(struct peer_view *peer, struct evidence *evidence, struct wi
         return false;
     *window = (struct window){iteration->start_ns - peer->shift_ns,
                               iteration->end_ns - peer->shift_ns, peer->shift_ns, peer->tid, false};
+    /* After a pause between two batches, the next turn starts anew. */
+    if (next && next->start_ns > window->end_ns)
+        next = NULL;
     own->state = turn || next ? TURN_TIMED : TURN_PROMPT;
     if (turn) {
         own->seen_ns = turn->middle_ns + peer->shift_ns;
