@@ -54,6 +54,16 @@ static void offer(struct timed_name *timed, uint64_t start_ns, uint64_t ns)
                      &(struct iteration){.start_ns = start_ns, .end_ns = start_ns + ns, .tid = 7});
 }
 
+static struct timed_name *open_with_threshold(struct seen *seen)
+{
+    open_table(seen, 0);
+    struct timed_name *timed = series_table_find(seen->table, "order", 5);
+    for (int i = 0; i < 1000; i++)
+        offer(timed, clock_now_ns(), 10000);
+    series_table_flush(seen->table, false, NULL);
+    return timed;
+}
+
 START_TEST(first_spans_are_held_until_there_is_a_threshold)
 {
     struct seen seen;
@@ -79,12 +89,8 @@ START_TEST(first_spans_are_held_until_there_is_a_threshold)
 START_TEST(a_span_older_than_the_kept_events_is_incomplete)
 {
     struct seen seen;
+    struct timed_name *timed = open_with_threshold(&seen);
 
-    open_table(&seen, 0);
-    struct timed_name *timed = series_table_find(seen.table, "order", 5);
-    for (int i = 0; i < 1000; i++)
-        offer(timed, clock_now_ns(), 10000);
-    series_table_flush(seen.table, false, NULL);
     series_table_sync(seen.table);
     offer(timed, seen.sync.keep_from_ns - 1, 900000);
     series_table_flush(seen.table, true, NULL);
@@ -96,13 +102,9 @@ START_TEST(a_span_older_than_the_kept_events_is_incomplete)
 START_TEST(a_long_span_that_has_just_ended_waits_for_a_late_tick)
 {
     struct seen seen;
+    struct timed_name *timed = open_with_threshold(&seen);
 
-    open_table(&seen, 0);
-    struct timed_name *timed = series_table_find(seen.table, "order", 5);
-    for (int i = 0; i < 1000; i++)
-        offer(timed, clock_now_ns(), 10000);
     /* As a turn of an event loop does, it ends after the round has begun. */
-    series_table_flush(seen.table, false, NULL);
     uint64_t start_ns = clock_now_ns() - NS_PER_SECOND;
 
     offer(timed, start_ns, NS_PER_SECOND);
