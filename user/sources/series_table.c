@@ -401,20 +401,22 @@ static bool awaits_late_tick(const struct timed_name *timed, const struct iterat
 
 static int send_offered(struct timed_name *timed, bool is_last)
 {
-    struct iterations offered = timed->offered;
+    size_t held = 0;
     int error = 0;
 
-    timed->offered = (struct iterations){0};
-    vector_for_each (iteration, &offered) {
-        bool is_held = !is_last && awaits_late_tick(timed, iteration);
-
-        if (is_held)
-            series_table_note_open(timed->table, iteration->start_ns);
-        if (!error)
-            error = is_held ? vector_push(&timed->offered, *iteration)
-                            : send_iteration(timed, *iteration);
+    vector_for_each (iteration, &timed->offered) {
+        if (is_last || !awaits_late_tick(timed, iteration)) {
+            error = error ?: send_iteration(timed, *iteration);
+            continue;
+        }
+        series_table_note_open(timed->table, iteration->start_ns);
+        timed->offered.items[held++] = *iteration;
     }
-    vector_free(&offered);
+    timed->offered.count = held;
+    if (held)
+        vector_shrink(&timed->offered, held);
+    else
+        vector_free(&timed->offered);
     return error;
 }
 
