@@ -223,6 +223,6 @@ def steer_serial_irq(measurement: Measurement) -> None:
 
 def confine_workqueues(cpu: int) -> Setup:
     def setup(measurement: Measurement) -> None:
-        measurement.stage.guest().override("/sys/devices/virtual/workqueue/cpumask", 1 << cpu)
+        measurement.stage.guest().confine_workqueues(cpu)
 
     return setup

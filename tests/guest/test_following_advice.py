@@ -96,7 +96,7 @@ def test_following_move_watchdog(guest):
 
 @pytest.mark.on("6.12", stock_boot=True)
 def test_following_move_workqueues(guest):
-    guest.override("/sys/devices/virtual/workqueue/cpumask", 1 << LOOP_CPU)
+    guest.confine_workqueues(LOOP_CPU)
     guest.spawn("taskset", "-c", 0, guest.program("bystander"), "terminal").wait_for("ready")
     obey(guest, spin(guest).advice("move_workqueues", "kworker/u"))
     assert spin(guest).lost_ns("preempt", "kworker/u") == 0

@@ -62,7 +62,7 @@ def test_each_operation_is_explained_between_two_hosts(pair, operation):
 @ON_ONE_KERNEL
 def test_a_late_wake_up_after_a_completion_event_is_explained(guest):
     # Or the hog may hold up the device's worker instead, and there is no event to wake up for.
-    guest.override("/sys/devices/virtual/workqueue/cpumask", 1)
+    guest.confine_workqueues(0)
     document = explain_hog(guest, "--op send -e")
     assert document["facts"]["local"]["headline"].count("events") == 1
     assert blamed_ns(document["results"][0], kind="preempt", name="hog", side="local") > HOG_NS / 2

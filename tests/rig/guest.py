@@ -131,6 +131,10 @@ class Guest(Machine):
         self.write(path, text)
         self.defer(f"echo {shlex.quote(previous)} >{shlex.quote(str(path))}")
 
+    def confine_workqueues(self, cpu: int) -> None:
+        """Keeps unbound kernel work, Soft-RoCE's too, on one CPU until the next clean_up()."""
+        self.override("/sys/devices/virtual/workqueue/cpumask", 1 << cpu)
+
     def defer(self, script: str) -> None:
         """Has clean_up() run a script, after those that are deferred later."""
         self._deferred.append(script)

@@ -68,8 +68,7 @@ int hold_tracepoint(void *context)
     return 0;
 }
 
-/* A backtrace passes this with each line, so the window takes in all of it and not the spin alone.
- */
+/* A backtrace passes this with each line, so the window covers it and not the spin alone. */
 SEC("raw_tp/console")
 int hold_printing(void *context)
 {
