@@ -5,7 +5,7 @@ from functools import partial
 from .bench_recordings import TIMEOUT, cost, record
 from .harness import Bench
 
-SPANS = 3_000_000
+SPANS = 30_000_000  # about 78 MB
 
 
 def record_outliers(bench: Bench, name: str, seconds: float) -> int:
@@ -22,7 +22,7 @@ def run(bench: Bench) -> None:
     for name, count in events.items():
         report = partial(cost, bench, bench.host.binary, "report", name)
         costs = bench.compare({"text": report, **{flag: partial(report, flag, "-")
-                                                  for flag in ("--html", "--perfetto")}}, rounds=6)
+                                                  for flag in ("--html", "--perfetto")}}, rounds=16)
         bench.figure_table(f"{count:,} {name}", costs)
         for flag in ("--html", "--perfetto"):
             bench.at_most(f"{flag} / text report, time for {count:,} {name}",

@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 
-static const struct kind_info kinds[] = {
+const struct kind_info kind_table[] = {
     [KIND_TIMER] = {"timer", " for ", NESTING_INTERRUPT, .is_interrupt = true},
     [KIND_IRQ] = {"irq", " for ", NESTING_INTERRUPT, .is_interrupt = true},
     [KIND_IPI] = {"ipi", " sent by ", NESTING_INTERRUPT, .is_interrupt = true},
@@ -28,19 +28,12 @@ static const struct kind_info kinds[] = {
     [KIND_LATE] = {"late", " for ", .nesting = NESTING_THREAD},
 };
 
-_Static_assert(ARRAY_SIZE(kinds) == KIND_COUNT, "give the new kind a row");
-
-const struct kind_info *kind_info(enum kind kind)
-{
-    static const struct kind_info unknown = {.name = "unknown", .source_words = " for "};
-
-    return kind < KIND_COUNT ? &kinds[kind] : &unknown;
-}
+_Static_assert(ARRAY_SIZE(kind_table) == KIND_COUNT, "give the new kind a row");
 
 int kind_from_name(const char *name)
 {
     for (int kind = 0; kind < KIND_COUNT; kind++)
-        if (strcmp(name, kinds[kind].name) == 0)
+        if (strcmp(name, kind_table[kind].name) == 0)
             return kind;
     return -1;
 }

@@ -48,8 +48,16 @@ struct kind_info {
     bool shows_address; /* a memory address */
 };
 
+extern const struct kind_info kind_table[];
+
 /* Any number is safe: one past the table reads as "unknown". */
-const struct kind_info *kind_info(enum kind kind);
+static inline const struct kind_info *kind_info(enum kind kind)
+{
+    static const struct kind_info unknown = {.name = "unknown", .source_words = " for "};
+
+    return kind < KIND_COUNT ? &kind_table[kind] : &unknown;
+}
+
 /* Returns -1 for an unknown name. */
 int kind_from_name(const char *name);
 

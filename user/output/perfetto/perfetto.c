@@ -32,15 +32,15 @@ static struct track_key track_of(const struct event *event)
     return (struct track_key){NULL, span->cpu, TRACK_CPU, event->participant};
 }
 
-static void label_span(const struct span *span, struct perfetto_label *label)
+static inline void label_span(const struct span *span, struct perfetto_label *label)
 {
-    const char *unnamed = span->flags & SPAN_WAIT ? "waiting for the CPU" : kind_name(span->kind);
     struct perfetto_argument *argument = label->arguments;
 
     /* One by one: an initialiser clears all of the label first, which took longer than this. */
-    label->name = span->name ? span->name : unnamed;
     label->category = kind_name(span->kind);
+    label->name = span->name ?: span->flags & SPAN_WAIT ? "waiting for the CPU" : label->category;
     label->flow = 0;
+    label->interned = true;
     argument[0] = (struct perfetto_argument){"detail", span->detail, 0};
     argument[1] = (struct perfetto_argument){"source", span->source, 0};
     argument[2] = (struct perfetto_argument){"pid", NULL, span->pid};
@@ -73,25 +73,36 @@ static void label_iteration(const struct report *report, const struct event *eve
                                                    {"label", iteration->label, 0}}};
 }
 
-static int put_waiting(void *context, struct track_key key, const struct waiting *slice)
+static void label_event(const struct report *report, const struct event *event,
+                        struct perfetto_label *label, char *index)
 {
-    struct tracks *tracks = context;
-    const struct event *event = &slice->event;
-    struct perfetto_label label;
-    char index[NAME_SIZE];
-
     if (event->type == EVENT_SPAN)
-        label_span(&event->span, &label);
+        label_span(&event->span, label);
     else if (event->type == EVENT_ITERATION)
-        label_iteration(tracks->report, event, &label, index);
+        label_iteration(report, event, label, index);
     else if (event->type == EVENT_GAP)
-        label = (struct perfetto_label){.name = "clock gap", .category = "gap"};
+        *label = (struct perfetto_label){.name = "clock gap", .category = "gap"};
     else
-        label = (struct perfetto_label){
+        *label = (struct perfetto_label){
             "lost events", "loss",
             .arguments = {{"count", NULL, event->loss.count},
                           {"reason", loss_reason_key(event->loss.reason), 0}}};
-    return tracks_put_slice(tracks, key, slice->start_ns, slice->end_ns, &label);
+}
+
+static int put_waiting(void *context, struct track_key key, const struct waiting *slices,
+                       size_t count)
+{
+    struct tracks *tracks = context;
+    struct lanes *lanes = tracks_lanes(tracks, key);
+    struct perfetto_label label;
+    char index[NAME_SIZE];
+    int error = lanes ? 0 : -ENOMEM;
+
+    for (const struct waiting *slice = slices; slice < slices + count && !error; slice++) {
+        label_event(tracks->report, &slice->event, &label, index);
+        error = lanes_put(&tracks->writer, lanes, slice->start_ns, slice->end_ns, &label);
+    }
+    return error;
 }
 
 struct perfetto *perfetto_new(const struct perfetto_options *options)
@@ -204,8 +215,10 @@ static struct track_key waits_track(const struct hop *hop, uint16_t participant)
 static int put_link(struct tracks *tracks, const struct timeline_span *link)
 {
     const struct hop *hop = link->hop;
-    struct perfetto_label label = {
-        hop->comm ?: "thread", "waited for", {{"pid", NULL, hop->pid}}, ++tracks->last_flow};
+    struct perfetto_label label = {hop->comm ?: "thread",
+                                   "waited for",
+                                   {{"pid", NULL, hop->pid}},
+                                   .flow = ++tracks->last_flow};
     int error = tracks_put_slice(tracks, waits_track(hop, link->participant), link->span.start_ns,
                                  link->span.end_ns, &label);
 

@@ -14,6 +14,7 @@
 #define SHORT_TEXT 16
 #define MAX_TEXT NAMES_MAX_LENGTH
 #define MAX_EVENT_BYTES ((PERFETTO_MAX_ARGUMENTS + 3) * (MAX_TEXT + 128))
+_Static_assert(MAX_EVENT_BYTES < PERFETTO_BUFFER_BYTES, "an event must fit the buffer");
 
 /* Perfetto's numbers for the fields of Trace, TracePacket, TrackEvent and DebugAnnotation. */
 enum field {
@@ -127,10 +128,13 @@ static inline uint8_t *open_field(uint8_t *at, enum field field)
 static inline uint8_t *close_field(uint8_t *content, uint8_t *end)
 {
     size_t length = (size_t)(end - content);
-    size_t more = length < 1U << 7 ? 0 : length < 1U << 14 ? 1 : 2;
 
-    if (unlikely(more))
-        memmove(content + more, content, length);
+    if (likely(length < 1U << 7)) {
+        content[-1] = (uint8_t)length;
+        return end;
+    }
+    size_t more = length < 1U << 14 ? 1 : 2;
+    memmove(content + more, content, length);
     put_varint(content - 1, length);
     return end + more;
 }
@@ -163,7 +167,39 @@ static uint8_t *put_argument(uint8_t *at, const struct perfetto_argument *argume
     return close_field(content, put_number(at, field, argument->number));
 }
 
-static uint8_t *put_label(uint8_t *at, const struct perfetto_label *label)
+static uint8_t *put_title(uint8_t *at, const struct perfetto_label *label)
+{
+    return put_text(put_text(at, TRACK_EVENT_CATEGORY, label->category), TRACK_EVENT_NAME,
+                    label->name);
+}
+
+__attribute__((noinline)) static uint8_t *put_new_title(struct encoded_title *title, uint8_t *at,
+                                                        const struct perfetto_label *label)
+{
+    size_t size = (size_t)(put_title(at, label) - at);
+
+    if (size <= sizeof(title->bytes)) {
+        *title = (struct encoded_title){label->name, label->category, .size = size};
+        memcpy(title->bytes, at, size);
+    }
+    return at + size;
+}
+
+/* A few titles make up most of a trace. Their addresses are multiples of 16. */
+static inline uint8_t *put_interned_title(struct packet_stream *out, uint8_t *at,
+                                          const struct perfetto_label *label)
+{
+    struct encoded_title *title =
+        &out->titles[(uintptr_t)label->name / 16 % ARRAY_SIZE(out->titles)];
+
+    if (unlikely(title->name != label->name || title->category != label->category))
+        return put_new_title(title, at, label);
+    memcpy(at, title->bytes, sizeof(title->bytes));
+    return at + title->size;
+}
+
+static inline uint8_t *put_label(struct packet_stream *out, uint8_t *at,
+                                 const struct perfetto_label *label)
 {
 #pragma GCC unroll 6
     for (size_t i = 0; i < PERFETTO_MAX_ARGUMENTS; i++)
@@ -171,8 +207,7 @@ static uint8_t *put_label(uint8_t *at, const struct perfetto_label *label)
             at = put_argument(at, &label->arguments[i]);
     if (label->flow) /* a fixed64 */
         at = mempcpy(put_varint(at, TRACK_EVENT_FLOW << 3 | 1), &label->flow, sizeof(label->flow));
-    at = put_text(at, TRACK_EVENT_CATEGORY, label->category);
-    return put_text(at, TRACK_EVENT_NAME, label->name);
+    return label->interned ? put_interned_title(out, at, label) : put_title(at, label);
 }
 
 /* Inlined for each type, since half of all events are bare ends. */
@@ -188,7 +223,7 @@ put_event(struct packet_stream *out, uint64_t track, uint64_t time_ns, enum trac
 
     at = put_number(put_number(event, TRACK_EVENT_TYPE, type), TRACK_EVENT_TRACK, track);
     if (label)
-        at = put_label(at, label);
+        at = put_label(out, at, label);
     if (type == TYPE_COUNTER)
         at = put_number(at, TRACK_EVENT_VALUE, MIN(value, (uint64_t)INT64_MAX));
     out->used = (size_t)(close_field(packet, close_field(event, at)) - out->bytes);

@@ -1,17 +1,27 @@
 /* Single packets of a Perfetto trace. Write errors are left in the stream. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
 #define PERFETTO_MAX_ARGUMENTS 6
 
-#define PERFETTO_BUFFER_BYTES (1U << 19)
+#define PERFETTO_BUFFER_BYTES (1U << 17)
 
-/* Start with `file` set and `used` 0. */
+/* A name and its category as they were last encoded. */
+struct encoded_title {
+    const char *name;
+    const char *category;
+    size_t size;
+    uint8_t bytes[32];
+};
+
+/* Start with `file` set and the rest zeroed. */
 struct packet_stream {
     FILE *file;
     size_t used;
+    struct encoded_title titles[256];
     uint8_t bytes[PERFETTO_BUFFER_BYTES];
 };
 
@@ -44,6 +54,7 @@ struct perfetto_label {
     const char *category;
     struct perfetto_argument arguments[PERFETTO_MAX_ARGUMENTS];
     uint64_t flow; /* an arrow joins the two events with this number; 0 for none */
+    bool interned; /* the name and the category stay where they are until the trace ends */
 };
 
 void perfetto_put_track(struct packet_stream *out, const struct perfetto_track *track);

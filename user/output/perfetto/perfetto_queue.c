@@ -35,15 +35,13 @@ static int put_track(struct slice_queue *queue, struct track_key key, struct tra
 {
     struct waiting *items = track->slices.items;
     size_t count = track->slices.count;
-    int error = 0;
 
     if (track->unsorted)
         vector_sort(&track->slices, by_start);
     track->unsorted = false;
     while (count && items[count - 1].arrival >= arrival)
         count--;
-    for (size_t i = 0; i < count && !error; i++)
-        error = queue->put(queue->context, key, &items[i]);
+    int error = count ? queue->put(queue->context, key, items, count) : 0;
     queue->count -= count;
     track->slices.count -= count;
     if (track->slices.count)

@@ -13,7 +13,7 @@ struct waiting {
 struct track_queue;
 
 struct slice_queue {
-    int (*put)(void *context, struct track_key key, const struct waiting *slice);
+    int (*put)(void *context, struct track_key key, const struct waiting *slices, size_t count);
     void *context;
     /* The rest starts zeroed. */
     struct map by_track;

@@ -118,12 +118,19 @@ static uint64_t id_of(struct tracks *tracks, const struct track_key *key,
     return track ? track->id : 0;
 }
 
-int tracks_put_slice(struct tracks *tracks, struct track_key key, uint64_t start_ns,
-                     uint64_t end_ns, const struct perfetto_label *label)
+struct lanes *tracks_lanes(struct tracks *tracks, struct track_key key)
 {
     struct open_track *track = open_track(tracks, &key, PERFETTO_SLICES);
 
-    return track ? lanes_put(&tracks->writer, &track->lanes, start_ns, end_ns, label) : -ENOMEM;
+    return track ? &track->lanes : NULL;
+}
+
+int tracks_put_slice(struct tracks *tracks, struct track_key key, uint64_t start_ns,
+                     uint64_t end_ns, const struct perfetto_label *label)
+{
+    struct lanes *lanes = tracks_lanes(tracks, key);
+
+    return lanes ? lanes_put(&tracks->writer, lanes, start_ns, end_ns, label) : -ENOMEM;
 }
 
 int tracks_put_instant(struct tracks *tracks, struct track_key key, uint64_t time_ns,

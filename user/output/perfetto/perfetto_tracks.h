@@ -48,6 +48,8 @@ struct tracks {
 };
 
 void tracks_start(struct tracks *tracks, FILE *out, const struct report *report);
+/* For many slices of one track. It holds until the next call here; NULL without memory. */
+struct lanes *tracks_lanes(struct tracks *tracks, struct track_key key);
 /* These return 0 or -ENOMEM. */
 int tracks_put_slice(struct tracks *tracks, struct track_key key, uint64_t start_ns,
                      uint64_t end_ns, const struct perfetto_label *label);
