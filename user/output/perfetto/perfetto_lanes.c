@@ -40,15 +40,20 @@ static struct lane *add_lane(struct lane_writer *writer, struct lanes *lanes)
     return &lanes->list.items[lanes->list.count - 1];
 }
 
+static struct lane *lane_for(struct lane_writer *writer, struct lanes *lanes, uint64_t start_ns,
+                             uint64_t end_ns)
+{
+    vector_for_each (lane, &lanes->list)
+        if (fits(writer->out, lane, start_ns, end_ns))
+            return lane;
+    return add_lane(writer, lanes);
+}
+
 int lanes_put(struct lane_writer *writer, struct lanes *lanes, uint64_t start_ns, uint64_t end_ns,
               const struct perfetto_label *label)
 {
-    struct lane *chosen = NULL;
+    struct lane *chosen = lane_for(writer, lanes, start_ns, end_ns);
 
-    vector_for_each (lane, &lanes->list)
-        if (!chosen && fits(writer->out, lane, start_ns, end_ns))
-            chosen = lane;
-    chosen = chosen ? chosen : add_lane(writer, lanes);
     if (!chosen)
         return -ENOMEM;
     chosen->now_ns = start_ns;

@@ -125,14 +125,18 @@ static inline uint8_t *open_field(uint8_t *at, enum field field)
     return put_varint(at, (uint64_t)field << 3 | 2) + 1;
 }
 
+static inline uint8_t *close_short_field(uint8_t *content, uint8_t *end)
+{
+    content[-1] = (uint8_t)(end - content);
+    return end;
+}
+
 static inline uint8_t *close_field(uint8_t *content, uint8_t *end)
 {
     size_t length = (size_t)(end - content);
 
-    if (likely(length < 1U << 7)) {
-        content[-1] = (uint8_t)length;
-        return end;
-    }
+    if (likely(length < 1U << 7))
+        return close_short_field(content, end);
     size_t more = length < 1U << 14 ? 1 : 2;
     memmove(content + more, content, length);
     put_varint(content - 1, length);
@@ -215,8 +219,6 @@ __attribute__((always_inline)) static inline void
 put_event(struct packet_stream *out, uint64_t track, uint64_t time_ns, enum track_event_type type,
           const struct perfetto_label *label, uint64_t value)
 {
-    if (sizeof(out->bytes) - out->used < MAX_EVENT_BYTES)
-        perfetto_flush(out);
     uint8_t *packet = open_field(out->bytes + out->used, TRACE_PACKET);
     uint8_t *at = put_number(put_time(packet, time_ns), PACKET_SEQUENCE, SEQUENCE);
     uint8_t *event = open_field(at, PACKET_EVENT);
@@ -226,7 +228,11 @@ put_event(struct packet_stream *out, uint64_t track, uint64_t time_ns, enum trac
         at = put_label(out, at, label);
     if (type == TYPE_COUNTER)
         at = put_number(at, TRACK_EVENT_VALUE, MIN(value, (uint64_t)INT64_MAX));
-    out->used = (size_t)(close_field(packet, close_field(event, at)) - out->bytes);
+    at = label ? close_field(packet, close_field(event, at))
+               : close_short_field(packet, close_short_field(event, at));
+    out->used = (size_t)(at - out->bytes);
+    if (sizeof(out->bytes) - out->used < MAX_EVENT_BYTES)
+        perfetto_flush(out);
 }
 
 void perfetto_put_begin(struct packet_stream *out, uint64_t track, uint64_t time_ns,
