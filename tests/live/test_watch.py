@@ -99,6 +99,29 @@ def test_a_storm_is_shed_and_long_incidents_still_show(host, sleeper):
     assert summary["suppressed"] > 0
 
 
+def test_every_span_of_a_storm_is_counted_up_to_the_end(host):
+    calls = 1_000_000
+    host.whylat("watch", "--syscalls", "--marks", "--threshold", "8ns", "--record", "storm", "--",
+                host.program("syscall_mix"), calls)
+    lost = host.whylat_json("report", "storm")["lost"]
+    assert lost["reasons"]["shed"] > 0
+    assert lost["generated"] + lost["reasons"]["shed"] >= calls
+
+
+def test_a_storm_of_an_event_loops_waits_is_shed_like_any_other(host):
+    server = host.spawn("/usr/bin/python3", "-c", """if True:
+        import os, select
+        waits = select.epoll()
+        waits.register(os.eventfd(1), select.EPOLLIN)
+        while waits.poll():
+            os.getppid()""")
+    watcher = Watcher(host, "-p", server.pid, "--event-loop", "--threshold", "8ns", "--rate", 1)
+    watcher.wait_for_metric("whylat_spans_shed_total", 1_000_000)
+    text = watcher.scrape()
+    assert watcher.sum_of(text, "whylat_spans_total") < watcher.sum_of(
+        text, "whylat_spans_shed_total") / 12
+
+
 def test_endless_hostile_names_fill_neither_the_metrics_nor_memory(host):
     renamer = host.spawn(host.program("watch_subject"), "turns", 250)
     watcher = Watcher(host, "-p", renamer.pid, "--max-series", 32, "--rate", 1,

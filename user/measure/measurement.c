@@ -380,9 +380,10 @@ static int drain_tracer(struct measurement *measurement, bool is_final)
 
     if (measurement->sources.has_withdrawn)
         tracer_ignore_calls(measurement->tracer);
-    if (error || is_final)
-        return error ?: tracer_finish(measurement->tracer, feed);
-    long spans = tracer_drain(measurement->tracer, feed);
+    if (error)
+        return error;
+    long spans = is_final ? tracer_finish(measurement->tracer, feed)
+                          : tracer_drain(measurement->tracer, feed);
 
     if (spans < 0 || !measurement->options.is_continuous)
         return (int)MIN(spans, 0);

@@ -66,6 +66,16 @@ static int send_span(struct tracer *tracer, const struct record *record, size_t 
     return error;
 }
 
+/* The event loop needs every wait, so the kernel sheds none. As spans, they are shed here. */
+static bool sheds_call(struct tracer *tracer, const struct wait_call *call)
+{
+    bool sheds = call->end_ns - call->start_ns < tracer->floor_ns &&
+                 call->start_ns >= tracer->storm_since_ns;
+
+    tracer->shed_calls += sheds;
+    return sheds;
+}
+
 static int deliver_call(struct tracer *tracer, const struct call_head *record)
 {
     const struct call_record_in_full *in_full = (const void *)record;
@@ -96,7 +106,8 @@ static int deliver_call(struct tracer *tracer, const struct call_head *record)
     int error = tracer->options.on_call(tracer->options.call_context, &call);
 
     if (error || call.step != WAIT_CALL_RETURNS || tracer->options.stacks ||
-        call.end_ns - call.start_ns < MAX(tracer->options.min_span_ns, 1))
+        call.end_ns - call.start_ns < MAX(tracer->options.min_span_ns, 1) ||
+        sheds_call(tracer, &call))
         return error;
     syscall.head = record->head;
     syscall.head.type = RECORD_SYSCALL;
@@ -294,12 +305,15 @@ uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns)
     struct span_targets *targets = &tracer->skeleton->bss->targets;
     uint64_t least_ns = tracer->options.min_span_ns;
 
+    if (!tracer->floor_ns)
+        tracer->storm_since_ns = clock_now_ns();
+    tracer->floor_ns = ns;
     /* Outside a storm, the CPUs' states are not pulled from their caches. */
     if (ns <= least_ns && targets->recorded_from_ns == least_ns)
         return tracer->shed;
     if (!targets->stopped)
         __atomic_store_n(&targets->recorded_from_ns, MAX(ns, least_ns), __ATOMIC_SEQ_CST);
-    tracer->shed = 0;
+    tracer->shed = tracer->shed_calls;
     for (unsigned cpu = 0; cpu < tracer->fronts.count; cpu++) {
         const struct cpu_front *front = mapped_array_at(&tracer->fronts, cpu);
 

@@ -35,7 +35,10 @@ struct tracer {
     size_t queued_bytes; /* that the longest queue of the last drain would have taken in a ring */
     uint64_t calls;
     uint64_t last_sleep_ns; /* the end of the latest notable one */
-    uint64_t shed;
+    uint64_t floor_ns;      /* 0 outside a storm */
+    uint64_t storm_since_ns;
+    uint64_t shed_calls;
+    uint64_t shed; /* those, and what the kernel has shed */
     struct span_loss reported_losses[SPAN_PARTICIPANTS];
     uint64_t reported_misses;
     bool reported_fault_error;
