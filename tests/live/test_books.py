@@ -72,6 +72,15 @@ def test_watch_raises_a_hang_while_it_lasts_and_counts_it_once(host):
     assert summary["excess_ns"] == pytest.approx(ended["excess_ns"], rel=0.02)
 
 
+def test_a_hang_that_outlasts_the_watch_gets_a_last_line_with_its_length(host):
+    run = host.whylat("watch", "--marks", "--threshold", "200ms", "-D", 3, "--json", "-", "--",
+                      "sh", "-c", 'exec "$@" >/dev/null', "sh", *case(host, "hang"))
+    raised, last, summary = map(json.loads, run.stdout.splitlines())
+    assert (last["state"], last["start_ns"]) == ("open", raised["start_ns"])
+    assert summary["worst_ns"] == last["duration_ns"] > raised["duration_ns"]
+    assert summary["incidents"] == 1
+
+
 def test_spans_that_their_threads_leave_are_abandoned_and_do_not_hang(host):
     result = request_of(host.whylat_json("trace", "--", *case(host, "abandon")))
     assert (result["abandoned_count"], result["open_count"]) == (21, 0)

@@ -115,8 +115,8 @@ static void take_outlier(void *context, const struct series *series, const struc
     metrics_add(stream->metrics, METRIC_LOST_TIME, LABELS(name, KIND_NAME_UNEXPLAINED),
                 fresh.unexplained_ns);
     incident_log_count(&stream->log, &fresh, is_update);
-    /* A second line says how a hang ended. That it goes on is no news. */
-    if (is_update && outlier->state == OUTLIER_OPEN)
+    /* A second line says how a hang ended. That it goes on is news only when the watch ends. */
+    if (is_update && outlier->state == OUTLIER_OPEN && !stream->is_over)
         return;
     incident_log_add(&stream->log, name, outlier, &workload,
                      analysis_report_so_far(stream->analysis));
