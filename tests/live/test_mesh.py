@@ -70,6 +70,7 @@ def test_ranks_meet_through_their_launcher(host, first, others):
     assert len(document["hosts"]) == len(document["pairs"]) == 3
     assert all(pair["latency"]["count"] and not pair["error"] for pair in document["pairs"])
     assert result.stdout.count("3 hosts over udp") == 1
+    assert "leave out --no-trace" in result.stdout and "doctor" not in result.stdout
 
 
 @pytest.mark.parametrize("hosts, rounds", [(6, 99), (7, 99), (16, 99), (200, 16)])

@@ -66,6 +66,7 @@ struct mesh {
     uint32_t untraced_count; /* of the measured pairs */
     uint32_t cleared_count;  /* links that stood out once, and not when measured again */
     bool was_stopped;
+    bool wants_trace;
 };
 
 const char *suspect_kind_name(enum suspect_kind kind);

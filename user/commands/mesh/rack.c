@@ -358,6 +358,7 @@ int rack_measure(const struct rack_options *options, struct mesh *mesh, bool *is
         if (play_round(&rack, round))
             error = log_failure(-ENOMEM, "out of memory");
     }
+    mesh->wants_trace = options->trace;
     mesh->was_stopped = stop_signal_received();
     error = error ?: judge(&rack);
     *is_over_budget = rack.over_budget_count || (options->budgets->count && mesh->was_stopped);

@@ -98,8 +98,9 @@ void mesh_text_write(FILE *out, const struct mesh *mesh, bool in_full)
     if (mesh->untraced_count)
         fprintf(out,
                 "\nnot traced at both ends: %s pairs. Their hosts' time cannot be told from the "
-                "fabric's; "
-                "'whylat doctor' on a host says what tracing needs",
-                format_count(mesh->untraced_count).text);
+                "fabric's; %s",
+                format_count(mesh->untraced_count).text,
+                mesh->wants_trace ? "'whylat doctor' on a host says what tracing needs"
+                                  : "leave out --no-trace for that");
     fprintf(out, "\n%s\n", losses_describe(&mesh->losses).text);
 }
