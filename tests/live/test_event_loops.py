@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 
 import pytest
 from tracing import results_by_name
@@ -68,6 +69,17 @@ def test_a_hang_that_began_earlier_fails_a_budget(host):
     text = host.whylat("trace", "-p", program.pid, "-D", 0.3, "--fail-above", "max=10s",
                        status=3).stdout
     assert re.search(rf"worker \(tid \d+\) waits for a mutex that \w+ \(tid {program.pid}\)", text)
+
+
+def test_a_server_that_is_stopped_already_does_not_read_as_healthy(host):
+    server = host.spawn("sleep", 1000)
+    server.signal(signal.SIGSTOP)
+    wait_until(lambda: "(stopped)" in host.read(f"/proc/{server.pid}/status"))
+    hung = f"sleep (tid {server.pid}) is stopped; SIGCONT"
+    assert hung in host.whylat("trace", "-p", server.pid, "-D", 0.3, status=1).stderr
+    watcher = Watcher(host, "--event-loop", "-p", server.pid)
+    watcher.process.wait_for("is stopped already")
+    assert watcher.stop()["lost"]["events"] == 1 and hung in watcher.process.stderr
 
 
 def test_marks_replace_the_guess_however_late_they_come(host):

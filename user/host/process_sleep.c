@@ -10,13 +10,20 @@
 
 #define NAP_NS (20 * NS_PER_US)
 
-static int check_thread(UNUSED void *context, UNUSED int folder, int tid)
+char process_thread_state(pid_t tid)
 {
     char stat[128];
 
     small_file_text(stat, sizeof(stat), "/proc/%d/task/%d/stat", tid, tid);
     const char *name_end = strrchr(stat, ')');
-    return name_end && name_end[1] && (name_end[2] == 'R' || name_end[2] == 'D') ? -EBUSY : 0;
+    return (char)(name_end && name_end[1] ? name_end[2] : 0);
+}
+
+static int check_thread(UNUSED void *context, UNUSED int folder, int tid)
+{
+    char state = process_thread_state(tid);
+
+    return state == 'R' || state == 'D' ? -EBUSY : 0;
 }
 
 void process_await_sleep(pid_t pid, uint64_t patience_ns)

@@ -97,9 +97,15 @@ static void close_source(void *source)
     free(source);
 }
 
-static int add_process(void *source, pid_t pid)
+static int add_process(void *context, pid_t pid)
 {
-    return stuck_threads_find(&((struct event_loop *)source)->stuck, pid);
+    struct event_loop *source = context;
+    const struct feed *feed = &series_table_options(source->table)->feed;
+    size_t known = source->stuck.count;
+    int error = stuck_threads_find(&source->stuck, pid);
+    const char *stopped = stuck_threads_stopped(&source->stuck, known, feed->names);
+
+    return error || !stopped ? error : feed_note(feed, PARTICIPANT_LOCAL, "%s", stopped);
 }
 
 static struct thread *need_thread(struct event_loop *source, const struct wait_call *call)

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "host/process_ids.h"
+#include "host/process_sleep.h"
 #include "host/process_tree.h"
 #include "host/small_file.h"
 
@@ -61,9 +62,10 @@ struct search {
 static int check_thread(void *context, UNUSED int folder, int tid)
 {
     const struct search *search = context;
-    struct stuck_thread thread = {search->pid, tid, .holder = holder_for(search->pid, tid)};
+    struct stuck_thread thread = {search->pid, tid, .holder = holder_for(search->pid, tid),
+                                  .state = process_thread_state(tid)};
 
-    if (!thread.holder)
+    if (!thread.holder && thread.state != 'T' && thread.state != 'D')
         return 0;
     read_times(&thread);
     return vector_push(search->stuck, thread);
@@ -85,11 +87,40 @@ int stuck_threads_find(struct stuck_threads *stuck, pid_t pid)
     return find_in_process(stuck, pid) ?: process_each_descendant(pid, find_in_process, stuck);
 }
 
+static const char *name_thread(pid_t tid, struct names *names)
+{
+    char comm[32];
+
+    small_file_text(comm, sizeof(comm), "/proc/%d/comm", tid);
+    return names_format(names, "%s (tid %d)", comm, tid) ?: "a thread";
+}
+
+const char *stuck_threads_stopped(const struct stuck_threads *stuck, size_t from,
+                                  struct names *names)
+{
+    for (size_t i = from; i < stuck->count; i++)
+        if (stuck->items[i].state == 'T')
+            return names_format(names, "%s is stopped already, so that delay is not timed",
+                                name_thread(stuck->items[i].tid, names));
+    return NULL;
+}
+
+static const char *trouble_of(const struct stuck_thread *thread, struct names *names)
+{
+    char place[64];
+
+    if (thread->state == 'T')
+        return "is stopped; SIGCONT lets it go on";
+    if (thread->holder)
+        return names_format(names, "waits for a mutex that %s holds",
+                            name_thread(thread->holder, names));
+    small_file_text(place, sizeof(place), "/proc/%d/wchan", thread->tid);
+    return names_format(names, "sleeps uninterruptibly in %s",
+                        *place && *place != '0' ? place : "the kernel");
+}
+
 const char *stuck_threads_confirm(struct stuck_threads *stuck, struct names *names)
 {
-    const struct stuck_thread *first = stuck->items;
-    char waiter[32];
-    char holder[32];
     size_t count = 0;
 
     vector_for_each (thread, stuck) {
@@ -102,11 +133,7 @@ const char *stuck_threads_confirm(struct stuck_threads *stuck, struct names *nam
     stuck->count = count;
     if (!count)
         return NULL;
-    small_file_text(waiter, sizeof(waiter), "/proc/%d/comm", first->tid);
-    small_file_text(holder, sizeof(holder), "/proc/%d/comm", first->holder);
-    return names_format(
-        names,
-        "%zu thread%s hung from before whylat came to the end: %s (tid %d) waits for "
-        "a mutex that %s (tid %d) holds",
-        count, text_plural(count), waiter, first->tid, holder, first->holder);
+    return names_format(names, "%zu thread%s hung from before whylat came to the end: %s %s", count,
+                        text_plural(count), name_thread(stuck->items->tid, names),
+                        trouble_of(stuck->items, names) ?: "waits");
 }
