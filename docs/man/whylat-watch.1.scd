@@ -54,7 +54,8 @@ nohz_full CPUs, or else all CPUs.
 # OPTIONS
 
 *--threshold* _TIME_
-	The default is 100us; for marks and a probe it comes from the data.
+	The default is 100us; for marks, functions, event loops and a probe it comes
+	from the data.
 
 *--syscalls*
 	Trace and count syscalls too. This slows every syscall of the host.

@@ -67,7 +67,7 @@ static const struct argp_option flags[] = {
      0},
     {"stacks", KEY_STACKS, NULL, 0, "Record kernel and user stacks with the causes", 0},
     {"ring-size", KEY_RING_SIZE, "BYTES", 0,
-     "Size of each traced CPU's event buffer (default 4M, less on many CPUs)", 0},
+     "Size of each traced CPU's event buffer (default 4M, or 512K in watch; less on many CPUs)", 0},
     {0},
 };
 

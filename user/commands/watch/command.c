@@ -51,7 +51,7 @@ static const struct argp_option flags[] = {
     {"probe", KEY_PROBE, "HOST", 0,
      "100 round trips a second to 'whylat serve'; the flags of run go after a double dash", 1},
     {"threshold", KEY_THRESHOLD, "TIME", 0,
-     "An incident is longer than this (default 100us; for marks and a probe, from the data)", 1},
+     "An incident is longer than this (default 100us for interruptions, else from the data)", 1},
     {"syscalls", KEY_SYSCALLS, NULL, 0, "Trace syscalls too, which slows all of the host's", 1},
     {"duration", 'D', "TIME", 0, "Stop after this long, as in 60 or 2h", 1},
     {.doc = "Output:", .group = 2},
