@@ -54,9 +54,8 @@ static __always_inline int running_syscall(const struct cpu_state *here, struct 
     return syscall_in_progress(task);
 }
 
-static __always_inline struct code_sample *begin_sample(const struct cpu_state *here,
-                                                        const struct cpu_board *board,
-                                                        __u64 since_ns, __u64 now_ns)
+static __always_inline struct code_sample *
+begin_sample(struct cpu_state *here, const struct cpu_board *board, __u64 since_ns, __u64 now_ns)
 {
     struct code_sample *sample = log_entry(&sample_log, LOG_SAMPLES, board);
     struct task_struct *task = current_task();
@@ -75,6 +74,9 @@ static __always_inline struct code_sample *begin_sample(const struct cpu_state *
     sample->syscall = running_syscall(here, task);
     sample->stack_bytes = sample->kernel_depth = sample->user_depth = sample->was_asked = 0;
     sample->is_traced = here->running.tid != 0;
+    sample->omitted_percent = 100 * here->omitted_ns / (now_ns - here->omitted_since_ns + 1);
+    here->omitted_ns = 0;
+    here->omitted_since_ns = now_ns;
     return sample;
 }
 

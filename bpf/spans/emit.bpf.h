@@ -63,6 +63,14 @@ static __always_inline bool worth_recording(__u64 call_ns, __u64 start_ns, __u64
     return false;
 }
 
+/* In a virtual machine, an event can cost `hidden_factor` times more than its tracepoints show. */
+static __always_inline void note_omitted(struct cpu_state *here, __u64 ns, __u64 hidden_factor)
+{
+    __u64 hidden_ns = hidden_factor * ns;
+
+    here->omitted_ns += ns + (hidden_ns < MOST_HIDDEN_NS ? hidden_ns : MOST_HIDDEN_NS);
+}
+
 /* `size` covers the head alone or a whole record. */
 static __always_inline void emit(struct cpu_state *here, struct record_head *head, __u64 size)
 {

@@ -140,8 +140,11 @@ static __always_inline int end_fault(void *context, __u16 flags)
     __u8 code = here->running.fault_code;
     here->running.fault_start_ns = 0;
     here->running.fault_code = 0;
-    if (!worth_recording(here->running.syscall_start_ns, record.head.start_ns, record.head.end_ns))
+    if (!worth_recording(here->running.syscall_start_ns, record.head.start_ns,
+                         record.head.end_ns)) {
+        note_omitted(here, record.head.end_ns - record.head.start_ns, HIDDEN_FAULT_FACTOR);
         return 0;
+    }
     describe_mapping(&record);
     record.function = reason_for(&record, here, code);
     if (record.function == FAULT_COPY_AFTER_FORK)

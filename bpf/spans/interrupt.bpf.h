@@ -98,8 +98,11 @@ static __always_inline void interrupt_close(void *context, struct cpu_state *her
     if (!cpu_matters(here))
         return;
     __u64 due_ns = late_since(here, interrupt, start_ns);
-    if (!worth_recording(here->running.syscall_start_ns, due_ns ?: start_ns, now_ns))
+    if (!worth_recording(here->running.syscall_start_ns, due_ns ?: start_ns, now_ns)) {
+        note_omitted(here, now_ns - start_ns,
+                     interrupt == &here->soft ? 0 : HIDDEN_INTERRUPT_FACTOR);
         return;
+    }
     struct record record = {
         .task = interrupt->source, .stack = interrupt->stack, .address = due_ns};
     fill_head(&record.head, here, interrupt->type, start_ns, now_ns);

@@ -134,6 +134,8 @@ struct cpu_state {
     char *run_queue;
     __u64 switched_ns;
     __u64 sampled_ns;
+    __u64 omitted_ns; /* what unrecorded interrupts and faults may have cost */
+    __u64 omitted_since_ns;
     __u64 steal_ns;
     struct local_packet packet;
     struct record_request request; /* that was completed last, with its cgroup */

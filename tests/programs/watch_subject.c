@@ -1,4 +1,5 @@
 /* watch_subject MODE N: trouble for `whylat watch` to see, and a probe of what it costs. */
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "spin.h"
+#include "whylat/mark.h"
 
 #define PAGE_BYTES 4096
 #define GAP_NS 1000
@@ -102,6 +104,40 @@ static int print_gaps(uint64_t milliseconds)
     return 0;
 }
 
+static void read_zeros(int zeros, uint64_t ns)
+{
+    static char block[128 << 10];
+
+    for (uint64_t end_ns = now_ns() + ns; now_ns() < end_ns;)
+        if (read(zeros, block, sizeof(block)) < 0)
+            exit(1);
+}
+
+__attribute__((noinline)) static void long_work(uint64_t ns)
+{
+    for (uint64_t end_ns = now_ns() + ns; now_ns() < end_ns;)
+        for (volatile int i = 0; i < 5000; i++)
+            continue;
+}
+
+/* Steps of short reads. Now and then a "code" step computes for N ms, and a "calls" step reads. */
+static _Noreturn void storm(uint64_t spike_ms)
+{
+    int zeros = open("/dev/zero", O_RDONLY);
+
+    for (unsigned step = 1;; step++) {
+        uint64_t spike_ns = step % 1000 ? 0 : spike_ms * 1000000;
+        struct whylat_span span = whylat_begin("code");
+
+        read_zeros(zeros, 100000);
+        long_work(spike_ns);
+        whylat_end(&span);
+        span = whylat_begin("calls");
+        read_zeros(zeros, 100000 + spike_ns);
+        whylat_end(&span);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc == 3 ? argv[1] : "";
@@ -113,8 +149,10 @@ int main(int argc, char **argv)
         return fault_on_signal(amount);
     if (strcmp(mode, "churn") == 0 && amount)
         churn(amount);
+    if (strcmp(mode, "storm") == 0)
+        storm(amount);
     if (strcmp(mode, "gaps") == 0)
         return print_gaps(amount);
-    fputs("usage: watch_subject turns|fault|churn|gaps N\n", stderr);
+    fputs("usage: watch_subject turns|fault|churn|storm|gaps N\n", stderr);
     return 2;
 }

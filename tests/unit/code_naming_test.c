@@ -101,7 +101,21 @@ START_TEST(a_collector_is_named_as_a_whole)
     ck_assert_str_eq(named(US, NULL), "Go");
 }
 
-UNIT_SUITE(code_naming, one_sample_far_from_both_ends_names_its_function,
+START_TEST(time_in_syscalls_and_in_events_without_a_span_is_ruled_out)
+{
+    SAMPLE(4, lookup);
+    ck_assert_uint_eq(code_ruled_out_ns(paths, path_count, 0, 4 * STEP_NS), 0);
+    SAMPLE(2, {"read", FRAME_SYSCALL});
+    SAMPLE(4, lookup);
+    for (size_t i = 6; i < path_count; i++)
+        paths[i].omitted_percent = 75;
+    ck_assert_uint_eq(code_ruled_out_ns(paths, path_count, 0, 10 * STEP_NS), 5 * STEP_NS);
+    ck_assert_uint_eq(code_ruled_out_ns(paths, path_count, 0, 12 * STEP_NS), 6 * STEP_NS);
+    path_count = 0;
+}
+
+UNIT_SUITE(code_naming, time_in_syscalls_and_in_events_without_a_span_is_ruled_out,
+           one_sample_far_from_both_ends_names_its_function,
            a_sample_of_the_usual_work_at_the_end_does_not_move_the_name_to_a_caller,
            one_sample_names_no_function_that_chance_may_have_hit,
            the_rare_function_wins_over_a_hotter_usual_one, the_c_library_only_does_as_it_is_told,

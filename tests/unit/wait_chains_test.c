@@ -164,6 +164,27 @@ START_TEST(what_a_storm_may_have_cost_is_not_code)
     scene_close(&scene);
 }
 
+START_TEST(sampled_time_counts_beside_shed_spans_but_not_beside_lost_ones)
+{
+    for (int is_shed = 0; is_shed < 2; is_shed++) {
+        open_scene();
+        scene_send(&scene, (struct event){EVENT_LOSS, .loss = {T, T + US, 9, LOSS_SHED}});
+        if (!is_shed)
+            scene_send(&scene, (struct event){EVENT_LOSS, .loss = {T, T + US, 1, LOSS_RING_FULL}});
+        /* The shorter one is from when the iteration was raised. */
+        for (uint64_t us = 200; us <= 800; us *= 4)
+            scene_add(
+                &scene, PARTICIPANT_LOCAL,
+                (struct span){T, T + us * US, "main", .flags = SPAN_SAMPLED, .kind = KIND_CODE});
+        const struct outlier *outlier = finish(1000);
+
+        ck_assert(outlier->incomplete);
+        ck_assert_uint_eq(blamed_ns(outlier, PARTICIPANT_LOCAL, KIND_CODE, NULL),
+                          is_shed ? 800 * US : 0);
+        scene_close(&scene);
+    }
+}
+
 #define THREADS 8
 #define LENGTH_US 4000
 
@@ -222,9 +243,10 @@ START_TEST(each_instant_goes_to_the_end_of_its_chain)
     }
 }
 
-UNIT_SUITE(wait_chains, what_a_storm_may_have_cost_is_not_code,
-           a_wait_whose_own_history_is_gone_says_so, only_what_the_waker_did_during_the_wait_counts,
-           a_cycle_ends, history_that_is_gone_is_not_taken_for_code,
-           a_wait_without_history_stays_as_it_is, a_process_is_not_behind_its_own_writes,
+UNIT_SUITE(wait_chains, sampled_time_counts_beside_shed_spans_but_not_beside_lost_ones,
+           what_a_storm_may_have_cost_is_not_code, a_wait_whose_own_history_is_gone_says_so,
+           only_what_the_waker_did_during_the_wait_counts, a_cycle_ends,
+           history_that_is_gone_is_not_taken_for_code, a_wait_without_history_stays_as_it_is,
+           a_process_is_not_behind_its_own_writes,
            what_a_tick_costs_outside_its_tracepoints_is_not_code,
            each_instant_goes_to_the_end_of_its_chain)

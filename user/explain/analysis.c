@@ -68,7 +68,7 @@ static bool is_early(void *context, uint32_t id)
 static bool is_typical(const struct series *series, const struct evidence *evidence)
 {
     return (evidence->iteration.flags & ~ITERATION_SLOW) == ITERATION_REFERENCE &&
-           !evidence->iteration.backlog_ns && !evidence->incomplete &&
+           !evidence->iteration.backlog_ns && !evidence_is_incomplete(evidence) &&
            !(series->flags & SERIES_INTERRUPTIONS) &&
            evidence_duration(evidence) <= MAX(series->threshold_ns, 2 * series->median_ns);
 }
@@ -211,7 +211,7 @@ static int explain(struct analysis *analysis, struct study *study,
                                 .label = evidence->iteration.label,
                                 .tid = evidence->iteration.tid,
                                 .state = state_of(&evidence->iteration),
-                                .incomplete = evidence->incomplete,
+                                .incomplete = evidence_is_incomplete(evidence),
                                 .causes = outlier->causes,
                                 .timeline = evidence->spans,
                                 .samples = evidence->samples};

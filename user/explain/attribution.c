@@ -11,9 +11,7 @@
 #define STORM_VISITS 8
 #define LEAST_CODE_PART 20
 #define LEAST_CODE_NS 50000
-/* In a virtual machine, most of a short interrupt is the exit to the host. */
-#define HIDDEN_INTERRUPT_FACTOR 10
-/* There, the host may have to find a page too, after the fault has returned. */
+/* In a virtual machine, the host may have to find a page too, after the fault has returned. */
 #define HIDDEN_FAULT_NS 4000
 
 struct cause_names cause_names_of(struct names *names)
@@ -113,7 +111,7 @@ static int cut_slices(const struct circumstances *circumstances, const struct ev
 {
     for (size_t place = 0; place < circumstances->party_count; place++) {
         const struct party *party = &circumstances->parties[place];
-        bool sees_all = party->fully_traced && !evidence->incomplete;
+        bool sees_all = party->fully_traced && !evidence_is_incomplete(evidence);
         int error = slices_flatten(&evidence->spans, party->participant, &scratch->traced);
 
         if (circumstances->series->flags & SERIES_SLEEPS || stages_await_event(&evidence->spans))
@@ -194,7 +192,8 @@ static uint64_t hidden_cost(const struct claim *claim)
         return 0;
     if (kind_is_interrupt(kind))
         return MIN(claim->cause.ns * HIDDEN_INTERRUPT_FACTOR, claim->visits * OVERHEAD_MOST_NS);
-    uint64_t ns = CLAMP(claim->visits * HIDDEN_FAULT_NS, claim->cause.ns, 2 * claim->cause.ns);
+    uint64_t ns = CLAMP(claim->visits * HIDDEN_FAULT_NS, claim->cause.ns,
+                        HIDDEN_FAULT_FACTOR * claim->cause.ns);
 
     return kind == KIND_FAULT ? MIN(ns, claim->visits * OVERHEAD_MOST_NS) : 0;
 }
@@ -250,24 +249,35 @@ static void subtract_baseline(const struct circumstances *circumstances,
     list->count = kept;
 }
 
-/* Sampled time takes only what no traced event claims. */
+/* An iteration that was raised while open has a span from then too, and the last is longest. */
+static const struct timeline_span *sampled_span(const struct evidence *evidence)
+{
+    const struct timeline_span *longest = NULL;
+
+    vector_for_each (entry, &evidence->spans)
+        if (entry->role == TIMELINE_OWN && entry->span.flags & SPAN_SAMPLED &&
+            entry->span.start_ns == evidence->iteration.start_ns &&
+            (!longest || entry->span.end_ns > longest->span.end_ns))
+            longest = entry;
+    return longest;
+}
+
+/* Sampled time takes only what no traced event claims. Omitted events are off it already. */
 static void claim_code(const struct evidence *evidence, struct claims *claims)
 {
     uint64_t excess_ns = SATURATING_SUB(evidence_duration(evidence), claims->median_ns);
+    const struct timeline_span *entry = evidence->has_loss ? NULL : sampled_span(evidence);
 
-    vector_for_each (entry, &evidence->spans) {
-        const struct span *span = &entry->span;
+    if (!entry)
+        return;
+    const struct span *span = &entry->span;
 
-        if (entry->role != TIMELINE_OWN || !(span->flags & SPAN_SAMPLED) || evidence->incomplete ||
-            span->start_ns != evidence->iteration.start_ns)
-            continue;
-        /* A little is what events cost outside their tracepoints, the sample's own among them. */
-        claims->least_rest_ns = MAX(excess_ns / LEAST_CODE_PART, LEAST_CODE_NS);
-        claims->rest = (struct cause){.culprit = culprit_of_span(span, entry->participant),
-                                      .start_ns = span->start_ns,
-                                      .ns = span->end_ns - span->start_ns,
-                                      .stack = span->stack};
-    }
+    /* A little is what events cost outside their tracepoints, the sample's own among them. */
+    claims->least_rest_ns = MAX(excess_ns / LEAST_CODE_PART, LEAST_CODE_NS);
+    claims->rest = (struct cause){.culprit = culprit_of_span(span, entry->participant),
+                                  .start_ns = span->start_ns,
+                                  .ns = span->end_ns - span->start_ns,
+                                  .stack = span->stack};
 }
 
 int attribution_claim(const struct circumstances *circumstances, const struct evidence *evidence,

@@ -102,7 +102,7 @@ void carrier_claim(const struct circumstances *circumstances, const struct evide
         series->shape == SHAPE_ONE_SIDED || responders_reported(circumstances, evidence);
 
     claims->rest = (struct cause){0};
-    if (!is_carried(circumstances) || evidence->incomplete ||
+    if (!is_carried(circumstances) || evidence_is_incomplete(evidence) ||
         !(ends_were_waiting(circumstances, evidence) || (trouble && peer_accounted_for)))
         return;
     claims->least_rest_ns = SATURATING_SUB(series->threshold_ns, series->median_ns) / 2;

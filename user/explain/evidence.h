@@ -32,8 +32,14 @@ struct evidence {
     struct sample_list samples;
     struct turn turns[MAX_PARTIES - 1]; /* in the order of the visits */
     struct troubles troubles;
-    bool incomplete;
+    bool has_loss; /* events of any length may be missing */
+    bool was_shed; /* short ones are */
 };
+
+static inline bool evidence_is_incomplete(const struct evidence *evidence)
+{
+    return evidence->has_loss || evidence->was_shed;
+}
 
 static inline uint64_t evidence_duration(const struct evidence *evidence)
 {

@@ -282,6 +282,7 @@ int history_add_loss(struct history *history, const struct loss *loss)
     struct loss *last = &history->losses.items[MAX_LOSSES - 1];
     last->start_ns = MIN(last->start_ns, loss->start_ns);
     last->end_ns = MAX(last->end_ns, loss->end_ns);
+    last->reason = loss->reason == LOSS_SHED ? last->reason : loss->reason;
     return 0;
 }
 
@@ -425,10 +426,12 @@ int history_gather_samples(struct history *history, struct window window, struct
     return 0;
 }
 
-bool history_misses(const struct history *history, struct window window)
+enum missing history_misses(const struct history *history, struct window window)
 {
+    enum missing missing = window.start_ns < history->forgotten_ns ? MISSING_ANY : MISSING_NONE;
+
     vector_for_each (loss, &history->losses)
         if (loss->start_ns <= window.end_ns && loss->end_ns >= window.start_ns)
-            return true;
-    return window.start_ns < history->forgotten_ns;
+            missing = MAX(missing, loss->reason == LOSS_SHED ? MISSING_SHORT : MISSING_ANY);
+    return missing;
 }

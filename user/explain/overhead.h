@@ -5,12 +5,14 @@
  */
 #pragma once
 
+#include <linux/types.h>
+
 #include "base/clock.h"
 #include "explain/slices.h"
+#include "span_record.h"
 
 #define OVERHEAD_WINDOW 128
-/* The most that one event is thought to cost outside its tracepoints, unless gaps show more. */
-#define OVERHEAD_MOST_NS (40 * NS_PER_US)
+#define OVERHEAD_MOST_NS ((uint64_t)MOST_HIDDEN_NS) /* unless gaps show more */
 
 struct overhead_class {
     uint32_t recent_ns[OVERHEAD_WINDOW];

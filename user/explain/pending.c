@@ -109,7 +109,10 @@ static int gather(struct pending *pending, struct witness *witness, struct windo
             &(struct chain_context){history, pending->client.chains, pending->client.names}, window,
             &evidence->spans);
     pending->held_spans += evidence->spans.count - before;
-    evidence->incomplete |= history_misses(history, window);
+    enum missing missing = history_misses(history, window);
+
+    evidence->has_loss |= missing == MISSING_ANY;
+    evidence->was_shed |= missing == MISSING_SHORT;
     if (!error && pending->has_samples && evidence->iteration.flags & ITERATION_SLOW)
         error = history_gather_samples(history, window, &evidence->samples);
     return error;
@@ -158,12 +161,12 @@ static int join_remote(struct pending *pending, size_t forced)
         bool covered = responders_cover(pending, series, &evidence->iteration);
         if (!covered && pending->joined >= forced)
             break;
-        evidence->incomplete |= !covered || pending->has_unseen_parties;
+        evidence->has_loss |= !covered || pending->has_unseen_parties;
         for (size_t place = 1; place < pending->party_count; place++) {
             struct window window;
 
             if (!peer_view_join(&pending->parties[place]->turns, evidence, &window))
-                evidence->incomplete = true;
+                evidence->has_loss = true;
             else if (gather(pending, pending->parties[place], window, evidence))
                 return -ENOMEM;
         }
@@ -262,7 +265,7 @@ static int add_sync(struct pending *pending, struct witness *witness, const stru
 static int gather_unvouched(struct pending *pending)
 {
     for (size_t i = pending->gathered; i < pending->waiting.count; i++)
-        pending->waiting.items[i].incomplete = true;
+        pending->waiting.items[i].has_loss = true;
     return gather_local(pending);
 }
 

@@ -11,6 +11,8 @@
 #define SAMPLES_PER_SECOND 5000
 #define CONTINUOUS_LOOK_PERIOD_NS (2 * NS_PER_MS)
 #define CONTINUOUS_SAMPLES_PER_SECOND 100
+/* The timer's samples come at a steady pace, so their log can get fuller than a ring. */
+#define STEADY_PART 2
 
 int deep_evidence_begin(struct deep_evidence *evidence, const struct deep_evidence_options *options)
 {
@@ -61,8 +63,14 @@ int deep_evidence_send(struct deep_evidence *evidence)
 
 unsigned deep_evidence_fill_percent(const struct deep_evidence *evidence)
 {
-    return MAX(evidence->history_percent,
-               evidence->code ? own_code_fill_percent(evidence->code) : 0);
+    if (!evidence->code)
+        return evidence->history_percent;
+    unsigned percent = MAX(evidence->history_percent, own_code_fill_percent(evidence->code));
+
+    /* Or a busy CPU overwrites the samples of a spike before the next round. */
+    return evidence->options.has_own_cpu
+               ? MAX(percent, own_code_turnover_percent(evidence->code) / STEADY_PART)
+               : percent;
 }
 
 void deep_evidence_end(struct deep_evidence *evidence)

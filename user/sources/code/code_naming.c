@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "base/macros.h"
+#include "base/scale.h"
 
 #define MAX_FUNCTIONS 256
 #define MAX_USUAL_FUNCTIONS 8192
@@ -167,4 +168,21 @@ struct named_code code_name_of(const struct call_path *paths, size_t count, uint
         named.path = best->path;
     }
     return named;
+}
+
+uint64_t code_ruled_out_ns(const struct call_path *paths, size_t count, uint64_t start_ns,
+                           uint64_t end_ns)
+{
+    uint64_t seen_ns = start_ns;
+    uint64_t ns = 0;
+
+    for (const struct call_path *path = paths; path < paths + count; path++) {
+        uint64_t omitted_ns = (path->time_ns - seen_ns) * path->omitted_percent / 100;
+        uint64_t own_ns = SATURATING_SUB(path->time_ns, MAX(path->since_ns, seen_ns));
+
+        ns += MAX(omitted_ns, path->frames->type == FRAME_SYSCALL ? own_ns : 0);
+        seen_ns = path->time_ns;
+    }
+    /* The time after the last sample is taken to be like that before it. */
+    return ns ? scale(ns, end_ns - start_ns, seen_ns - start_ns) : 0;
 }

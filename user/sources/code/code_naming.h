@@ -27,6 +27,7 @@ struct call_path {
     uint64_t time_ns;
     uint64_t since_ns; /* it stands for the time from then on */
     uint16_t cpu;
+    uint8_t omitted_percent; /* of the time before it, in interrupts and faults without a span */
     size_t depth;
     struct code_frame frames[CALL_PATH_DEPTH]; /* innermost first */
 };
@@ -52,3 +53,6 @@ struct named_code {
  */
 struct named_code code_name_of(const struct call_path *paths, size_t count, uint64_t start_ns,
                                uint64_t end_ns, uint64_t median_ns, const struct usual_code *usual);
+/* The part of an iteration that its paths show in syscalls, or in events without a span. */
+uint64_t code_ruled_out_ns(const struct call_path *paths, size_t count, uint64_t start_ns,
+                           uint64_t end_ns);

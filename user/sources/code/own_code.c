@@ -41,6 +41,7 @@ struct own_code {
     struct code_sample copy;
     uint64_t pruned_ns;
     unsigned fill_percent;
+    unsigned turnover_percent;
     bool is_sorted;
     bool told_of_symbols;
     uint64_t heads[]; /* of each CPU's log, when it was last listed */
@@ -93,6 +94,11 @@ unsigned own_code_fill_percent(const struct own_code *code)
     return code->fill_percent;
 }
 
+unsigned own_code_turnover_percent(const struct own_code *code)
+{
+    return code->turnover_percent;
+}
+
 static uint64_t own_ns(const struct own_code *code, uint64_t kernel_ns)
 {
     return kernel_ns + (uint64_t)tracer_clock_offset_ns(code->tracer);
@@ -121,9 +127,10 @@ static int list_cpu(struct own_code *code, unsigned cpu)
             path_reader_process_count(code->reader) < EAGER_PROCESSES)
             path_reader_meet(code->reader, sample);
     }
-    if (asked)
-        code->fill_percent =
-            MAX(code->fill_percent, (unsigned)(MIN(head - code->heads[cpu], size) * 100 / size));
+    unsigned percent = (unsigned)(MIN(head - code->heads[cpu], size) * 100 / size);
+
+    code->turnover_percent = MAX(code->turnover_percent, percent);
+    code->fill_percent = MAX(code->fill_percent, asked ? percent : 0);
     code->heads[cpu] = head;
     return 0;
 }
@@ -138,7 +145,7 @@ static int list_samples(struct own_code *code)
             code->heads[logged->cpu] - logged->number < code->logs->sizes[LOG_SAMPLES])
             code->logged.items[kept++] = *logged;
     code->logged.count = kept;
-    code->fill_percent = 0;
+    code->fill_percent = code->turnover_percent = 0;
     code->is_sorted = false;
     for (unsigned cpu = 0; cpu < code->logs->cpu_count && !error; cpu++)
         error = list_cpu(code, cpu);
@@ -185,6 +192,7 @@ static bool take(struct own_code *code, struct logged *logged, struct call_path 
         return false;
     path->time_ns = own_ns(code, code->copy.time_ns);
     path->since_ns = own_ns(code, code->copy.since_ns);
+    path->omitted_percent = (uint8_t)MIN(code->copy.omitted_percent, 100);
     path->cpu = logged->cpu;
     path_reader_read(code->reader, &code->copy, path);
     return true;
@@ -322,6 +330,19 @@ static size_t copy_own_paths(struct call_paths *own, const struct call_paths *al
     return own->count;
 }
 
+/* Traced events claim their own time. What has no span must not pass for code. */
+static uint64_t most_code_ns(const struct own_code *code, const struct slow_window *window,
+                             const struct call_paths *all)
+{
+    uint64_t ns = window->end_ns - window->start_ns;
+
+    if (!tracer_omits_events(code->tracer))
+        return ns;
+    return SATURATING_SUB(ns,
+                          window->median_ns + code_ruled_out_ns(all->items, all->count,
+                                                                window->start_ns, window->end_ns));
+}
+
 static int send_window(struct own_code *code, const struct slow_window *window,
                        struct call_paths *own)
 {
@@ -339,7 +360,8 @@ static int send_window(struct own_code *code, const struct slow_window *window,
                           .span = {window->start_ns, .tid = window->tid, .cpu = own->items->cpu}};
     uint64_t edges_ns = window->overdue_ns + EDGE_NS + named.sampled_ns / 2;
 
-    event.span.end_ns = window->start_ns + MIN(named.sampled_ns + edges_ns, ns);
+    event.span.end_ns =
+        window->start_ns + MIN(named.sampled_ns + edges_ns, most_code_ns(code, window, &all));
     describe(code, &named, &event.span);
     return sink_send(&code->feed->sink, &event) ?: tell_of_symbols(code, &named);
 }

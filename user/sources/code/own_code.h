@@ -20,3 +20,5 @@ int own_code_send(struct own_code *code, const struct slow_windows *windows);
 bool own_code_name_thread(void *code, const char *comm, struct span *span);
 /* How much of the log the samples that were asked for took in the last round, 0 to 100. */
 unsigned own_code_fill_percent(const struct own_code *code);
+/* The same for all samples, the timer's too. */
+unsigned own_code_turnover_percent(const struct own_code *code);

@@ -18,7 +18,7 @@ static const struct {
 } plans[LOG_COUNT] = {
     [LOG_THREADS] = {sizeof(struct sleep_record), SOURCE_CHAINS, 4, 64, 16384},
     [LOG_REQUESTS] = {sizeof(struct sleep_record), SOURCE_CHAINS, 1, 16, 4096},
-    [LOG_SAMPLES] = {sizeof(struct code_sample), SOURCE_CODE, 3, 2, 256},
+    [LOG_SAMPLES] = {sizeof(struct code_sample), SOURCE_CODE, 3, 8, 256},
 };
 
 static struct bpf_map *map_of(const struct spans_bpf *skeleton, enum cpu_log log)

@@ -104,6 +104,8 @@ void tracer_forget_names(struct tracer *tracer);
 unsigned tracer_fill_percent(const struct tracer *tracer);
 /* From now on shorter spans stay in the kernel. Returns how many have been shed so far. */
 uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns);
+/* Whether short spans, or all syscalls, stay in the kernel. */
+bool tracer_omits_events(const struct tracer *tracer);
 /* Spares the programs the calls for on_call from now on. */
 void tracer_ignore_calls(struct tracer *tracer);
 /* Stops recording, drains, and sends FACT_GENERATED and FACT_DELIVERED. */

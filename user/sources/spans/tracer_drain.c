@@ -322,6 +322,11 @@ uint64_t tracer_shed_below(struct tracer *tracer, uint64_t ns)
     return tracer->shed;
 }
 
+bool tracer_omits_events(const struct tracer *tracer)
+{
+    return tracer->options.min_span_ns || !(tracer->options.sources & SOURCE_SYSCALL);
+}
+
 /* The records that the programs made, and the events that never became one. */
 static uint64_t count_generated(const struct tracer *tracer)
 {
