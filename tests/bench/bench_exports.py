@@ -22,7 +22,7 @@ def run(bench: Bench) -> None:
     for name, count in events.items():
         report = partial(cost, bench, bench.host.binary, "report", name)
         costs = bench.compare({"text": report, **{flag: partial(report, flag, "-")
-                                                  for flag in ("--html", "--perfetto")}}, rounds=16)
+                                                  for flag in ("--html", "--perfetto")}}, rounds=40)
         bench.figure_table(f"{count:,} {name}", costs)
         for flag in ("--html", "--perfetto"):
             bench.at_most(f"{flag} / text report, time for {count:,} {name}",

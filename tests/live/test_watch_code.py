@@ -20,8 +20,8 @@ def spikes(watcher, series, least_ns):
 
 
 def test_code_that_was_raised_while_it_ran_gets_its_later_time_too(host):
-    watcher = watch_storm(host, 3000, "--threshold", "100ms")
-    ended = wait_until(lambda: spikes(watcher, "code", 3000 * MS), interval=0.1)[0]
+    watcher = watch_storm(host, 1500, "--threshold", "100ms")
+    ended = wait_until(lambda: spikes(watcher, "code", 1500 * MS), interval=0.1)[0]
     raised = next(line for line in watcher.lines() if line["start_ns"] == ended["start_ns"])
     assert (raised["state"], ended["state"]) == ("open", "ended")
     assert code_ns(ended) > raised["duration_ns"]
