@@ -302,11 +302,6 @@ struct call_record_in_full {
 #define SAMPLE_MOST_CHUNKS 8
 
 /* Where a thread was, at a timer interrupt or when user space asked. */
-/* In a virtual machine, most of a short interrupt or fault is the exit to the host. */
-#define HIDDEN_INTERRUPT_FACTOR 10
-#define HIDDEN_FAULT_FACTOR 2
-#define MOST_HIDDEN_NS 40000 /* that one event is thought to cost outside its tracepoints */
-
 struct code_sample {
     __u64 time_ns;
     __u64 since_ns; /* it stands for the time from then on */

@@ -1,6 +1,7 @@
 /* Writing records: no wake-ups, and every failure counted. */
 #pragma once
 
+#include "hidden_cost.h"
 #include "spans/state.bpf.h"
 
 static __always_inline void count_loss(__u8 participant, __u64 now_ns)
@@ -68,7 +69,7 @@ static __always_inline void note_omitted(struct cpu_state *here, __u64 ns, __u64
 {
     __u64 hidden_ns = hidden_factor * ns;
 
-    here->omitted_ns += ns + (hidden_ns < MOST_HIDDEN_NS ? hidden_ns : MOST_HIDDEN_NS);
+    here->omitted_ns += ns + (hidden_ns < OVERHEAD_MOST_NS ? hidden_ns : OVERHEAD_MOST_NS);
 }
 
 /* `size` covers the head alone or a whole record. */

@@ -5,14 +5,11 @@
  */
 #pragma once
 
-#include <linux/types.h>
-
 #include "base/clock.h"
 #include "explain/slices.h"
-#include "span_record.h"
+#include "hidden_cost.h"
 
 #define OVERHEAD_WINDOW 128
-#define OVERHEAD_MOST_NS ((uint64_t)MOST_HIDDEN_NS) /* unless gaps show more */
 
 struct overhead_class {
     uint32_t recent_ns[OVERHEAD_WINDOW];
