@@ -266,7 +266,8 @@ static const struct timeline_span *sampled_span(const struct evidence *evidence)
 static void claim_code(const struct evidence *evidence, struct claims *claims)
 {
     uint64_t excess_ns = SATURATING_SUB(evidence_duration(evidence), claims->median_ns);
-    const struct timeline_span *entry = evidence->has_loss ? NULL : sampled_span(evidence);
+    const struct timeline_span *entry =
+        evidence->missing == MISSING_ANY ? NULL : sampled_span(evidence);
 
     if (!entry)
         return;

@@ -25,6 +25,12 @@ struct troubles {
     uint8_t back;
 };
 
+enum missing {
+    MISSING_NONE,
+    MISSING_SHORT, /* only what was shed */
+    MISSING_ANY,
+};
+
 struct evidence {
     struct iteration iteration; /* without its backlog: it starts that much later */
     /* Each party's thread: its gaps, its spans, and those of a CPU while it was queued there. */
@@ -32,13 +38,12 @@ struct evidence {
     struct sample_list samples;
     struct turn turns[MAX_PARTIES - 1]; /* in the order of the visits */
     struct troubles troubles;
-    bool has_loss; /* events of any length may be missing */
-    bool was_shed; /* short ones are */
+    enum missing missing;
 };
 
 static inline bool evidence_is_incomplete(const struct evidence *evidence)
 {
-    return evidence->has_loss || evidence->was_shed;
+    return evidence->missing != MISSING_NONE;
 }
 
 static inline uint64_t evidence_duration(const struct evidence *evidence)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "explain/evidence.h"
 #include "model/report.h"
 
 /* Beyond this many entries the oldest are forgotten, and what needed them is incomplete. */
@@ -44,11 +45,4 @@ int history_gather(struct history *history, struct window window, struct timelin
 /* What is known of a thread that was waited for. */
 int history_gather_waited(struct history *history, struct window window, struct timeline *out);
 int history_gather_samples(struct history *history, struct window window, struct sample_list *out);
-
-enum missing {
-    MISSING_NONE,
-    MISSING_SHORT, /* only what was shed */
-    MISSING_ANY,
-};
-
 enum missing history_misses(const struct history *history, struct window window);

@@ -111,8 +111,7 @@ static int gather(struct pending *pending, struct witness *witness, struct windo
     pending->held_spans += evidence->spans.count - before;
     enum missing missing = history_misses(history, window);
 
-    evidence->has_loss |= missing == MISSING_ANY;
-    evidence->was_shed |= missing == MISSING_SHORT;
+    evidence->missing = MAX(evidence->missing, missing);
     if (!error && pending->has_samples && evidence->iteration.flags & ITERATION_SLOW)
         error = history_gather_samples(history, window, &evidence->samples);
     return error;
@@ -161,12 +160,13 @@ static int join_remote(struct pending *pending, size_t forced)
         bool covered = responders_cover(pending, series, &evidence->iteration);
         if (!covered && pending->joined >= forced)
             break;
-        evidence->has_loss |= !covered || pending->has_unseen_parties;
+        if (!covered || pending->has_unseen_parties)
+            evidence->missing = MISSING_ANY;
         for (size_t place = 1; place < pending->party_count; place++) {
             struct window window;
 
             if (!peer_view_join(&pending->parties[place]->turns, evidence, &window))
-                evidence->has_loss = true;
+                evidence->missing = MISSING_ANY;
             else if (gather(pending, pending->parties[place], window, evidence))
                 return -ENOMEM;
         }
@@ -265,7 +265,7 @@ static int add_sync(struct pending *pending, struct witness *witness, const stru
 static int gather_unvouched(struct pending *pending)
 {
     for (size_t i = pending->gathered; i < pending->waiting.count; i++)
-        pending->waiting.items[i].has_loss = true;
+        pending->waiting.items[i].missing = MISSING_ANY;
     return gather_local(pending);
 }
 
