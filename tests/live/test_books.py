@@ -5,9 +5,8 @@ import os
 import signal
 
 import pytest
-from rig.machine import wait_until
 from rig.verdicts import blamed_ns
-from rig.watching import Watcher, stop_for
+from rig.watching import Watcher, stop_for, wait_until_stopped
 from running import notes_of
 from tracing import counts_of, results_by_name
 
@@ -132,7 +131,7 @@ def test_watch_follows_the_children_that_a_process_has_already(host):
     parent.wait_for("spinning")
     watcher = Watcher(host, "-p", parent.pid)
     os.kill(grandchild, signal.SIGSTOP)
-    wait_until(lambda: "(stopped)" in host.read(f"/proc/{grandchild}/status"))
+    wait_until_stopped(host, grandchild)
     host.run("sleep", "0.1")
     os.kill(grandchild, signal.SIGCONT)
     assert watcher.wait_for_incident(kind="stopped")["tid"] == grandchild

@@ -12,7 +12,7 @@ from accuracy.stage import MS, US
 from rig import cyclictest
 from rig.machine import wait_until
 from rig.verdicts import blamed_ns
-from rig.watching import Watcher
+from rig.watching import Watcher, wait_until_stopped
 
 REQUESTS, SLOW_REQUESTS = 300, 10
 
@@ -74,7 +74,7 @@ def test_a_hang_that_began_earlier_fails_a_budget(host):
 def test_a_server_that_is_stopped_already_does_not_read_as_healthy(host):
     server = host.spawn("sleep", 1000)
     server.signal(signal.SIGSTOP)
-    wait_until(lambda: "(stopped)" in host.read(f"/proc/{server.pid}/status"))
+    wait_until_stopped(host, server.pid)
     hung = f"sleep (tid {server.pid}) is stopped; SIGCONT"
     assert hung in host.whylat("trace", "-p", server.pid, "-D", 0.3, status=1).stderr
     watcher = Watcher(host, "--event-loop", "-p", server.pid)

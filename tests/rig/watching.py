@@ -24,10 +24,14 @@ def fetch(port: int, path: str, method: str = "GET") -> tuple[int, str]:
         connection.close()
 
 
+def wait_until_stopped(machine: Machine, pid: int) -> None:
+    wait_until(lambda: "(stopped)" in machine.read(f"/proc/{pid}/status"))
+
+
 def stop_for(process: Process, machine: Machine, seconds: float) -> None:
     """An interruption of a known cause, and of at least this length."""
     process.signal(signal.SIGSTOP)
-    wait_until(lambda: "(stopped)" in machine.read(f"/proc/{process.pid}/status"))
+    wait_until_stopped(machine, process.pid)
     time.sleep(seconds)
     process.signal(signal.SIGCONT)
 
